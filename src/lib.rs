@@ -12,8 +12,9 @@ mod forge;
 #[cfg(fuzzing)]
 pub mod fuzzing;
 mod git;
-mod hazards;
+mod migrate;
 mod model;
+mod render;
 mod report;
 mod repository;
 mod rules;

@@ -45,6 +45,14 @@ pub struct Options {
     /// Migrate charts that pass `resources` through, even if no values here name an accelerator
     #[arg(long, help_heading = "What to migrate")]
     all_charts: bool,
+    /// Leave a migrated chart's claims off until its values set `gpu2dra.enabled`
+    #[arg(long, help_heading = "What to migrate")]
+    opt_in: bool,
+
+    /// Bring charts that an earlier release migrated up to the current format
+    #[arg(long, help_heading = "What to migrate")]
+    refresh: bool,
+
     /// Render before and after with the real helm or kustomize, and refuse on any other difference
     #[arg(long, help_heading = "What to migrate")]
     pub verify: bool,
@@ -70,6 +78,8 @@ impl Options {
             allow: flags.allow,
             node_selector: flags.node_selector.into_iter().collect(),
             all_charts: flags.all_charts.then_some(true),
+            opt_in: flags.opt_in.then_some(true),
+            refresh: flags.refresh.then_some(true),
             values: flags.values,
             exclude: flags.exclude,
             devices: flags.devices,

@@ -5,6 +5,7 @@ mod args;
 mod device_class;
 mod explain;
 mod fence;
+mod log;
 mod migrate;
 mod preflight;
 mod progress;
@@ -37,6 +38,10 @@ struct Cli {
     command: Option<Command>,
     #[command(flatten)]
     migrate: migrate::Args,
+
+    /// Log to standard error what was found, rendered, skipped and decided
+    #[arg(short, long, global = true, help_heading = "Options")]
+    verbose: bool,
 }
 
 #[derive(Subcommand)]
@@ -77,6 +82,9 @@ pub fn run(args: impl IntoIterator<Item = impl Into<OsString> + Clone>) -> ExitC
             );
         }
     };
+    if cli.verbose {
+        log::start();
+    }
     let status = dispatch(cli).unwrap_or_else(|error| {
         let lines: Vec<_> =
             format!("{error:#}").lines().map(|line| printable(line).into_owned()).collect();

@@ -7,10 +7,10 @@ use serde_json::Value;
 use super::fit::{Judge, Verdict};
 use super::{Inventory, UNSCHEDULABLE};
 use crate::catalog::Catalog;
+use crate::migrate::sites;
 use crate::model::{Data, DataPath, Problem};
-use crate::sources::workload::sites;
 
-/// A [`crate::sources::Gate`] that objects only where it is sure. Claims that the pod had before
+/// A [`crate::migrate::Gate`] that objects only where it is sure. Claims that the pod had before
 /// are left out, since they can only make it fit less.
 pub fn gate<'a>(
     inventory: &'a Inventory,

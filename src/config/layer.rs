@@ -18,6 +18,10 @@ pub struct Settings {
     pub allow: BTreeSet<String>,
     pub node_selector: BTreeMap<String, String>,
     pub all_charts: bool,
+    /// Whether a migrated chart keeps its limits until its values turn claims on.
+    pub opt_in: bool,
+    /// Whether what an earlier release generated is written anew.
+    pub refresh: bool,
     /// Helm values files, relative to the working directory.
     pub values: BTreeSet<PathBuf>,
     /// Whether a plain limit means a share of a GPU. Unless this says, the repository's files do.
@@ -68,6 +72,8 @@ pub struct Layer {
     pub allow: Vec<String>,
     pub node_selector: BTreeMap<String, String>,
     pub all_charts: Option<bool>,
+    pub opt_in: Option<bool>,
+    pub refresh: Option<bool>,
     pub values: Vec<PathBuf>,
     pub shared_gpus: Option<bool>,
     pub schedulers: Vec<String>,
@@ -110,6 +116,8 @@ impl Layer {
         set(&mut settings.no_toleration, &self.toleration.map(|wanted| !wanted));
         set(&mut settings.lift_node_selectors, &self.lift_node_selectors);
         set(&mut settings.all_charts, &self.all_charts);
+        set(&mut settings.opt_in, &self.opt_in);
+        set(&mut settings.refresh, &self.refresh);
         set(&mut settings.shared_gpus, &self.shared_gpus.map(Some));
         settings.allow.extend(self.allow.clone());
         settings.node_selector.extend(self.node_selector.clone());

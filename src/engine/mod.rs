@@ -8,11 +8,13 @@ pub mod write;
 use anyhow::Result;
 
 use crate::config::Config;
+use crate::migrate::Gate;
+use crate::migrate::hazards;
 use crate::model::{Plan, Rule};
 use crate::repository::{self, IGNORE_NEEDLE, Place, Repository, Scanner, Topics};
-use crate::sources::{self, DRA_NEEDLES, Gate, Sources};
+use crate::rules;
+use crate::sources::{self, DRA_NEEDLES, Sources};
 use crate::text::SourceFile;
-use crate::{hazards, rules};
 
 /// Every rule that a plan can hold.
 pub fn rules() -> impl Iterator<Item = &'static Rule> {

@@ -5,9 +5,9 @@ use std::ffi::OsStr;
 use std::path::Path;
 use std::sync::Arc;
 
-use crate::model::{Change, Finding, Location, Migration, Plan, Rule};
-use crate::sources::Context;
-use crate::sources::findings::{LEGACY_LIMIT, OUTSIDE_PATH, unsafe_edit};
+use crate::migrate::Context;
+use crate::migrate::findings::{LEGACY_LIMIT, OUTSIDE_PATH, unsafe_edit};
+use crate::model::{Change, Finding, Location, Migration, Plan, Refusal, Rule};
 use crate::text::{Edit, Span};
 
 pub(super) fn settle(mut plan: Plan, cx: &Context, rules: &[&Rule]) -> Plan {
@@ -20,9 +20,12 @@ pub(super) fn settle(mut plan: Plan, cx: &Context, rules: &[&Rule]) -> Plan {
         cx.ignores.silences(finding.rule, &finding.location.path, finding.extent)
     };
     let is_wanted = |finding: &mut Finding| !is_silenced(finding) && apply_severity(finding, cx);
-    plan.refused.retain_mut(|(_, finding)| {
-        !cx.ignores.silences(&LEGACY_LIMIT, &finding.location.path, finding.extent)
-            && is_wanted(finding)
+    plan.refused.retain_mut(|Refusal { findings, .. }| {
+        findings.retain_mut(|finding| {
+            !cx.ignores.silences(&LEGACY_LIMIT, &finding.location.path, finding.extent)
+                && is_wanted(finding)
+        });
+        !findings.is_empty()
     });
     plan.findings.retain_mut(is_wanted);
     plan.migrations.retain_mut(|migration| {
@@ -50,7 +53,8 @@ fn apply_severity(finding: &mut Finding, cx: &Context) -> bool {
 fn drop_repeats(plan: &mut Plan) {
     let place =
         |finding: &Finding| (finding.rule.id, finding.location.path.clone(), finding.location.span);
-    let refusals: HashSet<_> = plan.refused.iter().map(|(_, finding)| place(finding)).collect();
+    let refusals: HashSet<_> =
+        plan.refused.iter().flat_map(|refusal| &refusal.findings).map(place).collect();
     let mut seen = HashSet::new();
     plan.findings.retain(|finding| {
         !refusals.contains(&place(finding))

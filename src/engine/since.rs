@@ -44,7 +44,10 @@ pub fn keep_new(plan: &mut Plan, repository: &Repository, old: (&Plan, &Reposito
         migration.findings.retain(|finding| next_is_new() || !finding.fixable);
         migration.findings.iter().any(|finding| finding.fixable)
     });
-    plan.refused.retain(|_| next_is_new());
+    plan.refused.retain_mut(|refusal| {
+        refusal.findings.retain(|_| next_is_new());
+        !refusal.findings.is_empty()
+    });
     plan.findings.retain(|_| next_is_new());
 }
 

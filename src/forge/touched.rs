@@ -16,7 +16,7 @@ pub fn keep_touched(plan: &mut Plan, repository: &Repository, change: &Change) {
     let diffs = change.files.iter().map(|file| (file.path.as_str(), &file.diff)).collect();
     let mut touched = Touched { repository, diffs, files: HashMap::new() };
     plan.migrations.retain(|migration| touched.migration(migration));
-    plan.refused.retain(|(_, finding)| touched.workload(finding));
+    plan.refused.retain(|refusal| touched.workload(&refusal.findings[0]));
     plan.findings.retain(|finding| touched.finding(finding));
 }
 

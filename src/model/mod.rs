@@ -7,12 +7,14 @@ mod needs;
 mod plan;
 mod quantity;
 mod rule;
+mod unknown;
 
 pub use data::{Data, DataPath, Step, UNKNOWN};
 pub use finding::{Finding, Location, Problem};
 pub use fix::{Change, Fix};
 pub use needs::Needs;
-pub use plan::{Assurance, Demand, Migration, Plan, Render, Workload};
+pub use plan::{Assurance, Demand, Migration, Plan, Refusal, Render, Workload};
 pub use quantity::{Count, Quantity};
 pub(crate) use rule::rules;
 pub use rule::{Rule, Severity};
+pub use unknown::{Doubt, Gap, Unknown, Unknowns};

@@ -65,11 +65,24 @@ impl Migration {
     }
 }
 
+/// A workload that keeps its limit.
+#[derive(Clone, Debug)]
+pub struct Refusal {
+    pub workload: Workload,
+    /// One for each blocker; never empty.
+    pub findings: Vec<Finding>,
+}
+
+impl Refusal {
+    pub fn new(workload: Workload, finding: Finding) -> Self {
+        Self { workload, findings: vec![finding] }
+    }
+}
+
 #[derive(Debug, Default)]
 pub struct Plan {
     pub migrations: Vec<Migration>,
-    /// Workloads that keep their limit, each with the reason.
-    pub refused: Vec<(Workload, Finding)>,
+    pub refused: Vec<Refusal>,
     pub findings: Vec<Finding>,
 }
 
@@ -92,7 +105,7 @@ impl Plan {
         }
         for workload in migration.workloads {
             let finding = reason(workload.location.clone()).within(workload.extent);
-            self.refused.push((workload, finding));
+            self.refused.push(Refusal::new(workload, finding));
         }
     }
 
@@ -101,7 +114,8 @@ impl Plan {
         let fixed = self.migrations.iter().flat_map(|migration| {
             migration.findings.iter().map(move |finding| (finding, Some(migration)))
         });
-        let others = self.refused.iter().map(|(_, finding)| finding).chain(&self.findings);
+        let others =
+            self.refused.iter().flat_map(|refusal| &refusal.findings).chain(&self.findings);
         fixed.chain(others.map(|finding| (finding, None)))
     }
 }

@@ -16,7 +16,7 @@ pub struct Subjects<'p>(HashMap<(&'p Path, Span), &'p Workload>);
 impl<'p> Subjects<'p> {
     pub fn of(plan: &'p Plan) -> Self {
         let migrated = plan.migrations.iter().flat_map(|migration| &migration.workloads);
-        let all = migrated.chain(plan.refused.iter().map(|(workload, _)| workload));
+        let all = migrated.chain(plan.refused.iter().map(|refusal| &refusal.workload));
         Self(all.map(|workload| ((&*workload.location.path, workload.extent), workload)).collect())
     }
 

@@ -7,8 +7,8 @@ use super::pages::DANGLING_CLAIM;
 use super::requests::{Devices, items};
 use super::unknown::{self, literal};
 use super::{Subject, invalid, shown};
+use crate::migrate::{Site, sites};
 use crate::model::{Data, DataPath, Problem, Severity};
-use crate::sources::workload::{Site, sites};
 use crate::text::{listing, nearest};
 
 /// The keys by which an entry of `resourceClaims` names an object, each with that object's kind.

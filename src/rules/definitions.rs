@@ -9,7 +9,7 @@ use crate::catalog::{Accelerator, Catalog};
 use crate::config::Settings;
 use crate::dra::cel::Selection;
 use crate::model::{Data, UNKNOWN};
-use crate::sources::Bundle;
+use crate::render::Bundle;
 
 pub struct Definitions<'a> {
     bundles: &'a [Bundle],

@@ -23,10 +23,11 @@ use serde_json::Value;
 
 use crate::catalog::Catalog;
 use crate::config::Settings;
+use crate::migrate::Context;
 use crate::model::{Data, Finding, Plan, Problem};
+use crate::render::bundle::Object;
 use crate::repository::Topics;
-use crate::sources::bundle::Object;
-use crate::sources::{Context, Sources};
+use crate::sources::Sources;
 use crate::text::{SourceFile, Span};
 
 const GROUP: &str = "resource.k8s.io";

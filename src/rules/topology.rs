@@ -5,8 +5,8 @@ use super::requests::{Alternative, Devices};
 use super::{Subject, shown, unknown};
 use crate::catalog::Accelerator;
 use crate::dra::{MAX_DEVICES, Topology};
+use crate::migrate::findings::TOO_MANY_DEVICES;
 use crate::model::{Data, DataPath, Problem, Severity};
-use crate::sources::findings::TOO_MANY_DEVICES;
 
 pub(super) fn check(subject: Subject) -> Option<Problem> {
     let devices = Devices::of(subject.object)?;

@@ -4,8 +4,8 @@ use serde_json::Value;
 
 use super::{GROUP, is_dra};
 use crate::model::UNKNOWN;
+use crate::render::bundle::{MERGED, OPEN, Object, Origin};
 use crate::repository::Repository;
-use crate::sources::bundle::{MERGED, OPEN, Object, Origin};
 
 pub fn mark_doubts(object: &mut Object, repository: &Repository) {
     let Origin::Traced(parts) = &object.origin else { return };

@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use crate::model::{Count, Data, DataPath, UNKNOWN};
-use crate::sources::bundle::MERGED;
+use crate::render::bundle::MERGED;
 
 /// For free text and CEL, where `$` and `<` have meanings of their own.
 pub fn is_in_text(text: &str) -> bool {

@@ -1,26 +1,20 @@
-//! The ways of writing manifests. A source finds workloads and turns the claims that `dra` decides
+//! The ways of writing manifests. A source finds workloads and turns the claims that `migrate` decides
 //! on into edits.
 
-pub mod bundle;
 mod cdk8s;
-pub mod findings;
 mod helm;
 mod kustomize;
 mod manifest;
 mod plain;
-mod templates;
-pub mod workload;
 
 use std::path::Path;
 
-pub use bundle::Bundle;
-use serde_json::Value;
-use templates::Templates;
-
 use crate::config::Config;
-use crate::hazards::Surroundings;
-use crate::model::{DataPath, Plan, Problem, Rule};
-use crate::repository::{Ignores, Repository, Topics};
+use crate::migrate::hazards::{Rendered, Surroundings};
+use crate::migrate::{Context, Gate, findings};
+use crate::model::{Plan, Rule};
+use crate::render::Bundle;
+use crate::repository::{Repository, Topics};
 
 /// A file with none of these says nothing of DRA.
 pub const DRA_NEEDLES: [&str; 5] =
@@ -30,19 +24,6 @@ pub fn rules() -> impl Iterator<Item = &'static Rule> {
     [findings::RULES, kustomize::RULES, helm::RULES, cdk8s::RULES].into_iter().flatten().copied()
 }
 
-/// Objects to a migrated pod spec, given the object that holds it, its path there, and its templates.
-pub type Gate<'a> = dyn Fn(&Value, &DataPath, &[&Value]) -> Option<Problem> + Sync + 'a;
-
-/// What a source may consult.
-pub struct Context<'a> {
-    pub repository: &'a Repository,
-    pub config: &'a Config,
-    pub ignores: Ignores,
-    pub surroundings: Surroundings,
-    pub gate: Option<&'a Gate<'a>>,
-    templates: Templates,
-}
-
 trait Source: Sync {
     /// Whether the file is its own, and so is hidden from the sources after it.
     fn owns(&self, path: &Path) -> bool;
@@ -50,6 +31,16 @@ trait Source: Sync {
     /// The namespaces that it puts the objects of a file in, if it overrides theirs.
     fn namespaces(&self, _path: &Path) -> Option<Vec<String>> {
         None
+    }
+
+    /// Whether the file's text says nothing by itself, because only what it renders is applied.
+    fn renders(&self, _path: &Path) -> bool {
+        false
+    }
+
+    /// What such files render, where that may bear on other workloads.
+    fn surroundings(&self, _: &Repository, _: &Config) -> Vec<Bundle> {
+        Vec::new()
     }
 
     /// Reports only on files in scope. The engine refuses a fix that edits others.
@@ -82,22 +73,17 @@ impl<'a> Sources<'a> {
             all.push(source);
         }
         let placement = |path: &Path| all.iter().find_map(|source| source.namespaces(path));
+        let rendered =
+            Vec::from_iter(all.iter().flat_map(|source| source.surroundings(repository, config)));
+        let is_rendered = |path: &Path| all.iter().any(|source| source.renders(path));
         let surroundings = match repository.files_with(Topics::ACCELERATOR).next() {
-            Some(_) => Surroundings::gather(repository, config, &placement),
+            Some(_) => {
+                let rendered = Rendered { bundles: &rendered, covers: &is_rendered };
+                Surroundings::gather(repository, config, &placement, rendered)
+            }
             None => Surroundings::default(),
         };
-        let ignores = Ignores::gather(repository);
-        Self {
-            context: Context {
-                repository,
-                config,
-                ignores,
-                surroundings,
-                gate,
-                templates: Templates::default(),
-            },
-            all,
-        }
+        Self { context: Context::new(repository, config, surroundings, gate), all }
     }
 
     pub fn plan(&self) -> Plan {

@@ -5,6 +5,7 @@ pub mod support;
 
 mod admission;
 mod cdk8s;
+mod chart_renderer;
 pub mod check;
 pub mod ci;
 mod fence;

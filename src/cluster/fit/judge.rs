@@ -16,7 +16,7 @@ use crate::catalog::Catalog;
 use crate::cluster::inventory::Inventory;
 use crate::cluster::selector::Fault;
 use crate::cluster::topology::Levels;
-use crate::sources::workload::Site;
+use crate::migrate::Site;
 use crate::text::plural;
 
 pub struct Judge<'a> {

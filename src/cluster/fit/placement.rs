@@ -12,8 +12,8 @@ use crate::cluster::node_selector::NodeSelector;
 use crate::cluster::objects::decode;
 use crate::cluster::taint::{NO_SCHEDULE, Taint, Toleration};
 use crate::dra::{MAX_DEVICES, Role};
+use crate::migrate::Site;
 use crate::model::{Data, DataPath, UNKNOWN};
-use crate::sources::workload::Site;
 
 const REQUIRED: &str = "requiredDuringSchedulingIgnoredDuringExecution";
 /// The taints that the DaemonSet controller makes its pods tolerate.

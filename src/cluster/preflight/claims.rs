@@ -7,8 +7,8 @@ use serde_json::Value;
 
 use crate::cluster::live::GROUP;
 use crate::model::{Data, DataPath, UNKNOWN};
-use crate::sources::Bundle;
-use crate::sources::bundle::{MERGED, Object, Origin};
+use crate::render::Bundle;
+use crate::render::bundle::{MERGED, Object, Origin};
 
 /// How a pod's entry names what it claims: its key, the kind of object, and where that has the spec.
 const CLAIMED: [(&str, &str, &str); 2] = [

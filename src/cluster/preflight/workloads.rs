@@ -10,12 +10,13 @@ use super::claims::{Claims, has_branches, has_claims};
 use crate::cluster::Inventory;
 use crate::cluster::fit::{Judge, Verdict};
 use crate::config::Config;
+use crate::migrate::findings::UNSUPPORTED_OPTION;
+use crate::migrate::{Site, limits_in, sites};
 use crate::model::{Data, DataPath, Finding, Plan, UNKNOWN, Workload};
+use crate::render::Bundle;
+use crate::render::bundle::Object;
 use crate::repository::{Repository, Topics};
-use crate::sources::bundle::Object;
-use crate::sources::findings::UNSUPPORTED_OPTION;
-use crate::sources::workload::{Site, limits_in, sites};
-use crate::sources::{Bundle, Sources};
+use crate::sources::Sources;
 
 const HOW_TO_RENDER: &str = "pipe the rendered manifests through `gpu2dra preflight -`";
 /// The fields of a pod that a chart's branches commonly decide.
@@ -45,7 +46,11 @@ pub fn judge(
         config,
         judge: Judge::new(inventory, &config.catalog),
         claims: Claims::of(&bundles),
-        refusals: plan.refused.iter().map(|(workload, why)| (identity(workload), why)).collect(),
+        refusals: plan
+            .refused
+            .iter()
+            .map(|refusal| (identity(&refusal.workload), &refusal.findings[0]))
+            .collect(),
     };
     let display = |path: &Path| repository.display(path).display().to_string();
     let row = |(kind, name, path): Identity, verdict, variant| Row {
@@ -106,7 +111,7 @@ fn unjudged<'p>(
     };
     let migrated = plan.migrations.iter().flat_map(|migration| &migration.workloads);
     (migrated.map(|workload| (workload, None)))
-        .chain(plan.refused.iter().map(|(workload, why)| (workload, Some(why))))
+        .chain(plan.refused.iter().map(|refusal| (&refusal.workload, refusal.findings.first())))
         .filter(|(workload, _)| !is_judged(identity(workload)))
         .collect()
 }

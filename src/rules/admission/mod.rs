@@ -8,8 +8,8 @@ use serde_json::{Value, json};
 
 use crate::catalog::{Catalog, Kind};
 use crate::config::Config;
+use crate::migrate::findings::{GPU_FRACTION, LEGACY_LIMIT, MIXED_ALLOCATION, NO_DRA_EQUIVALENT};
 use crate::model::{Rule, Severity};
-use crate::sources::findings::{GPU_FRACTION, LEGACY_LIMIT, MIXED_ALLOCATION, NO_DRA_EQUIVALENT};
 
 use super::dangling::REFERENCES;
 

@@ -13,8 +13,8 @@ use super::pages::INVALID_CLAIM;
 use super::requests::{Devices, items};
 use super::{shown, unknown, version};
 use crate::dra::KubeVersion;
+use crate::migrate::Site;
 use crate::model::{Data, DataPath, Problem, Step};
-use crate::sources::workload::Site;
 
 /// The kinds that are checked.
 pub const KINDS: [&str; 4] =

@@ -6,10 +6,10 @@ use super::nesting::Move;
 use super::{is_flat, preferred, template};
 use crate::dra::KubeVersion;
 use crate::model::{Assurance, Change, Data, DataPath, Fix, Migration};
+use crate::render::bundle::{Object, Origin};
 use crate::repository::Format;
 use crate::rules::requests::{Devices, items};
 use crate::rules::{invalid, unknown};
-use crate::sources::bundle::{Object, Origin};
 use crate::syntax::yaml::{self, Document};
 use crate::text::{Edit, SourceFile, Span, lines};
 

@@ -7,10 +7,11 @@ use serde_json::Value;
 
 use super::read::{Analysis, Project, Site, manifest};
 use super::review::{Case, namespaces};
+use crate::migrate::Context;
 use crate::model::{DataPath, UNKNOWN};
+use crate::render::Bundle;
+use crate::render::bundle::{MERGED, OPEN, Object, Origin};
 use crate::repository::Topics;
-use crate::sources::bundle::{MERGED, OPEN, Object, Origin};
-use crate::sources::{Bundle, Context};
 use crate::syntax::typescript::{Kind, Shape};
 
 pub(super) fn bundles(cx: &Context, project: &Project, topics: Topics) -> Vec<Bundle> {
@@ -24,6 +25,7 @@ pub(super) fn bundles(cx: &Context, project: &Project, topics: Topics) -> Vec<Bu
             value,
             path: path.clone(),
             extent: site.call.statement().span(),
+            unknowns: Default::default(),
             origin: origin(site),
         };
         by_package

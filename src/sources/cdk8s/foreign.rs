@@ -9,9 +9,10 @@ use regex::Regex;
 use super::read::{Project, is_generated};
 use super::rules::LIMIT_IN_CODE;
 use crate::catalog::Catalog;
+use crate::migrate;
+use crate::migrate::Context;
 use crate::model::{Finding, Location};
 use crate::repository::{Format, Topics};
-use crate::sources::{Context, workload};
 use crate::text::{SourceFile, Span, lines};
 
 fn pattern(text: &str) -> Regex {
@@ -110,7 +111,7 @@ fn limits(text: &str, catalog: &Catalog) -> Vec<Span> {
         )
     };
     keys.retain(|key| is_counted(key) && !is_declaration(key));
-    keys.extend(workload::written_limits(text, catalog));
+    keys.extend(migrate::written_limits(text, catalog));
     found.extend(keys.into_iter().filter(|key| {
         PURPOSE
             .captures_iter(tail(&text[..key.start]))

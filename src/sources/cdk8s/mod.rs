@@ -24,9 +24,11 @@ use output::Output;
 use read::Project;
 pub use rules::RULES;
 
-use super::{Bundle, Context, Source};
+use super::Source;
 use crate::config::Config;
+use crate::migrate::Context;
 use crate::model::Plan;
+use crate::render::Bundle;
 use crate::repository::{Format, Repository, Topics};
 
 /// Following a value recurses, to a bounded depth that a small stack would not hold.

@@ -4,11 +4,11 @@ use std::collections::HashSet;
 
 use super::read::{Analysis, operation, pointer};
 use super::rules::{LIMIT_IN_CODE, UNTRACEABLE_LIMIT, UNUSED_LIMIT};
-use crate::model::{DataPath, Finding, Location, Plan, Severity, UNKNOWN, Workload};
+use crate::migrate::Context;
+use crate::migrate::findings::EXTERNAL_CHART;
+use crate::migrate::{self, SIDES};
+use crate::model::{DataPath, Finding, Location, Plan, Refusal, Severity, UNKNOWN, Workload};
 use crate::repository::{Topics, UNREADABLE_FILE};
-use crate::sources::Context;
-use crate::sources::findings::EXTERNAL_CHART;
-use crate::sources::workload::{self, SIDES};
 use crate::syntax::typescript::{End, Env, Key, Module, Node, NodeId, Trail, Val};
 
 struct Search<'a, 'p> {
@@ -35,7 +35,7 @@ pub(super) fn report(cx: &Context, analysis: &Analysis) -> Plan {
             let (location, extent) = (finding.location.clone(), node.statement().span());
             match finding.within(extent) {
                 finding if finding.severity == Severity::Error => {
-                    plan.refused.push((
+                    plan.refused.push(Refusal::new(
                         Workload {
                             kind: "object".into(),
                             name: String::new(),
@@ -94,12 +94,12 @@ impl<'p> Search<'_, 'p> {
             }
             "call_expression" if !self.seen.contains(&node.id()) => self.call(node),
             "string" | "template_string" => {
-                let span = workload::written_limits(node.text(), self.analysis.catalog)
+                let span = migrate::written_limits(node.text(), self.analysis.catalog)
                     .find(|span| !span.of(node.text()).contains("~1"))?;
                 let start = node.span().start;
                 let location =
                     Location::new(&node.module.file, (start + span.start..start + span.end).into());
-                Some(workload::embedded_limit(DataPath::ROOT).found_at(location))
+                Some(migrate::embedded_limit(DataPath::ROOT).found_at(location))
             }
             _ => None,
         }

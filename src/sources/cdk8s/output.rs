@@ -6,9 +6,10 @@ use std::sync::Arc;
 
 use super::read::manifest;
 use super::rules::SYNTHESIZED_OUTPUT;
+use crate::migrate;
+use crate::migrate::Context;
 use crate::model::{Finding, Location};
 use crate::repository::{Format, Repository, Topics};
-use crate::sources::{Context, workload};
 
 pub(super) struct Output(BTreeSet<Arc<Path>>);
 
@@ -42,7 +43,7 @@ impl Output {
         });
         let finding = |path: &Arc<Path>| {
             let file = cx.repository.read(path).ok()?;
-            let limit = workload::written_limits(&file.text, &cx.config.catalog).next()?;
+            let limit = migrate::written_limits(&file.text, &cx.config.catalog).next()?;
             let message = "this output of `cdk8s synth` has a limit, and is not edited";
             Some(Finding::new(
                 &SYNTHESIZED_OUTPUT,

@@ -7,10 +7,10 @@ use super::orphans;
 use super::read::{Analysis, Project};
 use super::review::Case;
 use super::rewrite::{Direct, Editors, Rewrite, Runtime, faults};
-use crate::model::{Assurance, Change, Finding, Fix, Migration, Plan};
-use crate::sources::Context;
-use crate::sources::findings::{LEGACY_LIMIT, unsafe_edit};
-use crate::sources::workload::Migrated;
+use crate::migrate::Context;
+use crate::migrate::Migrated;
+use crate::migrate::findings::{LEGACY_LIMIT, unsafe_edit};
+use crate::model::{Assurance, Change, Finding, Fix, Migration, Plan, Refusal};
 use crate::text::{Edit, SourceFile};
 
 const ADVICE: &str =
@@ -92,7 +92,7 @@ fn jobs<'a, 'p>(cx: &'a Context, analysis: &'a Analysis<'p>, plan: &mut Plan) ->
 
 fn refuse(case: &Case, finding: Finding, plan: &mut Plan) {
     if !case.is_silenced(finding.rule) {
-        plan.refused.push((case.workload(), finding));
+        plan.refused.push(Refusal::new(case.workload(), finding));
     }
 }
 

@@ -4,12 +4,12 @@ use serde_json::Value;
 
 use super::read::{Analysis, Limit, Site};
 use super::rules::{NULL_LIMIT, OLD_IMPORTS, UNTRACEABLE_LIMIT};
-use crate::model::{Count, Data, DataPath, Finding, Problem, UNKNOWN, Workload};
+use crate::migrate::Context;
+use crate::migrate::existing::classes;
+use crate::migrate::findings::{EMBEDDED_LIMIT, MIXED_ALLOCATION};
+use crate::migrate::{self, Migrated, Outcome, Subject};
+use crate::model::{Count, Data, DataPath, Finding, Problem, UNKNOWN, Unknowns, Workload};
 use crate::repository::UNREADABLE_FILE;
-use crate::sources::Context;
-use crate::sources::findings::{EMBEDDED_LIMIT, MIXED_ALLOCATION};
-use crate::sources::templates::classes;
-use crate::sources::workload::{self, Migrated, Outcome, Subject};
 use crate::syntax::typescript::{Env, Node, Val};
 
 /// Stands in for a count that the program does not show. It is the smallest that gets a ladder.
@@ -90,10 +90,11 @@ impl<'a, 'p> Case<'a, 'p> {
             settings: &self.cx.config.settings(file),
             namespaces: &self.namespaces,
             salt: None,
+            unknowns: Unknowns::NONE,
         };
-        match workload::migrate(self.cx, subject) {
+        match migrate::decide(self.cx, subject) {
             Outcome::Migrated(migrated) => Ok(Some(migrated)),
-            Outcome::Refused(_, problem) => Err(problem),
+            Outcome::Refused(_, problem) => Err(problem.first().clone()),
             Outcome::Untouched(problems) => problems
                 .into_iter()
                 .find(|problem| self.limits.iter().any(|limit| limit.path == problem.at))
@@ -262,7 +263,7 @@ impl<'a, 'p> Case<'a, 'p> {
 
     pub fn workload(&self) -> Workload {
         let place = self.place();
-        let mut workload = workload::describe(
+        let mut workload = migrate::describe(
             &self.sample,
             place.field("key").unwrap_or(place).location(),
             place.statement().span(),
@@ -276,7 +277,7 @@ impl<'a, 'p> Case<'a, 'p> {
 
     pub fn refusal(&self, mut problem: Problem) -> Finding {
         problem.message = problem.message.replace(UNKNOWN, "…").into();
-        workload::refusal(&self.workload(), problem, |path| self.site.locate(path))
+        migrate::blocker(&self.workload(), problem, |path| self.site.locate(path))
     }
 
     /// An ignore comment may stand at the site, at a limit or at a patch.

@@ -5,11 +5,12 @@ use super::loaded::Loaded;
 use super::object::Object;
 use super::review::extent;
 use super::sketch::Sketch;
-use crate::model::DataPath;
+use crate::migrate::Context;
+use crate::migrate::{self, Outcome, Subject};
+use crate::model::{DataPath, Unknowns};
+use crate::render::Bundle;
+use crate::render::bundle::{self, Origin};
 use crate::repository::Topics;
-use crate::sources::bundle::{self, Origin};
-use crate::sources::workload::{self, Outcome, Subject};
-use crate::sources::{Bundle, Context};
 
 pub fn bundle(cx: &Context, charts: &Charts, at: usize, topics: Topics) -> Bundle {
     let chart = Loaded::new(cx, charts, at);
@@ -29,6 +30,7 @@ pub fn bundle(cx: &Context, charts: &Charts, at: usize, topics: Topics) -> Bundl
                 value,
                 path: path.clone(),
                 extent: extent(object.root),
+                unknowns: Default::default(),
                 origin: Origin::Traced(parts),
             };
             let subject = Subject {
@@ -37,8 +39,9 @@ pub fn bundle(cx: &Context, charts: &Charts, at: usize, topics: Topics) -> Bundl
                 settings: &settings,
                 namespaces: &[],
                 salt: None,
+                unknowns: Unknowns::NONE,
             };
-            match object.is_routed().then(|| workload::migrate(cx, subject)) {
+            match object.is_routed().then(|| migrate::decide(cx, subject)) {
                 Some(Outcome::Migrated(migrated)) => {
                     let limit = Vec::from_iter(
                         sketch.locate(&migrated.limit).map(|location| (DataPath::ROOT, location)),

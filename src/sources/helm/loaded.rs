@@ -12,10 +12,10 @@ use super::outline::Outline;
 use super::trace::{Definitions, Template, trace};
 use super::values::{Mention, ValuesFile};
 use crate::config::Settings;
+use crate::migrate::Context;
+use crate::migrate::findings::LEGACY_LIMIT;
 use crate::model::{DataPath, Finding, Location, Step};
 use crate::repository::{Repository, Topics, UNREADABLE_FILE};
-use crate::sources::Context;
-use crate::sources::findings::LEGACY_LIMIT;
 use crate::syntax::gotmpl::{self, NodeKind};
 use crate::text::{SourceFile, Span};
 

@@ -30,9 +30,11 @@ use chart::Charts;
 use rayon::prelude::*;
 pub use rules::RULES;
 
-use super::{Bundle, Context, Source};
+use super::Source;
 use crate::config::Config;
+use crate::migrate::Context;
 use crate::model::Plan;
+use crate::render::Bundle;
 use crate::repository::{Repository, Topics};
 
 struct Helm {

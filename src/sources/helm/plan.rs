@@ -14,10 +14,10 @@ use super::values::Mention;
 use super::{schema, strays, trial, verify};
 use crate::catalog::{Accelerator, Kind};
 use crate::config::Settings;
+use crate::migrate::Context;
+use crate::migrate::findings::unsafe_edit;
 use crate::model::{Assurance, Change, Finding, Location, Migration, Plan};
 use crate::repository::Topics;
-use crate::sources::Context;
-use crate::sources::findings::unsafe_edit;
 
 const UNRENDERED: &str =
     "charts were not rendered; `--verify` compares what helm prints before and after";
@@ -95,7 +95,9 @@ impl<'p> Planner<'p> {
             match reviewer.review(&object, &inlets) {
                 Verdict::Unconcerned(findings) => self.plan.findings.extend(findings),
                 Verdict::Kept(refusal) => {
-                    self.plan.refused.extend(refusal.map(|refusal| *refusal));
+                    self.plan.refused.extend(
+                        refusal.map(|refusal| crate::model::Refusal::new(refusal.0, refusal.1)),
+                    );
                     kept.extend(object.rows().next().map(|_| object.root));
                 }
                 Verdict::Wanted(migration) => {

@@ -7,9 +7,9 @@ use super::page::Line;
 use super::trial::Trial;
 use super::values::ONE;
 use crate::config::Settings;
+use crate::migrate::Context;
+use crate::migrate::findings::LEGACY_LIMIT;
 use crate::model::{Demand, Finding, Migration, Workload};
-use crate::sources::Context;
-use crate::sources::findings::LEGACY_LIMIT;
 use crate::text::{SourceFile, Span};
 
 pub const POST_RENDER: &str = "use `gpu2dra -` as Helm's post-renderer";

@@ -6,7 +6,7 @@ use super::object::{CONTAINER_LISTS, Object};
 use super::outline::{Part, Role};
 use super::page::ALTERNATIVE;
 use crate::model::{DataPath, Demand, Location, UNKNOWN};
-use crate::sources::bundle::{MERGED, OPEN};
+use crate::render::bundle::{MERGED, OPEN};
 use crate::syntax::yaml;
 
 pub struct Sketch<'o> {

@@ -7,10 +7,10 @@ use serde_json::json;
 use super::chart::Charts;
 use super::review::POST_RENDER;
 use super::values::Mention;
-use crate::model::{Finding, Plan, Step};
-use crate::sources::Context;
-use crate::sources::findings::{EMBEDDED_LIMIT, EXTERNAL_CHART};
-use crate::sources::workload::describe;
+use crate::migrate::Context;
+use crate::migrate::describe;
+use crate::migrate::findings::{EMBEDDED_LIMIT, EXTERNAL_CHART};
+use crate::model::{Finding, Plan, Refusal, Step};
 
 pub fn report<'m>(
     cx: &Context,
@@ -39,8 +39,10 @@ pub fn report<'m>(
             let help = format!("migrate that chart, unpack it into `charts/`, or {POST_RENDER}");
             let subchart = json!({"kind": "Chart", "metadata": {"name": key.as_str()}});
             let workload = describe(&subchart, location.clone(), location.span);
-            plan.refused
-                .push((workload, Finding::new(&EXTERNAL_CHART, location.clone(), message, help)));
+            plan.refused.push(Refusal::new(
+                workload,
+                Finding::new(&EXTERNAL_CHART, location.clone(), message, help),
+            ));
         } else if charts.around(&location.path).is_some() {
             let message =
                 format!("no pod in the chart `{}` was found to take this limit", chart.name);

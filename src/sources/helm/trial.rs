@@ -11,12 +11,13 @@ use super::rules::{UNLIFTED_SELECTORS, UNSUPPORTED_TEMPLATE};
 use super::sketch::Sketch;
 use super::values::ONE;
 use crate::config::Settings;
-use crate::hazards::{MIG_SINGLE, SHARED_GPUS};
+use crate::migrate::Context;
+use crate::migrate::hazards::{MIG_SINGLE, SHARED_GPUS};
+use crate::migrate::{self, Migrated, Outcome, Subject};
 use crate::model::{
-    Count, DataPath, Demand, Finding, Location, Migration, Problem, Severity, UNKNOWN, Workload,
+    Count, DataPath, Demand, Finding, Location, Migration, Problem, Severity, UNKNOWN, Unknowns,
+    Workload,
 };
-use crate::sources::Context;
-use crate::sources::workload::{self, Migrated, Outcome, Subject};
 
 pub struct Trial<'t> {
     reviewer: &'t Reviewer<'t>,
@@ -52,7 +53,7 @@ impl<'t> Trial<'t> {
         if is_hidden {
             sketch.value = stand_in(&demand);
         } else if inlet.part.is_computed()
-            || workload::limits_in(&sketch.value, &reviewer.cx.config.catalog).is_empty()
+            || migrate::limits_in(&sketch.value, &reviewer.cx.config.catalog).is_empty()
         {
             sketch.plant(inlet.part, &demand);
         }
@@ -69,8 +70,9 @@ impl<'t> Trial<'t> {
             settings: &settings,
             namespaces: &namespaces,
             salt: None,
+            unknowns: Unknowns::NONE,
         };
-        let problem = match workload::migrate(cx, subject) {
+        let problem = match migrate::decide(cx, subject) {
             Outcome::Untouched(problems) => {
                 let found = |problem: Problem| {
                     self.explain(problem.found_at(self.location()).within(workload.extent))
@@ -86,9 +88,9 @@ impl<'t> Trial<'t> {
                 let message = format!("a chart's helper cannot convert a {}", workload.kind);
                 Problem::new(&UNSUPPORTED_TEMPLATE, DataPath::ROOT, message, POST_RENDER)
             }
-            Outcome::Refused(_, problem) => problem,
+            Outcome::Refused(_, problem) => problem.first().clone(),
         };
-        let finding = self.explain(workload::refusal(&workload, problem, |at| self.locate(at)));
+        let finding = self.explain(migrate::blocker(&workload, problem, |at| self.locate(at)));
         Verdict::Kept(Some(Box::new((workload, finding))))
     }
 
@@ -117,7 +119,7 @@ impl<'t> Trial<'t> {
 
     fn workload(&self) -> Workload {
         let mut workload =
-            workload::describe(&self.sketch.value, self.location(), extent(self.object.root));
+            migrate::describe(&self.sketch.value, self.location(), extent(self.object.root));
         if self.is_hidden || workload.name.contains(UNKNOWN) {
             workload.name.clear();
         }
@@ -175,9 +177,11 @@ fn default_count(reviewer: &Reviewer, inlet: &Inlet) -> Option<(Count, Location)
 /// Whether the repository shows that a limit for `resource` means less than a whole device.
 pub fn is_shared(cx: &Context, resource: &str, file: &Path, settings: &Settings) -> bool {
     let object = &stand_in(&Demand { resource: resource.into(), count: ONE });
-    let outcome =
-        workload::migrate(cx, Subject { object, file, settings, namespaces: &[], salt: None });
-    matches!(outcome, Outcome::Refused(_, problem) if [&SHARED_GPUS, &MIG_SINGLE].contains(&problem.rule))
+    let outcome = migrate::decide(
+        cx,
+        Subject { object, file, settings, namespaces: &[], salt: None, unknowns: Unknowns::NONE },
+    );
+    matches!(outcome, Outcome::Refused(_, problem) if [&SHARED_GPUS, &MIG_SINGLE].contains(&problem.first().rule))
 }
 
 fn stand_in(demand: &Demand) -> Value {

@@ -5,8 +5,8 @@ use std::sync::Arc;
 use serde_json::Value;
 
 use crate::catalog::{Catalog, Resource};
+use crate::migrate::findings::unparsable;
 use crate::model::{Count, Data, DataPath, Demand, Finding, Location, Step};
-use crate::sources::findings::unparsable;
 use crate::syntax::yaml;
 use crate::text::SourceFile;
 

@@ -10,9 +10,9 @@ use super::helper::GAVE_UP;
 use super::loaded::{given_files, values_files};
 use super::rules::UNVERIFIED_CHART;
 use super::values::ValuesFile;
-use crate::model::{Data, DataPath, Finding, Fix, Location, Render};
-use crate::sources::Context;
-use crate::sources::workload::{self, Outcome, Subject};
+use crate::migrate::Context;
+use crate::migrate::{self, Outcome, Subject};
+use crate::model::{Data, DataPath, Finding, Fix, Location, Render, Unknowns};
 use crate::syntax::yaml;
 
 /// With the chart's defaults, and with each other values file that it is known to get.
@@ -146,9 +146,15 @@ fn compare(
                 .find(|at| !random.iter().any(|random| at.starts_with(random)))
         };
         let Some(changed) = first_difference(old, new) else { continue };
-        let subject =
-            Subject { object: old, file: folder, settings: &settings, namespaces: &[], salt: None };
-        let wrong = match workload::migrate(cx, subject) {
+        let subject = Subject {
+            object: old,
+            file: folder,
+            settings: &settings,
+            namespaces: &[],
+            salt: None,
+            unknowns: Unknowns::NONE,
+        };
+        let wrong = match migrate::decide(cx, subject) {
             Outcome::Migrated(expected) => {
                 let own = Vec::from_iter(
                     expected.templates.iter().chain(before.iter().filter(is_template)),
@@ -170,7 +176,7 @@ fn compare(
 /// The object with what each container claims in place of the claim's name, and without empty fields.
 fn resolved(cx: &Context, object: &Value, templates: &[&Value]) -> Value {
     let mut result = object.clone();
-    for site in workload::sites(object, &cx.config.catalog) {
+    for site in migrate::sites(object, &cx.config.catalog) {
         let entries = site.claims().get(object).items();
         let spec = |entry: &Value| {
             let is_named = |template: &&&Value| {

@@ -12,11 +12,12 @@ use super::solve::Survey;
 use super::workspace::Workspace;
 use super::{UNFOLLOWED, patch};
 use crate::catalog::Catalog;
-use crate::model::{Data, DataPath, Finding, Plan, Problem};
+use crate::migrate::Context;
+use crate::migrate::findings::{EXTERNAL_CHART, unparsable};
+use crate::migrate::{self, Outcome};
+use crate::model::{Data, DataPath, Finding, Plan, Problem, Refusal};
+use crate::render::bundle;
 use crate::repository::Topics;
-use crate::sources::findings::{EXTERNAL_CHART, unparsable};
-use crate::sources::workload::{self, Outcome};
-use crate::sources::{Context, bundle};
 use crate::syntax::yaml;
 
 const PATCH_LISTS: [&str; 4] =
@@ -97,7 +98,7 @@ fn manifests(survey: &Survey, site: &Site, plan: &mut Plan) {
                 );
                 continue;
             }
-            Some(Outcome::Refused(limit, problem)) => (limit, problem),
+            Some(Outcome::Refused(limit, problem)) => (limit, problem.first().clone()),
             Some(Outcome::Migrated(migrated)) => {
                 let (message, help) = (
                     "no kustomization here builds this workload",
@@ -107,16 +108,16 @@ fn manifests(survey: &Survey, site: &Site, plan: &mut Plan) {
             }
         };
         let (location, extent) = locate(&refusal.0);
-        let refused = workload::describe(object, location, extent);
-        let finding = workload::refusal(&refused, refusal.1, |at| locate(at).0);
-        plan.refused.push((refused, finding));
+        let refused = migrate::describe(object, location, extent);
+        let finding = migrate::blocker(&refused, refusal.1, |at| locate(at).0);
+        plan.refused.push(Refusal::new(refused, finding));
     }
 }
 
 fn chart_values(cx: &Context, workspace: &Workspace, kustomization: &Site, plan: &mut Plan) {
     let charts = DataPath::ROOT.key("helmCharts");
     let value = workspace.get(kustomization);
-    for limit in workload::limits_in(charts.get(&value), &cx.config.catalog).into_iter().take(1) {
+    for limit in migrate::limits_in(charts.get(&value), &cx.config.catalog).into_iter().take(1) {
         let (location, extent) =
             workspace.locate(kustomization, &DataPath::ROOT, &charts.join(&limit));
         let message =
@@ -142,7 +143,7 @@ pub fn stray_patch(cx: &Context, workspace: &Workspace, site: &Site, plan: &mut 
         .map(|(at, _)| at);
     let in_text = || {
         Some(DataPath::ROOT.key("patch"))
-            .filter(|at| workload::written_limits(at.get(&patch).text(), catalog).next().is_some())
+            .filter(|at| migrate::written_limits(at.get(&patch).text(), catalog).next().is_some())
     };
     let Some(at) =
         asked.or_else(in_text).filter(|_| !catalog.kind_of(&patch).is_some_and(|kind| kind.inert))
@@ -150,9 +151,9 @@ pub fn stray_patch(cx: &Context, workspace: &Workspace, site: &Site, plan: &mut 
         return;
     };
     let (location, extent) = workspace.locate(site, &DataPath::ROOT, &at);
-    let refused = workload::describe(&patch, location.clone(), extent);
+    let refused = migrate::describe(&patch, location.clone(), extent);
     let help = "bring its base into the repository and list the patch in a kustomization, or pipe `kustomize build` through `gpu2dra -`";
-    plan.refused.push((
+    plan.refused.push(Refusal::new(
         refused,
         Finding::new(
             &UNFOLLOWED,
@@ -167,7 +168,7 @@ pub fn stray_patch(cx: &Context, workspace: &Workspace, site: &Site, plan: &mut 
 /// Whether a file that nothing lists is a patch all the same: a container that can run has an image.
 pub fn is_partial(objects: &[Value], catalog: &Catalog) -> bool {
     objects.iter().any(|object| {
-        let of_built_in = workload::sites(object, catalog)
+        let of_built_in = migrate::sites(object, catalog)
             .into_iter()
             .filter(|site| site.kind.source.is_none() && site.kind.adapter.is_none());
         let mut containers = of_built_in.flat_map(|site| site.containers);

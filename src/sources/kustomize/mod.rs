@@ -22,10 +22,12 @@ use rayon::prelude::*;
 use solve::Survey;
 use workspace::Workspace;
 
-use super::bundle::{self, Object};
-use super::{Bundle, Context, Source};
+use super::Source;
 use crate::config::Config;
+use crate::migrate::Context;
 use crate::model::{Plan, rules};
+use crate::render::Bundle;
+use crate::render::bundle::{self, Object};
 use crate::repository::{Format, Repository, Topics};
 use crate::syntax::yaml;
 
@@ -145,6 +147,7 @@ fn object(workspace: &Workspace, resource: &Resource) -> Option<Object> {
         value: resource.value.as_ref().clone(),
         path: site.file.clone(),
         extent: bundle::extent(document, member),
+        unknowns: Default::default(),
         origin: bundle::Origin::Yaml { document: document.span, prefix: member.clone() },
     })
 }

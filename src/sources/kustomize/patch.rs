@@ -4,8 +4,8 @@ use serde_json::{Value, json};
 
 use super::build::{json_patch, merge};
 use crate::catalog::Catalog;
+use crate::migrate::SIDES;
 use crate::model::{Count, Data, DataPath, Step};
-use crate::sources::workload::SIDES;
 
 /// A value that a field must get; `None` to remove it.
 pub struct Correction {

@@ -7,11 +7,11 @@ use super::build::Build;
 use super::site::{Origin, Site};
 use super::solve::{Candidate, Objection, Solution, Solver, Survey};
 use super::{SHARED_BASE, SHARED_PATCH, UNFOLLOWED, loose, render, verify};
-use crate::hazards::unless_allowed;
+use crate::migrate::findings::{LEGACY_LIMIT, legacy_limit, unsafe_edit};
+use crate::migrate::hazards::unless_allowed;
+use crate::migrate::{self, Migrated, Outcome};
 use crate::model::{Data, DataPath, Finding, Fix, Location, Migration, Plan, Problem, Workload};
 use crate::repository::Topics;
-use crate::sources::findings::{LEGACY_LIMIT, legacy_limit, unsafe_edit};
-use crate::sources::workload::{self, Migrated, Outcome};
 
 pub fn plan(survey: &Survey) -> Plan {
     let mut planner = Planner { survey, plan: loose::findings(survey), chosen: BTreeSet::new() };
@@ -51,7 +51,7 @@ impl<'a> Planner<'_, 'a> {
                 if *site == origin.site { &origin.member } else { &root },
                 at,
             );
-            workload::describe(origin.member.get(&document), location, extent)
+            migrate::describe(origin.member.get(&document), location, extent)
         };
         let mut sites: Vec<_> = candidate
             .sites
@@ -96,7 +96,7 @@ impl<'a> Planner<'_, 'a> {
             .filter(|resource| resource.lineage.origin == *origin);
         let refusal = |resource| {
             if let Outcome::Refused(_, problem) = self.survey.migrate_built(resource) {
-                Some(problem)
+                Some(problem.first().clone())
             } else {
                 None
             }
@@ -146,7 +146,7 @@ impl<'a> Planner<'_, 'a> {
         let changes = |root: &Path| {
             builds[root].resources.iter().any(|resource| {
                 resource.lineage.origin == *origin
-                    && !workload::limits_in(&resource.value, &cx.config.catalog).is_empty()
+                    && !migrate::limits_in(&resource.value, &cx.config.catalog).is_empty()
             })
         };
         let gathers = |root: &Path| {
@@ -187,11 +187,13 @@ impl<'a> Planner<'_, 'a> {
                 at: if is_written { problem.at.clone() } else { DataPath::ROOT },
                 ..problem.clone()
             };
-            (workload::refusal(&workload, problem, written), workload)
+            (migrate::blocker(&workload, problem, written), workload)
         });
         let (first, others) =
             (findings.next(), findings.map(|(finding, _)| finding).collect::<Vec<_>>());
-        self.plan.refused.extend(first.map(|(finding, workload)| (workload, finding)));
+        self.plan
+            .refused
+            .extend(first.map(|(finding, workload)| crate::model::Refusal::new(workload, finding)));
         self.plan.findings.extend(others);
     }
 

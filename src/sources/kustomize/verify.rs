@@ -11,9 +11,9 @@ use serde_json::Value;
 use super::build::Id;
 use super::solve::Survey;
 use super::{UNFOLLOWED, compare};
+use crate::migrate::Outcome;
 use crate::model::{DataPath, Fix, Problem, Render};
 use crate::repository::Repository;
-use crate::sources::workload::Outcome;
 use crate::syntax::yaml;
 
 pub fn verify(

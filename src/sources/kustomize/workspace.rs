@@ -96,7 +96,7 @@ impl<'a> Workspace<'a> {
             Some(match &site.inline {
                 None => (
                     Location::new(&file, document.locate(&member.join(at))),
-                    crate::sources::bundle::extent(document, member),
+                    crate::render::bundle::extent(document, member),
                 ),
                 Some((string, index)) => {
                     let span = locate_inline(&file, document, string, *index, at)

@@ -5,10 +5,12 @@ use serde_json::Value;
 use super::Planned;
 use super::namesakes::{Claimed, Salts};
 use crate::config::Settings;
-use crate::model::{Change, Data, DataPath, Finding, Location, Migration};
-use crate::sources::findings::{LEGACY_LIMIT, unsafe_edit};
-use crate::sources::workload::{self, Migrated, Outcome, Subject};
-use crate::sources::{Context, bundle, manifest};
+use crate::migrate::Context;
+use crate::migrate::findings::{LEGACY_LIMIT, unsafe_edit};
+use crate::migrate::{self, Migrated, Outcome, Subject};
+use crate::model::{Change, Data, DataPath, Finding, Location, Migration, Unknowns};
+use crate::render::bundle;
+use crate::sources::manifest;
 use crate::syntax::yaml::{self, Document};
 use crate::text::{Edit, SourceFile, Span};
 
@@ -32,8 +34,9 @@ pub(super) fn plan(
             settings,
             namespaces: &namespaces,
             salt: salts.get(&extent.start).map(String::as_str),
+            unknowns: Unknowns::NONE,
         };
-        match workload::migrate(cx, subject) {
+        match migrate::decide(cx, subject) {
             Outcome::Untouched(problems) => {
                 let found = problems.into_iter().map(|problem| (locate(&problem.at), problem));
                 planned.plan.findings.extend(
@@ -41,10 +44,9 @@ pub(super) fn plan(
                 );
             }
             _ if cx.ignores.silences(&LEGACY_LIMIT, &file.path, extent) => {}
-            Outcome::Refused(limit, problem) => {
-                let refused = workload::describe(object, locate(&limit), extent);
-                let finding = workload::refusal(&refused, problem, locate);
-                planned.plan.refused.push((refused, finding));
+            Outcome::Refused(limit, blockers) => {
+                let refused = migrate::describe(object, locate(&limit), extent);
+                planned.plan.refused.push(migrate::refusal(refused, blockers, locate));
             }
             Outcome::Migrated(mut migrated) => {
                 planned.claimed.extend(
@@ -53,7 +55,7 @@ pub(super) fn plan(
                         .iter()
                         .map(|template| Claimed::new(template, object, extent.start)),
                 );
-                let described = workload::describe(object, locate(&migrated.limit), extent);
+                let described = migrate::describe(object, locate(&migrated.limit), extent);
                 migrated.record(&mut migration, described, locate);
                 rewritten.push((prefix, migrated));
             }
@@ -94,7 +96,7 @@ pub(super) fn plan(
 
 fn hidden_limit(cx: &Context, file: &SourceFile, shadowed: &[(Span, Span)]) -> Option<Finding> {
     let has_limit = |entry: &str| {
-        workload::written_limits(&format!("limits {entry}"), &cx.config.catalog).next().is_some()
+        migrate::written_limits(&format!("limits {entry}"), &cx.config.catalog).next().is_some()
     };
     let (key, _) = shadowed.iter().copied().find(|(_, entry)| has_limit(entry.of(&file.text)))?;
     Some(unsafe_edit(Location::new(file, key), &format!("duplicate key `{}`", key.of(&file.text))))

@@ -9,11 +9,14 @@ use std::sync::Arc;
 use namesakes::{Claimed, Salts};
 use rayon::prelude::*;
 
-use super::bundle::Object;
-use super::findings::unparsable;
-use super::{Bundle, Context, Source, workload};
+use super::Source;
 use crate::config::Config;
+use crate::migrate;
+use crate::migrate::Context;
+use crate::migrate::findings::unparsable;
 use crate::model::{DataPath, Location, Plan};
+use crate::render::Bundle;
+use crate::render::bundle::Object;
 use crate::repository::{Format, Repository, Topics};
 use crate::syntax::yaml;
 use crate::text::{SourceFile, Span};
@@ -115,11 +118,11 @@ fn plan_file(cx: &Context, path: &Path, salts: &Salts) -> Planned {
         Err(finding) => return reported(vec![*finding]),
     };
     if is_text {
-        let found = workload::written_limits(&file.text, &cx.config.catalog);
+        let found = migrate::written_limits(&file.text, &cx.config.catalog);
         return reported(
             found
                 .map(|span| {
-                    workload::embedded_limit(DataPath::ROOT).found_at(Location::new(&file, span))
+                    migrate::embedded_limit(DataPath::ROOT).found_at(Location::new(&file, span))
                 })
                 .collect(),
         );

@@ -4,8 +4,8 @@ use serde_json::Value;
 
 use super::Site;
 use crate::catalog::Catalog;
+use crate::migrate::SIDES;
 use crate::model::{Count, DataPath, Location, UNKNOWN};
-use crate::sources::workload::SIDES;
 use crate::syntax::typescript::{Kind, Node, Shape};
 
 /// Lists and maps that are left out where nothing is known of them.

@@ -6,10 +6,10 @@ use serde_json::Value;
 
 use super::literals::{self, Action, Change};
 use super::{Editors, value_of};
+use crate::migrate::Migrated;
 use crate::model::{Data, DataPath};
 use crate::sources::cdk8s::helper::camel_case;
 use crate::sources::cdk8s::review::Case;
-use crate::sources::workload::Migrated;
 use crate::syntax::typescript::{Code, End, Module, Node, Trail};
 
 pub struct Direct<'p> {

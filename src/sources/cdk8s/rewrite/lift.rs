@@ -4,10 +4,10 @@
 
 use super::anchor::{Anchor, Handle};
 use super::{is_removable, unboxed, value_of};
+use crate::migrate::SIDES;
 use crate::model::{DataPath, Step};
 use crate::sources::cdk8s::read::Limit;
 use crate::sources::cdk8s::review::Case;
-use crate::sources::workload::SIDES;
 use crate::syntax::typescript::{Code, Editor, End, Env, Node, Trail, Val};
 
 pub(super) struct Lift<'p> {

@@ -3,10 +3,10 @@
 use serde_json::Value;
 
 use super::{is_removable, unboxed, value_of};
+use crate::migrate::SIDES;
 use crate::model::{Data, DataPath};
 use crate::sources::cdk8s::read::Limit;
 use crate::sources::cdk8s::review::Case;
-use crate::sources::workload::SIDES;
 use crate::syntax::typescript::{Env, Evaluator, Node, Shape, Val};
 
 #[derive(Clone, PartialEq)]

@@ -6,13 +6,13 @@ use super::anchor::{Anchor, Handle, anchors};
 use super::lift::{Lift, removals};
 use super::{Editors, value_of};
 use crate::dra::MAX_DEVICES;
+use crate::migrate::Migrated;
+use crate::migrate::findings::UNSUPPORTED_KIND;
 use crate::model::{Data, DataPath, Problem};
 use crate::sources::cdk8s::helper::{Helper, Helpers, PHASES, Table};
 use crate::sources::cdk8s::read::Limit;
 use crate::sources::cdk8s::review::Case;
 use crate::sources::cdk8s::rules::UNTRACEABLE_LIMIT;
-use crate::sources::findings::UNSUPPORTED_KIND;
-use crate::sources::workload::Migrated;
 use crate::syntax::typescript::{Code, Module, Node, Val};
 
 pub struct Runtime<'p> {

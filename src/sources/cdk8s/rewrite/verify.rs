@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 
 use serde_json::Value;
 
+use crate::migrate::Migrated;
 use crate::model::Data;
 use crate::sources::cdk8s::read::{Analysis, Site};
-use crate::sources::workload::Migrated;
 use crate::text::{self, Edit, SourceFile};
 
 /// The sites that do not come out as meant, or `None` if the edits do not even give a program.

@@ -7,9 +7,9 @@ use serde_json::{Map, Value, json};
 use crate::catalog::{Accelerator, Adapter, Catalog, Device, Kind};
 use crate::config::Settings;
 use crate::dra::{Claim, MAX_DEVICES, Options, Shape};
-use crate::hazards::{self, SCHEDULERS};
+use crate::migrate::findings::OPERATOR_SETTING;
+use crate::migrate::hazards::{self, SCHEDULERS};
 use crate::model::{Count, Rule};
-use crate::sources::findings::OPERATOR_SETTING;
 use crate::syntax::yaml;
 
 /// Stands for a profile while a claim is worked out. The helper puts the real one in.

@@ -22,7 +22,7 @@ use super::site::{Listed, Origin, Site};
 use super::workspace::Workspace;
 use crate::catalog::Catalog;
 use crate::model::{Data, DataPath};
-use crate::sources::bundle;
+use crate::render::bundle;
 
 const MAX_NESTING: usize = 32;
 /// Bases that include each other twice can double a build at every level.

@@ -19,8 +19,8 @@ use super::build::{Builder, Resource};
 use super::site::{Listed, Origin, Site};
 use super::workspace::Workspace;
 use super::{UNFOLLOWED, compare, patch};
+use crate::migrate::{Migrated, Outcome, SIDES};
 use crate::model::{Data, DataPath, Location, Problem};
-use crate::sources::workload::{Migrated, Outcome, SIDES};
 
 /// Why an object cannot be migrated. The problem's path is in the object.
 pub struct Objection {
@@ -117,7 +117,7 @@ impl<'s, 'a> Solver<'s, 'a> {
         let written = origin.member.get(&document);
         match self.survey.migrate(origin, written, &cx.config.settings(&origin.site.file)) {
             Outcome::Untouched(_) => {}
-            Outcome::Refused(_, problem) => self.object(origin, problem),
+            Outcome::Refused(_, problem) => self.object(origin, problem.first().clone()),
             Outcome::Migrated(mut migrated) => {
                 if keep_sides {
                     restore_sides(written, &mut migrated.object);
@@ -141,7 +141,7 @@ impl<'s, 'a> Solver<'s, 'a> {
         match self.survey.migrate_built(old) {
             Outcome::Untouched(_) => Some((Value::clone(&old.value), Vec::new())),
             Outcome::Refused(_, problem) => {
-                self.object(origin, problem);
+                self.object(origin, problem.first().clone());
                 None
             }
             Outcome::Migrated(mut migrated) => {

@@ -7,11 +7,11 @@ use std::sync::Arc;
 use serde_json::{Value, json};
 
 use super::Solver;
+use crate::migrate;
 use crate::model::{Data, Step};
 use crate::sources::kustomize::build::{Build, Builder, Resource};
 use crate::sources::kustomize::compare;
 use crate::sources::kustomize::site::{Listed, Origin};
-use crate::sources::workload;
 
 const REFERENCES_FILE: &str = "claim-references";
 
@@ -94,7 +94,7 @@ impl Solver<'_, '_> {
     fn follow_renaming(&mut self, owner: &Resource, templates: &[&Resource]) {
         let resolved =
             compare::inlined(&owner.value, templates.iter().map(|template| &*template.value));
-        for site in workload::sites(&owner.value, &self.survey.cx.config.catalog) {
+        for site in migrate::sites(&owner.value, &self.survey.cx.config.catalog) {
             for at in site.claims().expand(&resolved, "*.resourceClaimTemplateName") {
                 let Some(template) = templates
                     .iter()

@@ -9,14 +9,14 @@ use std::sync::Arc;
 use serde_json::Value;
 
 use crate::config::Settings;
-use crate::model::{Data, DataPath};
-use crate::sources::Context;
+use crate::migrate::Context;
+use crate::migrate::{self, Outcome, Subject};
+use crate::model::{Data, DataPath, Unknowns};
 use crate::sources::kustomize::build::{Build, Builder, Resource};
 use crate::sources::kustomize::graph::Graph;
 use crate::sources::kustomize::patch;
 use crate::sources::kustomize::site::{Listed, Origin, Site};
 use crate::sources::kustomize::workspace::Workspace;
-use crate::sources::workload::{self, Outcome, Subject};
 
 pub struct Survey<'a> {
     pub cx: &'a Context<'a>,
@@ -112,9 +112,16 @@ impl<'a> Survey<'a> {
             .namespaces(&origin.site.file)
             .unwrap_or_else(|| Vec::from_iter(object.namespace().map(str::to_owned)));
         let salt = self.candidates.get(origin).and_then(|candidate| candidate.salt.as_deref());
-        workload::migrate(
+        migrate::decide(
             self.cx,
-            Subject { object, file: &origin.site.file, settings, namespaces: &namespaces, salt },
+            Subject {
+                object,
+                file: &origin.site.file,
+                settings,
+                namespaces: &namespaces,
+                salt,
+                unknowns: Unknowns::NONE,
+            },
         )
     }
 

@@ -4,8 +4,8 @@ use serde_json::Value;
 
 use super::{Adapter, Container, Site, Subject};
 use crate::dra::{Ask, Role};
+use crate::migrate::findings::UNSUPPORTED_KIND;
 use crate::model::{Data, DataPath, Problem};
-use crate::sources::findings::UNSUPPORTED_KIND;
 
 pub(super) struct Argo;
 

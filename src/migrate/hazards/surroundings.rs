@@ -34,8 +34,21 @@ pub struct Surroundings {
 /// The namespaces that something other than a file puts its objects in, such as a kustomization.
 pub type Placement<'a> = dyn Fn(&Path) -> Option<Vec<String>> + Sync + 'a;
 
+/// Objects that templates print, which count in place of the templates' text.
+#[derive(Clone, Copy)]
+pub struct Rendered<'a> {
+    pub bundles: &'a [crate::render::Bundle],
+    /// Whether a file is such a template, or values for one.
+    pub covers: &'a (dyn Fn(&Path) -> bool + Sync),
+}
+
 impl Surroundings {
-    pub fn gather(repository: &Repository, config: &Config, placement: &Placement) -> Self {
+    pub fn gather(
+        repository: &Repository,
+        config: &Config,
+        placement: &Placement,
+        _rendered: Rendered,
+    ) -> Self {
         let paths: Vec<_> = repository
             .files_with(Topics::SURROUNDINGS)
             .filter(|path| Format::of(path) != Format::Program)

@@ -7,18 +7,18 @@ use std::sync::{Arc, OnceLock};
 use serde_json::Value;
 
 use super::Context;
-use super::bundle::Object;
 use crate::catalog::Device;
 use crate::model::{Data, DataPath};
+use crate::render::bundle::Object;
 use crate::repository::{Format, Topics};
 use crate::syntax::yaml;
 use crate::text::short_hash;
 
 /// Read when first asked, which a repository with nothing to migrate never does.
 #[derive(Default)]
-pub(super) struct Templates(OnceLock<HashMap<String, Vec<Existing>>>);
+pub struct Templates(OnceLock<HashMap<String, Vec<Existing>>>);
 
-pub(super) struct Existing {
+pub struct Existing {
     pub path: Arc<Path>,
     pub is_template: bool,
     classes: Vec<String>,
@@ -42,7 +42,7 @@ impl Existing {
 }
 
 /// The DeviceClasses that a claim or a template asks for.
-pub(super) fn classes(claim: &Value) -> Vec<&str> {
+pub fn classes(claim: &Value) -> Vec<&str> {
     let mut classes = Vec::new();
     DataPath::walk(&claim["spec"], &mut |_, part| classes.extend(part["deviceClassName"].as_str()));
     classes
@@ -50,11 +50,7 @@ pub(super) fn classes(claim: &Value) -> Vec<&str> {
 
 impl Context<'_> {
     /// Those that could be in `namespace`.
-    pub(super) fn existing(
-        &self,
-        name: &str,
-        namespace: Option<&str>,
-    ) -> impl Iterator<Item = &Existing> {
+    pub fn existing(&self, name: &str, namespace: Option<&str>) -> impl Iterator<Item = &Existing> {
         let named =
             self.templates.0.get_or_init(|| self.read_templates()).get(name).into_iter().flatten();
         named.filter(move |found| {
@@ -63,7 +59,7 @@ impl Context<'_> {
     }
 
     /// Whether a pod's claim, which names the claim or template `name`, is for devices like `device`.
-    pub(super) fn claims_device(
+    pub fn claims_device(
         &self,
         name: &str,
         namespace: Option<&str>,

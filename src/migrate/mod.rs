@@ -1,9 +1,15 @@
-//! Migrates one object as data, whatever it was written in.
+//! Decides on one object as data, whatever it was written in: its claims, or every blocker.
 
 mod adapters;
 mod audit;
+mod blockers;
+mod context;
+pub mod existing;
+pub mod findings;
+pub mod hazards;
 mod limits;
 mod pod;
+pub mod proof;
 mod sites;
 mod strays;
 
@@ -14,17 +20,21 @@ use serde_json::Value;
 pub use sites::{Site, sites};
 pub use strays::{embedded_limit, written_limits};
 
-use super::Context;
-use super::findings::{UNSAFE_EDIT, legacy_limit};
 use crate::config::Settings;
 use crate::model::{
-    Change, Data, DataPath, Demand, Finding, Location, Migration, Problem, Workload,
+    Change, Data, DataPath, Demand, Finding, Location, Migration, Problem, Refusal, Unknowns,
+    Workload,
 };
 use crate::text::{Span, short_hash};
+pub use blockers::Blockers;
+pub use context::{Context, Gate};
+use findings::{UNSAFE_EDIT, legacy_limit};
 
 #[derive(Clone, Copy)]
 pub struct Subject<'a> {
     pub object: &'a Value,
+    /// What its renderer could not tell.
+    pub unknowns: &'a Unknowns,
     /// The file that it is written in.
     pub file: &'a Path,
     pub settings: &'a Settings,
@@ -38,7 +48,7 @@ pub enum Outcome {
     /// It has no limit of its own; these are about what merely looks like one.
     Untouched(Vec<Problem>),
     /// With the path of its first limit.
-    Refused(DataPath, Problem),
+    Refused(DataPath, Blockers),
     Migrated(Box<Migrated>),
 }
 
@@ -81,7 +91,7 @@ impl Migrated {
     }
 }
 
-pub fn migrate(cx: &Context, subject: Subject) -> Outcome {
+pub fn decide(cx: &Context, subject: Subject) -> Outcome {
     let catalog = &cx.config.catalog;
     let object = subject.object;
     if catalog.kind_of(object).is_some_and(|kind| kind.inert) {
@@ -101,7 +111,7 @@ pub fn migrate(cx: &Context, subject: Subject) -> Outcome {
         }
         Err(problem) => Outcome::Refused(
             if limits.contains(&problem.at) { problem.at.clone() } else { limit },
-            problem,
+            problem.into(),
         ),
     }
 }
@@ -163,8 +173,18 @@ pub fn describe(object: &Value, location: Location, extent: Span) -> Workload {
     Workload { kind, name, namespace: object.namespace().map(str::to_owned), location, extent }
 }
 
-/// A refusal stands at the workload's limit, and points from there to its cause.
+/// Each finding stands at the workload's limit, and points from there to its cause.
 pub fn refusal(
+    workload: Workload,
+    blockers: Blockers,
+    locate: impl Fn(&DataPath) -> Location,
+) -> Refusal {
+    let findings =
+        blockers.into_iter().map(|problem| blocker(&workload, problem, &locate)).collect();
+    Refusal { workload, findings }
+}
+
+pub fn blocker(
     workload: &Workload,
     problem: Problem,
     locate: impl Fn(&DataPath) -> Location,

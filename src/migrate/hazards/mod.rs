@@ -14,7 +14,7 @@ use std::path::Path;
 pub use rules::*;
 pub use scheduling::SCHEDULERS;
 use serde_json::Value;
-pub use surroundings::{Surroundings, needles};
+pub use surroundings::{Rendered, Surroundings, needles};
 
 use crate::catalog::{Device, Kind};
 use crate::config::Settings;

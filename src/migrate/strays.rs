@@ -8,8 +8,8 @@ use serde_json::Value;
 use super::sites::holders;
 use super::{Outcome, Site};
 use crate::catalog::{Catalog, Kind};
+use crate::migrate::findings::{EMBEDDED_LIMIT, EXTERNAL_CHART, UNKNOWN_KIND, UNSUPPORTED_KIND};
 use crate::model::{Data, DataPath, Problem};
-use crate::sources::findings::{EMBEDDED_LIMIT, EXTERNAL_CHART, UNKNOWN_KIND, UNSUPPORTED_KIND};
 use crate::text::{Span, lines};
 
 /// A resource name as a key with a count that is not 0, in YAML, JSON, HCL or `--set`, or at the
@@ -57,7 +57,7 @@ pub(super) fn judge(
         {
             return Some(Outcome::Refused(
                 limit.clone(),
-                refused_kind(holder.get(object), kind, limit),
+                refused_kind(holder.get(object), kind, limit).into(),
             ));
         }
     }
@@ -106,7 +106,7 @@ pub(super) fn judge(
             )
         }
     };
-    Some(Outcome::Refused(stray.clone(), problem))
+    Some(Outcome::Refused(stray.clone(), problem.into()))
 }
 
 /// Also at the end of a Helm parameter, such as `resources.limits.nvidia\.com/gpu`.

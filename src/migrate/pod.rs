@@ -7,10 +7,10 @@ use serde_json::{Value, json};
 use super::limits::{self, SIDES};
 use super::{Migrated, Site, Subject, adapters};
 use crate::dra::{self, Ask, Claim, PodClaim, Role, Topology};
-use crate::hazards::{self, Review};
+use crate::migrate::Context;
+use crate::migrate::findings::*;
+use crate::migrate::hazards::{self, Review};
 use crate::model::{Count, Data, DataPath, Demand, Problem};
-use crate::sources::Context;
-use crate::sources::findings::*;
 
 /// The object with what its controller needs in order to do without the limits.
 pub(super) fn compensate<'a>(

@@ -6,11 +6,11 @@ use super::Site;
 use crate::catalog::{Catalog, Resource};
 use crate::config::Settings;
 use crate::dra::{Ask, MAX_DEVICES};
-use crate::hazards::unless_allowed;
-use crate::model::{Count, Data, DataPath, Problem, Severity, Step};
-use crate::sources::findings::{
+use crate::migrate::findings::{
     GPU_FRACTION, INVALID_COUNT, NO_DRA_EQUIVALENT, PLACEHOLDER_COUNT, TOO_MANY_DEVICES,
 };
+use crate::migrate::hazards::unless_allowed;
+use crate::model::{Count, Data, DataPath, Problem, Severity, Step};
 
 pub const SIDES: [&str; 2] = ["limits", "requests"];
 

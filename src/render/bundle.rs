@@ -6,7 +6,7 @@ use std::sync::Arc;
 use serde_json::Value;
 
 use crate::catalog::Catalog;
-use crate::model::{Data, DataPath, Location};
+use crate::model::{Data, DataPath, Location, Unknowns};
 use crate::syntax::yaml::{self, Document};
 use crate::text::{SourceFile, Span};
 
@@ -25,8 +25,9 @@ pub struct Bundle {
 
 #[derive(Clone, Debug)]
 pub struct Object {
-    /// From a chart or a program, strings may hold [`crate::model::UNKNOWN`].
     pub value: Value,
+    /// The parts of `value` that its renderer could not tell.
+    pub unknowns: Unknowns,
     /// The file in which it is written.
     pub path: Arc<Path>,
     /// The whole object, in that file.
@@ -66,6 +67,7 @@ impl Object {
         let members = members(&value, catalog);
         let object = |prefix: DataPath| Self {
             value: prefix.get_mut(&mut value).map(Value::take).unwrap_or_default(),
+            unknowns: Unknowns::default(),
             path: file.path.clone(),
             extent: extent(document, &prefix),
             origin: Origin::Yaml { document: document.span, prefix },

@@ -4,8 +4,8 @@ use serde_json::Value;
 
 use super::{Adapter, Container, Site, Subject, assume};
 use crate::dra::{Ask, Role};
+use crate::migrate::findings::UNSUPPORTED_KIND;
 use crate::model::{Data, DataPath, Problem};
-use crate::sources::findings::UNSUPPORTED_KIND;
 
 const MODE: &str = "serving.kserve.io/deploymentMode";
 /// The only resource by which KServe picks an image or a node.

@@ -4,8 +4,8 @@ use serde_json::Value;
 
 use super::{Adapter, Site, Subject, assume};
 use crate::dra::Ask;
+use crate::migrate::findings::UNSUPPORTED_KIND;
 use crate::model::{DataPath, Problem};
-use crate::sources::findings::UNSUPPORTED_KIND;
 
 pub(super) struct Trainer;
 

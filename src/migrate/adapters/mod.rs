@@ -12,9 +12,9 @@ use super::Subject;
 use super::sites::{Container, Site};
 use crate::catalog::{self, Kind};
 use crate::dra::Ask;
-use crate::hazards::unless_allowed;
+use crate::migrate::findings::OPERATOR_SETTING;
+use crate::migrate::hazards::unless_allowed;
 use crate::model::{DataPath, Problem};
-use crate::sources::findings::OPERATOR_SETTING;
 
 pub(super) trait Adapter {
     fn containers<'a>(&self, object: &'a Value, spec: &DataPath) -> Vec<Container<'a>> {

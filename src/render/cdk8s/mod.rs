@@ -1,0 +1,1 @@
+//! Evaluates the TypeScript of a cdk8s program, offline.

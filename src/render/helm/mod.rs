@@ -1,0 +1,1 @@
+//! Renders a chart as Helm does, offline.

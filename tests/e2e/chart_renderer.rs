@@ -1,0 +1,1 @@
+//! Holds the chart renderer to Helm 3 and 4.
