@@ -6,10 +6,7 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use super::build::patches;
-use super::site::{Origin, Site};
 use super::solve::Survey;
-use super::workspace::Workspace;
 use super::{UNFOLLOWED, patch};
 use crate::catalog::Catalog;
 use crate::migrate::Context;
@@ -17,6 +14,9 @@ use crate::migrate::findings::{EXTERNAL_CHART, unparsable};
 use crate::migrate::{self, Outcome};
 use crate::model::{Data, DataPath, Finding, Plan, Problem, Refusal};
 use crate::render::bundle;
+use crate::render::kustomize::build::patches;
+use crate::render::kustomize::site::{Origin, Site};
+use crate::render::kustomize::workspace::Workspace;
 use crate::repository::Topics;
 use crate::syntax::yaml;
 

@@ -1,26 +1,22 @@
 //! Kustomize: bases, overlays, components and patches, migrated together.
 
-mod build;
 mod compare;
-mod graph;
 mod loose;
 mod patch;
 mod plan;
 mod render;
-mod site;
 mod solve;
 mod verify;
-mod workspace;
 
 use std::collections::BTreeSet;
 use std::path::Path;
 use std::sync::Arc;
 
-use build::{Builder, Resource};
-use graph::Graph;
+use crate::render::kustomize::build::{Builder, Resource};
+use crate::render::kustomize::graph::Graph;
+use crate::render::kustomize::workspace::Workspace;
 use rayon::prelude::*;
 use solve::Survey;
-use workspace::Workspace;
 
 use super::Source;
 use crate::config::Config;
@@ -139,7 +135,7 @@ impl Source for Kustomize {
 }
 
 fn object(workspace: &Workspace, resource: &Resource) -> Option<Object> {
-    let site::Origin { site, member, .. } = &resource.lineage.origin;
+    let crate::render::kustomize::site::Origin { site, member, .. } = &resource.lineage.origin;
     let file = workspace.repository.read(&site.file).ok()?;
     let documents = yaml::parse(&file.text).ok()?;
     let document = documents.get(site.document)?;

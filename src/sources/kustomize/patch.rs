@@ -2,10 +2,10 @@
 
 use serde_json::{Value, json};
 
-use super::build::{json_patch, merge};
 use crate::catalog::Catalog;
 use crate::migrate::SIDES;
 use crate::model::{Count, Data, DataPath, Step};
+use crate::render::kustomize::build::{json_patch, merge};
 
 /// A value that a field must get; `None` to remove it.
 pub struct Correction {

@@ -3,14 +3,14 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
-use super::build::Build;
-use super::site::{Origin, Site};
 use super::solve::{Candidate, Objection, Solution, Solver, Survey};
 use super::{SHARED_BASE, SHARED_PATCH, UNFOLLOWED, loose, render, verify};
 use crate::migrate::findings::{LEGACY_LIMIT, legacy_limit, unsafe_edit};
 use crate::migrate::hazards::unless_allowed;
 use crate::migrate::{self, Migrated, Outcome};
 use crate::model::{Data, DataPath, Finding, Fix, Location, Migration, Plan, Problem, Workload};
+use crate::render::kustomize::build::Build;
+use crate::render::kustomize::site::{Origin, Site};
 use crate::repository::Topics;
 
 pub fn plan(survey: &Survey) -> Plan {

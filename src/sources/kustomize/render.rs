@@ -2,10 +2,10 @@
 
 use serde_json::Value;
 
-use super::site::Site;
 use super::solve::Survey;
-use super::workspace::Workspace;
 use crate::model::{Change, Data, DataPath, Step};
+use crate::render::kustomize::site::Site;
+use crate::render::kustomize::workspace::Workspace;
 use crate::sources::manifest;
 use crate::syntax::yaml::{self, Style};
 use crate::text::{self, lines};

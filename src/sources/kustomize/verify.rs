@@ -8,11 +8,11 @@ use std::sync::Arc;
 use anyhow::{Context, Result, bail, ensure};
 use serde_json::Value;
 
-use super::build::Id;
 use super::solve::Survey;
 use super::{UNFOLLOWED, compare};
 use crate::migrate::Outcome;
 use crate::model::{DataPath, Fix, Problem, Render};
+use crate::render::kustomize::build::Id;
 use crate::repository::Repository;
 use crate::syntax::yaml;
 

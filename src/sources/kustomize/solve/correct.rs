@@ -7,10 +7,10 @@ use serde_json::{Value, json};
 
 use super::Solver;
 use crate::model::{Data, DataPath};
-use crate::sources::kustomize::build::{Lineage, Resource};
+use crate::render::kustomize::build::{Lineage, Resource};
+use crate::render::kustomize::site::{Listed, Origin, Site};
 use crate::sources::kustomize::compare::corrections;
 use crate::sources::kustomize::patch::{self, Correction};
-use crate::sources::kustomize::site::{Listed, Origin, Site};
 use crate::syntax::yaml;
 
 const TEMPLATES_FILE: &str = "claim-templates";

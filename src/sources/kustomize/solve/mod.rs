@@ -15,12 +15,12 @@ use std::sync::Arc;
 use serde_json::Value;
 pub use survey::{Candidate, Survey};
 
-use super::build::{Builder, Resource};
-use super::site::{Listed, Origin, Site};
-use super::workspace::Workspace;
 use super::{UNFOLLOWED, compare, patch};
 use crate::migrate::{Migrated, Outcome, SIDES};
 use crate::model::{Data, DataPath, Location, Problem};
+use crate::render::kustomize::build::{Builder, Resource};
+use crate::render::kustomize::site::{Listed, Origin, Site};
+use crate::render::kustomize::workspace::Workspace;
 
 /// Why an object cannot be migrated. The problem's path is in the object.
 pub struct Objection {

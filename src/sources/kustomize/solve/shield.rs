@@ -9,9 +9,9 @@ use serde_json::{Value, json};
 use super::Solver;
 use crate::migrate;
 use crate::model::{Data, Step};
-use crate::sources::kustomize::build::{Build, Builder, Resource};
+use crate::render::kustomize::build::{Build, Builder, Resource};
+use crate::render::kustomize::site::{Listed, Origin};
 use crate::sources::kustomize::compare;
-use crate::sources::kustomize::site::{Listed, Origin};
 
 const REFERENCES_FILE: &str = "claim-references";
 

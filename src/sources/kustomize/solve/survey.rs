@@ -12,11 +12,11 @@ use crate::config::Settings;
 use crate::migrate::Context;
 use crate::migrate::{self, Outcome, Subject};
 use crate::model::{Data, DataPath, Unknowns};
-use crate::sources::kustomize::build::{Build, Builder, Resource};
-use crate::sources::kustomize::graph::Graph;
+use crate::render::kustomize::build::{Build, Builder, Resource};
+use crate::render::kustomize::graph::Graph;
+use crate::render::kustomize::site::{Listed, Origin, Site};
+use crate::render::kustomize::workspace::Workspace;
 use crate::sources::kustomize::patch;
-use crate::sources::kustomize::site::{Listed, Origin, Site};
-use crate::sources::kustomize::workspace::Workspace;
 
 pub struct Survey<'a> {
     pub cx: &'a Context<'a>,

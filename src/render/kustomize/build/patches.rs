@@ -5,8 +5,8 @@ use serde_json::Value;
 use super::select::Selector;
 use super::{Build, Id, Resource, json_patch, merge};
 use crate::model::{Data, DataPath};
-use crate::sources::kustomize::site::{Listed, Site};
-use crate::sources::kustomize::workspace::Workspace;
+use crate::render::kustomize::site::{Listed, Site};
+use crate::render::kustomize::workspace::Workspace;
 
 /// The documents of one entry of a list of patches, or `None` if they cannot be read.
 pub fn documents(

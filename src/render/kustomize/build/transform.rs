@@ -5,8 +5,8 @@ use serde_json::{Value, json};
 use super::select::Selector;
 use super::{Build, Id, Resource, fields, patches};
 use crate::model::{Data, DataPath};
-use crate::sources::kustomize::site::Site;
-use crate::sources::kustomize::workspace::Workspace;
+use crate::render::kustomize::site::Site;
+use crate::render::kustomize::workspace::Workspace;
 
 /// Built-in transformers that can change neither a pod's devices nor a template's identity.
 const HARMLESS: [&str; 4] =

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use serde_json::Value;
 
 use crate::model::DataPath;
-use crate::sources::kustomize::site::{Listed, Origin, Site};
+use crate::render::kustomize::site::{Listed, Origin, Site};
 
 /// Kinds that `namespace:` leaves alone. Kustomize takes every kind it does not know, DeviceClass
 /// included, to be namespaced.
