@@ -1,15 +1,22 @@
 //! Every reason why a workload keeps its limit.
 
+use std::collections::HashSet;
+
 use crate::model::Problem;
 
-/// Never empty. Those that `--allow` cannot waive come first.
+/// Never empty. Errors come first, and among them those that `--allow` cannot waive.
 #[derive(Clone, Debug)]
 pub struct Blockers(Vec<Problem>);
 
 impl Blockers {
-    /// `None` if there are no problems.
+    /// Drops repeats, such as those that two pods of one object give. `None` if there are no problems.
     pub fn of(mut problems: Vec<Problem>) -> Option<Self> {
-        problems.sort_by_key(|problem| problem.rule.allowable);
+        let mut seen = HashSet::new();
+        problems.retain(|Problem { rule, at, message, cause, .. }| {
+            let cause = cause.as_ref().map(|cause| (cause.0.path.clone(), cause.0.span));
+            seen.insert((rule.id, at.clone(), message.clone(), cause))
+        });
+        problems.sort_by_key(|problem| (problem.severity, problem.rule.allowable));
         (!problems.is_empty()).then_some(Self(problems))
     }
 

@@ -38,6 +38,14 @@ rules! {
     /// replaced in the whole file before the file is parsed, as by `envsubst`.
     PLACEHOLDER_COUNT = hazard "placeholder-count";
 
+    /// Whether the workload can be migrated depends on something that is not known offline.
+    ///
+    /// A chart may call a template of a dependency that is not vendored, a kustomization may use what
+    /// gpu2dra does not model, or a program may compute a field. Only a part that bears on the claims
+    /// counts, such as `resources`, the list of containers, `tolerations` or `nodeSelector`; an unknown
+    /// name, image or label does not. The finding gives the cause, and the step that makes it known.
+    UNKNOWN_VALUE = error "unknown-value";
+
     /// The container asks for a share of a GPU.
     ///
     /// Beside HAMi's `nvidia.com/gpumem`, or as `nvidia.com/gpu.shared`, the count means parts of a

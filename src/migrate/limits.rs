@@ -2,15 +2,16 @@
 
 use serde_json::Value;
 
-use super::Site;
+use super::findings::{
+    GPU_FRACTION, INVALID_COUNT, NO_DRA_EQUIVALENT, PLACEHOLDER_COUNT, TOO_MANY_DEVICES,
+};
+use super::hazards::unless_allowed;
+use super::site::Site;
+use super::subject::Subject;
 use crate::catalog::{Catalog, Resource};
 use crate::config::Settings;
 use crate::dra::{Ask, MAX_DEVICES};
-use crate::migrate::findings::{
-    GPU_FRACTION, INVALID_COUNT, NO_DRA_EQUIVALENT, PLACEHOLDER_COUNT, TOO_MANY_DEVICES,
-};
-use crate::migrate::hazards::unless_allowed;
-use crate::model::{Count, Data, DataPath, Problem, Severity, Step};
+use crate::model::{Count, Data, DataPath, Gap, Problem, Step};
 
 pub const SIDES: [&str; 2] = ["limits", "requests"];
 
@@ -46,67 +47,84 @@ pub fn limits_in(object: &Value, catalog: &Catalog) -> Vec<DataPath> {
     found
 }
 
+/// The limits whose count is not known. What stands in for it may look like 0.
+pub(super) fn of_unknown_count(subject: Subject, catalog: &Catalog) -> Vec<DataPath> {
+    let is_limit = |at: &DataPath| {
+        at.parent().last_key().is_some_and(|key| SIDES.contains(&key))
+            && at.last_key().is_some_and(|name| catalog.resource(name).is_some())
+    };
+    let unknown = subject.unknowns.iter().filter(|doubt| doubt.gap == Gap::Value);
+    unknown.map(|doubt| &doubt.at).filter(|at| is_limit(at)).cloned().collect()
+}
+
+/// Takes the place of a count that is refused or unknown, so that the rest of the pod is still examined.
+const STAND_IN: Count = Count::Exact(1);
+
+/// What the containers ask for that has a DRA equivalent. Whatever is wrong goes to `blockers`.
 pub(super) fn asks<'a>(
-    object: &Value,
+    subject: Subject,
     site: &Site<'a>,
     catalog: &'a Catalog,
-    settings: &Settings,
-) -> Result<Vec<Ask<'a>>, Problem> {
-    let (mut asks, mut refusals) = (Vec::new(), Vec::new());
+    blockers: &mut Vec<Problem>,
+) -> Vec<Ask<'a>> {
+    let mut asks = Vec::new();
     for (position, container) in site.containers.iter().enumerate() {
-        let resources = container.resources.get(object);
+        let resources = container.resources.get(subject.object);
         let unlimited = resources["requests"]
             .entries()
             .filter(|(name, _)| resources["limits"].get(name).is_none());
         let named = resources["limits"]
             .entries()
-            .map(|entry| ("limits", entry))
-            .chain(unlimited.map(|entry| ("requests", entry)));
-        for (side, (name, count)) in named {
-            let is_zero = |side: &str| Count::of(&resources[side][name]) == Some(Count::ZERO);
-            let Some(resource) = catalog.resource(name).filter(|_| !SIDES.into_iter().all(is_zero))
-            else {
+            .map(|(name, _)| ("limits", name))
+            .chain(unlimited.map(|(name, _)| ("requests", name)));
+        for (side, name) in named {
+            let Some(resource) = catalog.resource(name) else { continue };
+            let path = |side| container.resources.key(side).key(name);
+            let is_unknown = SIDES.into_iter().any(|side| {
+                subject
+                    .unknowns
+                    .at(subject.object, &path(side))
+                    .is_some_and(|doubt| doubt.gap == Gap::Value || side == "limits")
+            });
+            let is_zero = |side| Count::of(&resources[side][name]) == Some(Count::ZERO);
+            if !is_unknown && SIDES.into_iter().all(is_zero) {
                 continue;
-            };
-            let at = container.resources.key(side).key(name);
-            match resource {
-                Resource::Device(device) => {
-                    match checked_count(resources, name, count, at, settings) {
-                        Ok(count) => asks.push(Ask {
-                            container: position,
-                            name: container.name,
-                            role: container.role,
-                            device,
-                            count,
-                        }),
-                        Err(problem) => refusals.push(problem),
-                    }
-                }
-                Resource::Unsupported(row) if row.share => {
-                    refusals.insert(
-                        0,
-                        Problem::new(
-                            &GPU_FRACTION,
-                            at,
-                            format!("`{name}` {}", row.reason),
-                            "keep the limit, or ask for whole GPUs",
-                        ),
-                    );
-                }
-                Resource::Unsupported(row) => refusals.push(no_equivalent(at, name, &row.reason)),
-                Resource::Unknown => refusals.push(no_equivalent(
-                    at,
-                    name,
-                    "is not an accelerator that gpu2dra knows",
-                )),
             }
+            let at = path(side);
+            let device = match resource {
+                Resource::Device(device) => device,
+                Resource::Unsupported(row) if row.share => {
+                    let message = format!("`{name}` {}", row.reason);
+                    let help = "keep the limit, or ask for whole GPUs";
+                    blockers.push(Problem::new(&GPU_FRACTION, at, message, help));
+                    continue;
+                }
+                Resource::Unsupported(row) => {
+                    blockers.push(no_equivalent(at, name, &row.reason));
+                    continue;
+                }
+                Resource::Unknown => {
+                    let reason = "is not an accelerator that gpu2dra knows";
+                    blockers.push(no_equivalent(at, name, reason));
+                    continue;
+                }
+            };
+            let count = match valid_count(resources, name, &resources[side][name], &at) {
+                _ if is_unknown => STAND_IN,
+                Ok(count) => {
+                    blockers.extend(placeholder(&count, at, subject.settings));
+                    count
+                }
+                Err(problem) => {
+                    blockers.push(problem);
+                    STAND_IN
+                }
+            };
+            let (name, role) = (container.name, container.role);
+            asks.push(Ask { container: position, name, role, device, count });
         }
     }
-    match refusals.into_iter().min_by_key(|problem| problem.severity) {
-        Some(problem) if asks.is_empty() => Err(problem),
-        Some(problem) => Err(Problem { severity: Severity::Error, ..problem }),
-        None => Ok(asks),
-    }
+    asks
 }
 
 fn no_equivalent(at: DataPath, name: &str, reason: &str) -> Problem {
@@ -114,12 +132,11 @@ fn no_equivalent(at: DataPath, name: &str, reason: &str) -> Problem {
     Problem::new(&NO_DRA_EQUIVALENT, at, format!("`{name}` {reason}"), help)
 }
 
-fn checked_count(
+fn valid_count(
     resources: &Value,
     name: &str,
     written: &Value,
-    at: DataPath,
-    settings: &Settings,
+    at: &DataPath,
 ) -> Result<Count, Problem> {
     let invalid =
         |message: String, help| Err(Problem::new(&INVALID_COUNT, at.clone(), message, help));
@@ -144,33 +161,27 @@ fn checked_count(
             "make the two equal, or remove the request",
         );
     }
-    match &count {
-        Count::Exact(size) if *size > MAX_DEVICES => {
-            let message =
-                format!("a claim holds at most {MAX_DEVICES} devices, and this asks for {size}");
-            Err(Problem::new(
-                &TOO_MANY_DEVICES,
-                at,
-                message,
-                "keep the limit, or spread the work over more pods",
-            ))
-        }
-        Count::Placeholder(text) => {
-            let message = format!(
-                "the count `{text}` is a placeholder and might be 0, which a claim reads as 1"
-            );
-            let problem = Problem::new(
-                &PLACEHOLDER_COUNT,
-                at,
-                message,
-                "pipe the finished manifest through `gpu2dra -`",
-            );
-            // These are filled in inside the object, and so never in a template beside it.
-            let is_internal =
-                ["{{", "${trialParameters", "$(params"].iter().any(|opener| text.contains(opener));
-            if is_internal { Some(problem) } else { unless_allowed(problem, settings) }
-                .map_or(Ok(count), Err)
-        }
-        Count::Exact(_) => Ok(count),
+    match count.exact().filter(|size| *size > MAX_DEVICES) {
+        Some(size) => Err(Problem::new(
+            &TOO_MANY_DEVICES,
+            at.clone(),
+            format!("a claim holds at most {MAX_DEVICES} devices, and this asks for {size}"),
+            "keep the limit, or spread the work over more pods",
+        )),
+        None => Ok(count),
     }
+}
+
+fn placeholder(count: &Count, at: DataPath, settings: &Settings) -> Option<Problem> {
+    let Count::Placeholder(text) = count else { return None };
+    let problem = Problem::new(
+        &PLACEHOLDER_COUNT,
+        at,
+        format!("the count `{text}` is a placeholder and might be 0, which a claim reads as 1"),
+        "pipe the finished manifest through `gpu2dra -`",
+    );
+    // A controller fills these in, and only inside its own object, so never in a template beside it.
+    let is_internal =
+        ["{{", "${trialParameters", "$(params"].iter().any(|opener| text.contains(opener));
+    if is_internal { Some(problem) } else { unless_allowed(problem, settings) }
 }

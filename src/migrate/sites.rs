@@ -1,99 +1,23 @@
-//! The places in an object that become pods.
+//! Finds the places in an object that become pods.
 
 use serde_json::Value;
 
 use super::adapters;
-use crate::catalog::{Catalog, Kind};
-use crate::dra::Role;
-use crate::model::{Data, DataPath};
-
-/// A pod spec, or what a controller builds one from.
-#[derive(Clone, Debug)]
-pub struct Site<'a> {
-    /// The row of the object that holds it, which may be embedded in another.
-    pub kind: &'a Kind,
-    /// That object.
-    pub holder: DataPath,
-    /// The mapping with `resourceClaims`, `tolerations` and the like.
-    pub spec: DataPath,
-    /// In the order in which they start.
-    pub containers: Vec<Container<'a>>,
-}
-
-impl Site<'_> {
-    /// The list of the pod's claims.
-    pub fn claims(&self) -> DataPath {
-        self.spec.key(adapters::of(self.kind).own_claims_field().unwrap_or("resourceClaims"))
-    }
-
-    /// Whether a container gets only the claims that it names, rather than all of them.
-    pub fn names_claims(&self) -> bool {
-        adapters::of(self.kind).own_claims_field().is_none()
-    }
-}
-
-#[derive(Clone, Debug)]
-pub struct Container<'a> {
-    pub at: DataPath,
-    /// The mapping with `limits`, which need not exist.
-    pub resources: DataPath,
-    pub name: &'a str,
-    pub role: Role,
-}
-
-impl<'a> Container<'a> {
-    pub(super) fn new(object: &'a Value, at: DataPath, role: Role) -> Self {
-        let container = at.get(object);
-        let role = if role == Role::Init && container["restartPolicy"] == "Always" {
-            Role::Sidecar
-        } else {
-            role
-        };
-        Self { resources: at.key("resources"), name: container["name"].text(), role, at }
-    }
-
-    pub(super) fn of_pod(object: &'a Value, spec: &DataPath) -> Vec<Self> {
-        let lists = [("initContainers.*", Role::Init), ("containers.*", Role::App)];
-        lists
-            .into_iter()
-            .flat_map(|(list, role)| {
-                spec.expand(object, list).into_iter().map(move |at| Self::new(object, at, role))
-            })
-            .collect()
-    }
-}
+use super::doubts::Doubts;
+use super::site::{Site, holders};
+use crate::catalog::Catalog;
 
 /// Those of the kinds in the catalog, also of kinds that it refuses.
 pub fn sites<'a>(object: &'a Value, catalog: &'a Catalog) -> Vec<Site<'a>> {
     let mut sites = Vec::new();
     for (holder, kind) in holders(object, catalog) {
         let Some(kind) = kind else { continue };
+        let adapter = adapters::of(kind);
         for spec in kind.pods.iter().flat_map(|pattern| holder.expand(object, pattern)) {
-            let containers = adapters::of(kind).containers(object, &spec);
-            sites.push(Site { kind, holder: holder.clone(), spec, containers });
+            let containers = adapter.containers(&mut Doubts::none(object), &spec);
+            let own_claims_field = adapter.own_claims_field();
+            sites.push(Site { kind, holder: holder.clone(), spec, containers, own_claims_field });
         }
     }
     sites
-}
-
-/// The object and those embedded in it, outermost first.
-pub(super) fn holders<'a>(
-    object: &Value,
-    catalog: &'a Catalog,
-) -> Vec<(DataPath, Option<&'a Kind>)> {
-    let mut holders = vec![(DataPath::ROOT, catalog.kind_of(object))];
-    let mut next = 0;
-    while let Some((holder, kind)) = holders.get(next).cloned() {
-        let embedded = kind
-            .iter()
-            .flat_map(|kind| &kind.embeds)
-            .flat_map(|pattern| holder.expand(object, pattern));
-        holders.extend(
-            embedded
-                .filter(|at| *at != holder)
-                .map(|at| (at.clone(), catalog.kind_of(at.get(object)))),
-        );
-        next += 1;
-    }
-    holders
 }

@@ -1,112 +1,104 @@
 //! Limits that are not in a pod that can take claims, and why.
 
-use std::sync::LazyLock;
+use std::collections::HashSet;
 
-use regex::Regex;
 use serde_json::Value;
 
-use super::sites::holders;
-use super::{Outcome, Site};
+use super::findings::{EMBEDDED_LIMIT, EXTERNAL_CHART, UNKNOWN_KIND, UNSUPPORTED_KIND};
+use super::site::{Site, holders};
+use super::written::{embedded_limit, written_limits};
 use crate::catalog::{Catalog, Kind};
-use crate::migrate::findings::{EMBEDDED_LIMIT, EXTERNAL_CHART, UNKNOWN_KIND, UNSUPPORTED_KIND};
 use crate::model::{Data, DataPath, Problem};
-use crate::text::{Span, lines};
 
-/// A resource name as a key with a count that is not 0, in YAML, JSON, HCL or `--set`, or at the
-/// end of a JSON pointer.
-static WRITTEN: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r#"(?:^|[\s"'{,=]|limits\.|requests\.)((?:[a-z0-9-]+\\{0,2}\.)+[a-z]+/[a-zA-Z0-9_.-]+)\\?["']?[ \t]*[:=][ \t]*\\?["']?[1-9$<{]|/limits/([a-z0-9.-]+~1[a-zA-Z0-9_.-]+)"#).expect("a valid pattern")
-});
-
-/// Where text that is not parsed seems to set a limit.
-pub fn written_limits<'t>(text: &'t str, catalog: &'t Catalog) -> impl Iterator<Item = Span> + 't {
-    let is_plausible = text.contains('/') && (text.contains("limits") || text.contains("requests"));
-    let names = is_plausible
-        .then(|| WRITTEN.captures_iter(text))
-        .into_iter()
-        .flatten()
-        .filter_map(|captures| captures.get(1).or(captures.get(2)));
-    let is_limit = move |name: &regex::Match| {
-        let plain = name.as_str().replace('\\', "").replace("~1", "/");
-        let plain = plain.rsplit_once("limits.").map_or(plain.as_str(), |(_, name)| name);
-        catalog.device(plain).is_some()
-            && !text[lines::start(text, name.start())..].trim_start().starts_with('#')
+/// One problem for each object, outer or embedded, that asks for accelerators and whose kind is refused.
+pub(super) fn in_refused_kinds(
+    object: &Value,
+    limits: &[DataPath],
+    catalog: &Catalog,
+) -> Vec<Problem> {
+    let refusal = |(holder, kind): (DataPath, Option<&Kind>)| {
+        let kind = kind.filter(|kind| is_refused(kind))?;
+        let mut names = kind.names.iter().flat_map(|pattern| holder.expand(object, pattern));
+        let limit = (limits.iter().find(|limit| limit.starts_with(&holder)).cloned())
+            .or_else(|| names.find(|at| names_accelerator(at.get(object).text(), catalog)))
+            .or_else(|| embedded(object, catalog).pop().map(|problem| problem.at))?;
+        Some(refused_kind(holder.get(object), kind, limit))
     };
-    names.filter(is_limit).map(|name| name.range().into())
+    holders(object, catalog).into_iter().filter_map(refusal).collect()
 }
 
-/// `None` if the object has limits, and each is in a container that can take a claim.
-pub(super) fn judge(
+fn is_refused(kind: &Kind) -> bool {
+    kind.refuse.is_some() || kind.chart_values
+}
+
+/// A warning, if the limits are in data with no `kind` or `apiVersion`, such as a chart's values.
+pub(super) fn outside_any_object(
+    object: &Value,
+    limits: &[DataPath],
+    catalog: &Catalog,
+) -> Option<Problem> {
+    let holders = holders(object, catalog);
+    let is_loose = |limit: &DataPath| {
+        let mut around = holders.iter().filter(|(holder, _)| limit.starts_with(holder));
+        !around.clone().any(|(_, kind)| kind.is_some_and(is_refused))
+            && around
+                .next_back()
+                .is_some_and(|(at, kind)| kind.is_none() && !is_object(at.get(object)))
+    };
+    let first = limits.first().filter(|_| limits.iter().all(is_loose))?;
+    Some(loose_limit(first.clone()))
+}
+
+fn is_object(value: &Value) -> bool {
+    !value["kind"].text().is_empty() && value["apiVersion"].is_string()
+}
+
+fn loose_limit(at: DataPath) -> Problem {
+    Problem::new(
+        &EMBEDDED_LIMIT,
+        at,
+        "this limit is in no Kubernetes object, so the pod that it reaches is unknown",
+        "if these are values, run gpu2dra on their chart, or use `gpu2dra -` as Helm's post-renderer",
+    )
+}
+
+/// The limits that no container of `sites` holds, but for those of refused kinds.
+pub(super) fn outside_containers(
     object: &Value,
     sites: &[Site],
     limits: &[DataPath],
     catalog: &Catalog,
-) -> Option<Outcome> {
+) -> Vec<Problem> {
+    let containers = sites.iter().flat_map(|site| &site.containers);
+    let mut seen: HashSet<DataPath> = containers.map(|found| found.resources.clone()).collect();
+    let strays = limits.iter().filter(|limit| seen.insert(limit.parent().parent()));
     let holders = holders(object, catalog);
-    for (holder, kind) in holders
-        .iter()
-        .filter_map(|(holder, kind)| Some((holder, (*kind)?)))
-        .filter(|(_, kind)| kind.refuse.is_some() || kind.chart_values)
-    {
-        let named = kind.names.iter().flat_map(|pattern| holder.expand(object, pattern));
-        let mut named = named.filter(|at| names_accelerator(at.get(object).text(), catalog));
-        let first =
-            limits.iter().find(|limit| limit.starts_with(holder)).cloned().or_else(|| named.next());
-        if let Some(limit) =
-            first.or_else(|| embedded(object, catalog).pop().map(|problem| problem.at))
-        {
-            return Some(Outcome::Refused(
-                limit.clone(),
-                refused_kind(holder.get(object), kind, limit).into(),
-            ));
+    let mut unknown = HashSet::new();
+    let problem = |stray: &DataPath| {
+        let mut around = holders.iter().filter(|(holder, _)| stray.starts_with(holder));
+        if around.clone().any(|(_, kind)| kind.is_some_and(is_refused)) {
+            return None;
         }
-    }
-    let is_placed = |limit: &DataPath| {
-        sites
-            .iter()
-            .flat_map(|site| &site.containers)
-            .any(|container| container.resources == limit.parent().parent())
-    };
-    let Some(stray) = limits.iter().find(|limit| !is_placed(limit)) else {
-        return limits.is_empty().then(|| Outcome::Untouched(embedded(object, catalog)));
-    };
-    let (holder, kind) = holders.iter().rfind(|(holder, _)| stray.starts_with(holder))?;
-    let name = holder.get(object)["kind"].text();
-    let problem = match kind {
-        None if name.is_empty() || !holder.get(object)["apiVersion"].is_string() => {
-            let message =
-                "this limit is in no Kubernetes object, so the pod that it reaches is unknown";
-            let help = "if these are values, run gpu2dra on their chart, or use `gpu2dra -` as Helm's post-renderer";
-            return Some(Outcome::Untouched(vec![Problem::new(
-                &EMBEDDED_LIMIT,
-                stray.clone(),
-                message,
-                help,
-            )]));
-        }
-        None => match misspelt(holder.get(object), catalog) {
-            Some(meant) => {
-                let message = format!("there is no kind {name:?}");
-                Problem::new(
-                    &UNKNOWN_KIND,
-                    holder.key("kind"),
-                    message,
-                    format!("did you mean `{meant}`?"),
-                )
-            }
-            None => unknown_kind(object, holder, limits, stray),
-        },
-        Some(_) => {
+        let (holder, kind) = around.next_back()?;
+        let own = holder.get(object);
+        let name = own["kind"].text();
+        if kind.is_some() {
+            let message = format!("a {name} cannot have a claim at `{}`", stray.parent().parent());
             let help = "move it to a container's `resources`, or remove it";
-            Problem::new(
-                &UNSUPPORTED_KIND,
-                stray.clone(),
-                format!("a {name} cannot have a claim at `{}`", stray.parent().parent()),
-                help,
-            )
+            return Some(Problem::new(&UNSUPPORTED_KIND, stray.clone(), message, help));
         }
+        unknown.insert(holder).then(|| match misspelt(own, catalog) {
+            _ if !is_object(own) => loose_limit(stray.clone()),
+            Some(meant) => Problem::new(
+                &UNKNOWN_KIND,
+                holder.key("kind"),
+                format!("there is no kind {name:?}"),
+                format!("did you mean `{meant}`?"),
+            ),
+            None => unknown_kind(object, holder, limits, stray),
+        })
     };
-    Some(Outcome::Refused(stray.clone(), problem.into()))
+    strays.filter_map(problem).collect()
 }
 
 /// Also at the end of a Helm parameter, such as `resources.limits.nvidia\.com/gpu`.
@@ -219,13 +211,4 @@ pub(super) fn embedded(object: &Value, catalog: &Catalog) -> Vec<Problem> {
         });
     }
     found
-}
-
-pub fn embedded_limit(at: DataPath) -> Problem {
-    Problem::new(
-        &EMBEDDED_LIMIT,
-        at,
-        "this text sets an accelerator limit, and is not rewritten",
-        "pipe the manifest that it makes through `gpu2dra -`",
-    )
 }

@@ -1,15 +1,14 @@
 //! An InferenceService takes claims where it runs as a Deployment and its image does not depend on the limit.
 
-use serde_json::Value;
-
-use super::{Adapter, Container, Site, Subject, assume};
+use super::adapter::{Adaptation, Adapter, POD_CONTAINERS, containers_at};
 use crate::dra::{Ask, Role};
-use crate::migrate::findings::UNSUPPORTED_KIND;
-use crate::model::{Data, DataPath, Problem};
+use crate::migrate::doubts::Doubts;
+use crate::migrate::site::{Container, Site};
+use crate::model::{Data, DataPath};
 
 const MODE: &str = "serving.kserve.io/deploymentMode";
 /// The only resource by which KServe picks an image or a node.
-const READ: &str = "nvidia.com/gpu";
+const PICKS_IMAGE: &str = "nvidia.com/gpu";
 /// Formats whose stock runtime has one image for CPUs and GPUs. Each may also be a field of its own.
 const ONE_IMAGE: [&str; 9] =
     ["triton", "onnx", "tensorrt", "sklearn", "xgboost", "lightgbm", "pmml", "paddle", "mlflow"];
@@ -18,90 +17,65 @@ const TWO_IMAGES: [&str; 3] = ["huggingface", "tensorflow", "pytorch"];
 pub(super) struct Kserve;
 
 impl Adapter for Kserve {
-    fn containers<'a>(&self, object: &'a Value, component: &DataPath) -> Vec<Container<'a>> {
-        let servers = ["model"]
-            .iter()
-            .chain(&ONE_IMAGE)
-            .chain(&TWO_IMAGES)
-            .flat_map(|field| component.expand(object, field));
-        let servers =
-            servers.map(|at| Container { name: "model", ..Container::new(object, at, Role::App) });
-        Container::of_pod(object, component).into_iter().chain(servers).collect()
+    fn containers<'a>(&self, object: &mut Doubts<'a>, component: &DataPath) -> Vec<Container<'a>> {
+        let fields = ["model"].into_iter().chain(ONE_IMAGE).chain(TWO_IMAGES);
+        let servers = containers_at(object, component, fields.map(|field| (field, Role::App)));
+        let mut containers = containers_at(object, component, POD_CONTAINERS);
+        containers.extend(servers.into_iter().map(|server| Container { name: "model", ..server }));
+        containers
     }
 
-    fn compensations(
-        &self,
-        subject: Subject,
-        site: &Site,
-        asks: &[Ask],
-    ) -> Result<Vec<(DataPath, Value)>, Problem> {
-        let object = subject.object;
-        let annotations = site.holder.keys("metadata.annotations");
-        let readers = [
-            (
-                site.spec.key("workerSpec"),
-                "KServe sizes a multi-node service by its limits",
-                "keep the limit, or use an LLMInferenceService",
-            ),
-            (
-                annotations.key("serving.kserve.io/gke-accelerator"),
-                "KServe turns this annotation into a node selector only for a pod with the limit",
-                "use a node selector instead",
-            ),
-        ];
-        if let Some((at, message, help)) =
-            readers.into_iter().find(|(at, ..)| !at.get(object).is_null())
-        {
-            return Err(Problem::new(&UNSUPPORTED_KIND, at, message, help));
+    fn adapt(&self, site: &Site, asks: &[Ask], work: &mut Adaptation) {
+        let workers = site.spec.key("workerSpec");
+        if !work.object.peek(&workers).is_null() {
+            let help = "keep the limit, or use an LLMInferenceService";
+            work.refuse(workers, "KServe sizes a multi-node service by its limits", help);
         }
-        let mut compensations = Vec::new();
+        let annotations = site.holder.keys("metadata.annotations");
+        let accelerator = annotations.key("serving.kserve.io/gke-accelerator");
+        if !work.object.peek(&accelerator).is_null() {
+            let message =
+                "KServe turns this annotation into a node selector only for a pod with the limit";
+            work.refuse(accelerator, message, "use a node selector instead");
+        }
         for ask in asks {
-            let server = &site.containers[ask.container].at;
-            if server.last_key().is_some() {
-                compensations.extend(keep_image(subject, server, ask)?);
+            let container = &site.containers[ask.container].at;
+            // A model server is a field of its own, where other containers are items of a list.
+            if container.last_key().is_some() {
+                keep_image(container, ask, work);
             }
         }
-        check_mode(subject, &annotations).map(|()| compensations)
+        check_mode(&annotations, work);
     }
 }
 
-pub(super) fn check_mode(subject: Subject, annotations: &DataPath) -> Result<(), Problem> {
+pub(super) fn check_mode(annotations: &DataPath, work: &mut Adaptation) {
     let mode = annotations.key(MODE);
     let help = "set the annotation `serving.kserve.io/deploymentMode` to `Standard`, or `RawDeployment` in older versions";
-    match mode.get(subject.object).as_str() {
-        Some("Standard" | "RawDeployment") => Ok(()),
-        Some(other) => Err(Problem::new(
-            &UNSUPPORTED_KIND,
-            mode,
-            format!("in its `{other}` mode, KServe cannot pass claims on"),
-            help,
-        )),
-        None => assume(
-            subject,
-            DataPath::ROOT,
-            "the cluster's default mode may be Knative, which rejects claims",
-            help,
-        ),
+    match work.object.read(&mode).as_str() {
+        Some("Standard" | "RawDeployment") => {}
+        Some(other) => {
+            work.refuse(mode, format!("in its `{other}` mode, KServe cannot pass claims on"), help);
+        }
+        None => {
+            let message = "the cluster's default mode may be Knative, which rejects claims";
+            work.assume(DataPath::ROOT, message, help);
+        }
     }
 }
 
 /// Without the limit, KServe would leave `-gpu` off a tag, or add `-cpu` to a repository.
-fn keep_image(
-    subject: Subject,
-    at: &DataPath,
-    ask: &Ask,
-) -> Result<Option<(DataPath, Value)>, Problem> {
-    let server = at.get(subject.object);
-    let (runtime, image) = (server["runtime"].text(), server["image"].text());
+fn keep_image(server: &DataPath, ask: &Ask, work: &mut Adaptation) {
+    let runtime = work.object.read(&server.key("runtime")).text();
     if !runtime.is_empty() && !runtime.starts_with("kserve-") {
-        assume(
-            subject,
-            at.key("runtime"),
-            "this runtime may add a limit of its own, or pick its image by one",
-            "check that it does neither",
-        )?;
+        let message = "this runtime may add a limit of its own, or pick its image by one";
+        work.assume(server.key("runtime"), message, "check that it does neither");
     }
-    let format = server["modelFormat"]["name"].as_str().or(at.last_key()).unwrap_or_default();
+    if ask.device.resource != PICKS_IMAGE {
+        return;
+    }
+    let format = work.object.read(&server.keys("modelFormat.name")).as_str();
+    let format = format.or(server.last_key()).unwrap_or_default();
     let has_one_image = if runtime.is_empty() {
         ONE_IMAGE.contains(&format)
     } else {
@@ -109,24 +83,25 @@ fn keep_image(
             .iter()
             .any(|name| runtime.contains(name))
     };
+    if has_one_image {
+        return;
+    }
     // The older fields of these two reject a GPU version where there is no limit.
-    let is_pinned = image.contains("@sha256:")
-        || (!server["runtimeVersion"].is_null()
-            && !matches!(at.last_key(), Some("tensorflow" | "pytorch")));
-    if ask.device.resource != READ || has_one_image || is_pinned {
-        return Ok(None);
+    let has_version = !matches!(server.last_key(), Some("tensorflow" | "pytorch"))
+        && !work.object.read(&server.key("runtimeVersion")).is_null();
+    if has_version {
+        return;
+    }
+    let image = work.object.read(&server.key("image")).text();
+    if image.contains("@sha256:") {
+        return;
     }
     let has_tag = image.rsplit('/').next().is_some_and(|name| name.contains(':'));
-    if format == "huggingface" && has_tag && !runtime.contains("vllm") {
-        return Ok(
-            (!image.ends_with("-gpu")).then(|| (at.key("image"), format!("{image}-gpu").into()))
-        );
+    if format != "huggingface" || !has_tag || runtime.contains("vllm") {
+        let message = "without the limit, KServe would run the runtime's CPU image";
+        let help = "use `model`, and set its `runtimeVersion` to the GPU tag that runs now, such as `v0.16.0-gpu`";
+        work.refuse(server.clone(), message, help);
+    } else if !image.ends_with("-gpu") {
+        work.set(server.key("image"), format!("{image}-gpu"));
     }
-    let help = "use `model`, and set its `runtimeVersion` to the GPU tag that runs now, such as `v0.16.0-gpu`";
-    Err(Problem::new(
-        &UNSUPPORTED_KIND,
-        at.clone(),
-        "without the limit, KServe would run the runtime's CPU image",
-        help,
-    ))
 }

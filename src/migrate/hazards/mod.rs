@@ -19,10 +19,10 @@ pub use surroundings::{Rendered, Surroundings, needles};
 use crate::catalog::{Device, Kind};
 use crate::config::Settings;
 use crate::dra::Shape;
-use crate::model::{Change, Count, Data, DataPath, Problem, Severity};
+use crate::model::{Change, Count, Data, DataPath, Problem};
 
 /// One pod spec that asks for accelerators, with what is known around it.
-pub struct Pod<'a> {
+pub struct AssessedPod<'a> {
     /// The object that is applied; all paths start here.
     pub object: &'a Value,
     pub kind: &'a Kind,
@@ -37,7 +37,7 @@ pub struct Pod<'a> {
 }
 
 #[derive(Debug, Default)]
-pub struct Review {
+pub struct Assessment {
     /// Errors, which forbid the migration, and warnings and notes that go with it.
     pub problems: Vec<Problem>,
     /// What it is that cannot take a ladder, such as "Kueue".
@@ -48,21 +48,13 @@ pub struct Review {
     pub needs: Vec<String>,
 }
 
-impl Review {
+impl Assessment {
     pub fn shape(&self) -> Shape {
         if self.plain_for.is_some() { Shape::Plain } else { Shape::Ladder }
     }
 
-    /// The reason not to migrate; one that cannot be allowed comes first.
-    pub fn refusal(&self) -> Option<&Problem> {
-        self.problems
-            .iter()
-            .filter(|problem| problem.severity == Severity::Error)
-            .min_by_key(|problem| problem.rule.allowable)
-    }
-
     /// Records a problem, unless the user allows it.
-    fn raise(&mut self, pod: &Pod, problem: Problem) {
+    fn raise(&mut self, pod: &AssessedPod, problem: Problem) {
         self.problems.extend(unless_allowed(problem, pod.settings));
     }
 }
@@ -79,13 +71,20 @@ pub fn unless_allowed(mut problem: Problem, settings: &Settings) -> Option<Probl
     (!settings.allows(problem.rule)).then_some(problem)
 }
 
-pub fn review(pod: &Pod, surroundings: &Surroundings) -> Review {
-    let mut review = Review::default();
+pub(super) fn assess(pod: &AssessedPod, surroundings: &Surroundings) -> Assessment {
+    let mut review = Assessment::default();
     pod::review(pod, &mut review);
     scheduling::review(pod, &mut review);
     sharing::review(pod, &surroundings.sharing, &mut review);
     quota::review(pod, &surroundings.budgets, &mut review);
     review
+}
+
+/// The fields of a pod spec that can forbid its migration, or change its claims.
+pub(super) fn deciding_fields() -> impl Iterator<Item = &'static str> {
+    let affinity = "affinity.nodeAffinity.requiredDuringSchedulingIgnoredDuringExecution";
+    ["nodeName", "schedulerName", "runtimeClassName", "os.name", "nodeSelector", affinity]
+        .into_iter()
 }
 
 /// A node label that a pod asks for.
@@ -96,7 +95,7 @@ struct Wish<'a> {
     at: DataPath,
 }
 
-impl<'a> Pod<'a> {
+impl<'a> AssessedPod<'a> {
     fn field(&self, dotted: &str) -> (&'a Value, DataPath) {
         let at = self.spec.keys(dotted);
         (at.get(self.object), at)

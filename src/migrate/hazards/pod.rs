@@ -7,7 +7,7 @@ const LABELLER_PREFIXES: [&str; 4] =
     ["nvidia.com/gpu.", "nvidia.com/cuda.", "nvidia.com/mig", "amd.com/gpu."];
 const VISIBLE: &str = "NVIDIA_VISIBLE_DEVICES";
 
-pub(super) fn review(pod: &Pod, review: &mut Review) {
+pub(super) fn review(pod: &AssessedPod, review: &mut Assessment) {
     let checks = [
         node_name,
         windows,
@@ -26,7 +26,7 @@ pub(super) fn review(pod: &Pod, review: &mut Review) {
         .for_each(|problem| review.raise(pod, problem));
 }
 
-fn node_name(pod: &Pod, _: &[Wish]) -> Option<Problem> {
+fn node_name(pod: &AssessedPod, _: &[Wish]) -> Option<Problem> {
     let (name, at) = pod.field("nodeName");
     if pod.object["kind"] == "Pod"
         && pod.file.parent().is_some_and(|folder| folder.ends_with("etc/kubernetes/manifests"))
@@ -49,7 +49,7 @@ fn node_name(pod: &Pod, _: &[Wish]) -> Option<Problem> {
     })
 }
 
-fn windows(pod: &Pod, wishes: &[Wish]) -> Option<Problem> {
+fn windows(pod: &AssessedPod, wishes: &[Wish]) -> Option<Problem> {
     let (os, at) = pod.field("os.name");
     let selected = wishes
         .iter()
@@ -63,7 +63,7 @@ fn windows(pod: &Pod, wishes: &[Wish]) -> Option<Problem> {
     ))
 }
 
-fn runtime(pod: &Pod, _: &[Wish]) -> Option<Problem> {
+fn runtime(pod: &AssessedPod, _: &[Wish]) -> Option<Problem> {
     let (name, at) = pod.field("runtimeClassName");
     if ["gvisor", "runsc", "kata"].iter().any(|sandbox| name.text().contains(sandbox)) {
         let message = format!(
@@ -82,7 +82,7 @@ fn runtime(pod: &Pod, _: &[Wish]) -> Option<Problem> {
     })
 }
 
-fn autopilot(pod: &Pod, wishes: &[Wish]) -> Option<Problem> {
+fn autopilot(pod: &AssessedPod, wishes: &[Wish]) -> Option<Problem> {
     let selected = wishes
         .iter()
         .find(|wish| wish.key == "cloud.google.com/compute-class")
@@ -103,7 +103,7 @@ fn autopilot(pod: &Pod, wishes: &[Wish]) -> Option<Problem> {
     ))
 }
 
-fn pool_conflict(pod: &Pod, wishes: &[Wish]) -> Option<Problem> {
+fn pool_conflict(pod: &AssessedPod, wishes: &[Wish]) -> Option<Problem> {
     let excludes =
         |wish: &Wish, value: &str| !wish.values.is_empty() && !wish.values.contains(&value);
     pod.settings.node_selector.iter().find_map(|(key, value)| {
@@ -121,7 +121,7 @@ fn pool_conflict(pod: &Pod, wishes: &[Wish]) -> Option<Problem> {
     })
 }
 
-fn visible_devices(pod: &Pod, _: &[Wish]) -> Option<Problem> {
+fn visible_devices(pod: &AssessedPod, _: &[Wish]) -> Option<Problem> {
     let is_nvidia = pod.devices.iter().any(|(device, _)| device.row.vendor == "nvidia");
     let mention = |container: &&DataPath| {
         [("env", "name"), ("command", ""), ("args", "")].into_iter().find_map(|(list, key)| {
@@ -142,7 +142,7 @@ fn visible_devices(pod: &Pod, _: &[Wish]) -> Option<Problem> {
     ))
 }
 
-fn priority(pod: &Pod, _: &[Wish]) -> Option<Problem> {
+fn priority(pod: &AssessedPod, _: &[Wish]) -> Option<Problem> {
     let (class, at) = pod.field("priorityClassName");
     (!class.text().is_empty() && pod.field("preemptionPolicy").0 != "Never").then(|| {
         Problem::new(
@@ -154,7 +154,7 @@ fn priority(pod: &Pod, _: &[Wish]) -> Option<Problem> {
     })
 }
 
-fn node_labels(_: &Pod, wishes: &[Wish]) -> Option<Problem> {
+fn node_labels(_: &AssessedPod, wishes: &[Wish]) -> Option<Problem> {
     let wish = wishes
         .iter()
         .find(|wish| LABELLER_PREFIXES.iter().any(|prefix| wish.key.starts_with(prefix)))?;
@@ -166,7 +166,7 @@ fn node_labels(_: &Pod, wishes: &[Wish]) -> Option<Problem> {
     ))
 }
 
-fn rollout(pod: &Pod, _: &[Wish]) -> Option<Problem> {
+fn rollout(pod: &AssessedPod, _: &[Wish]) -> Option<Problem> {
     let at = DataPath::ROOT.key("kind");
     match (pod.object.group(), pod.object["kind"].text()) {
         ("", "Pod") | ("batch", "Job") => Some(Problem::new(

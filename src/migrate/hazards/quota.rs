@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use super::*;
 use crate::catalog::Catalog;
-use crate::model::{Finding, Location, UNKNOWN};
+use crate::model::{Finding, Location};
 use crate::syntax::yaml::{self, Document};
 use crate::text::{SourceFile, Span};
 
@@ -84,28 +84,8 @@ impl Reader<'_> {
             quota,
         };
         if object["kind"] == "LimitRange" {
-            let of_containers = |limit: &DataPath| limit.get(object)["type"] == "Container";
-            for limit in
-                DataPath::ROOT.expand(object, "spec.limits.*").into_iter().filter(of_containers)
-            {
-                for field in ["default", "max", "defaultRequest", "min"] {
-                    // A default of 0 keeps the API server from filling in `max`, and adds nothing itself.
-                    let injects = |name: &String| {
-                        ["default", "max"]
-                            .iter()
-                            .find_map(|field| limit.get(object)[field].get(name))
-                            .is_none_or(is_positive)
-                    };
-                    let entries = limit.get(object)[field].entries().filter(|(name, count)| {
-                        self.catalog.device(name).is_some() && is_positive(count) && injects(name)
-                    });
-                    budgets.extend(
-                        entries.map(|(name, _)| {
-                            budget(name, at.join(&limit).key(field).key(name), None)
-                        }),
-                    );
-                }
-            }
+            let injected = injected(object, self.catalog).into_iter();
+            budgets.extend(injected.map(|(name, key)| budget(name, at.join(&key), None)));
             return;
         }
         let of_spec = if object["kind"] == "ClusterResourceQuota" { "spec.quota" } else { "spec" };
@@ -142,6 +122,60 @@ impl Reader<'_> {
     }
 }
 
+/// The accelerators that a LimitRange adds to containers, each with where it says so.
+fn injected<'v>(object: &'v Value, catalog: &Catalog) -> Vec<(&'v str, DataPath)> {
+    let mut found = Vec::new();
+    for at in DataPath::ROOT.expand(object, "spec.limits.*") {
+        let limit = at.get(object);
+        // A default of 0 keeps the API server from filling in `max`, and adds nothing itself.
+        let injects = |name: &str| {
+            limit["type"] == "Container"
+                && limit["default"].get(name).or(limit["max"].get(name)).is_none_or(is_positive)
+        };
+        for field in ["default", "max", "defaultRequest", "min"] {
+            let entries = limit[field].entries().filter(|(name, count)| {
+                catalog.device(name).is_some() && is_positive(count) && injects(name)
+            });
+            found.extend(entries.map(|(name, _)| (name.as_str(), at.key(field).key(name))));
+        }
+    }
+    found
+}
+
+/// A rendered LimitRange counts like a written one. A rendered quota cannot be edited, and gets a warning.
+pub(super) fn read_rendered(
+    object: &crate::render::Object,
+    catalog: &Catalog,
+    locate: &dyn Fn(&DataPath) -> Location,
+) -> (Vec<Budget>, Vec<Finding>) {
+    let value = &object.value;
+    let hard = match value["kind"].text() {
+        "ResourceQuota" => DataPath::ROOT.keys("spec.hard"),
+        "ClusterResourceQuota" => DataPath::ROOT.keys("spec.quota.hard"),
+        "LimitRange" => {
+            let doubt = object.unknowns.at(value, &DataPath::ROOT.keys("metadata.namespace"));
+            let namespace = value.namespace().filter(|_| doubt.is_none());
+            let budget = |(resource, at): (&str, DataPath)| Budget {
+                resource: resource.to_owned(),
+                namespaces: Vec::from_iter(namespace.map(str::to_owned)),
+                location: locate(&at),
+                quota: None,
+            };
+            return (injected(value, catalog).into_iter().map(budget).collect(), Vec::new());
+        }
+        _ => return Default::default(),
+    };
+    let uncounted = hard.get(value).entries().filter_map(|(key, _)| {
+        let twin = twin_key(&catalog.device(key.strip_prefix("requests.")?)?.row.class);
+        let message = "this quota is generated, and will not count claims";
+        hard.get(value).get(&twin).is_none().then(|| {
+            let help = format!("add `{twin}` beside this key");
+            Finding::new(&UNCOUNTED_QUOTA, locate(&hard.key(key)), message, help)
+        })
+    });
+    (Vec::new(), uncounted.collect())
+}
+
 fn is_positive(count: &Value) -> bool {
     Count::of(count) != Some(Count::ZERO)
 }
@@ -150,8 +184,8 @@ fn twin_key(class: &str) -> String {
     format!("{class}.deviceclass.resource.k8s.io/devices")
 }
 
-pub(super) fn review(pod: &Pod, budgets: &[Budget], review: &mut Review) {
-    let is_open = |name: &String| name.contains(['$', '{', '<', UNKNOWN]);
+pub(super) fn review(pod: &AssessedPod, budgets: &[Budget], review: &mut Assessment) {
+    let is_open = |name: &String| name.contains(['$', '{', '<']);
     let meets = |a: &[String], b: &[String]| {
         a.is_empty()
             || b.is_empty()

@@ -1,7 +1,6 @@
 //! Queues and other schedulers, which decide the shape of a request.
 
 use super::*;
-use crate::model::UNKNOWN;
 
 const KUEUE_LABEL: &str = "kueue.x-k8s.io/queue-name";
 
@@ -14,7 +13,7 @@ pub const SCHEDULERS: [(&str, &str); 2] = [
     ("kai-scheduler", "run KAI with its DynamicResourceAllocation feature gate on"),
 ];
 
-pub(super) fn review(pod: &Pod, review: &mut Review) {
+pub(super) fn review(pod: &AssessedPod, review: &mut Assessment) {
     scheduler(pod, review);
     kueue(pod, review);
     if let Some((_, at)) =
@@ -28,7 +27,7 @@ pub(super) fn review(pod: &Pod, review: &mut Review) {
     }
 }
 
-fn scheduler(pod: &Pod, review: &mut Review) {
+fn scheduler(pod: &AssessedPod, review: &mut Assessment) {
     let of_job = DataPath::ROOT.keys("spec.schedulerName");
     let (named, at) = Some(pod.field("schedulerName"))
         .filter(|(name, _)| !name.text().is_empty())
@@ -57,11 +56,8 @@ fn scheduler(pod: &Pod, review: &mut Review) {
             ),
         );
     } else if !pod.settings.schedulers.contains(name) {
-        let name = name.replace(UNKNOWN, "…");
-        let help = format!(
-            "if it does, add `schedulers = [{}]` to gpu2dra.toml",
-            Value::from(name.as_str())
-        );
+        let help =
+            format!("if it does, add `schedulers = [{}]` to gpu2dra.toml", Value::from(name));
         review.raise(
             pod,
             Problem::new(
@@ -74,7 +70,7 @@ fn scheduler(pod: &Pod, review: &mut Review) {
     }
 }
 
-fn kueue(pod: &Pod, review: &mut Review) {
+fn kueue(pod: &AssessedPod, review: &mut Assessment) {
     let annotations = pod.metadata("annotations");
     let is_topology =
         |key: &str| key.starts_with("kueue.x-k8s.io/podset-") && key.ends_with("-topology");

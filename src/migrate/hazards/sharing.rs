@@ -83,11 +83,43 @@ impl Sharing {
         }
     }
 
+    pub fn of_rendered(object: &Value, locate: &dyn Fn(&DataPath) -> Location) -> Self {
+        let mut found = Self::default();
+        DataPath::walk(object, &mut |at, value| {
+            let shared = replicated(at.last_key(), value).into_iter();
+            found.shared.extend(shared.map(|resource| (resource, locate(at))));
+            let Some(line) = as_line(at, value) else { return };
+            if INTEL.is_match(&line) {
+                let resources = ["gpu.intel.com/i915", "gpu.intel.com/xe"];
+                found.shared.extend(resources.map(|resource| (resource.to_owned(), locate(at))));
+            }
+            if found.single_strategy.is_none() && SINGLE.is_match(&line) {
+                found.single_strategy = Some(locate(at));
+            }
+            found.mig_layout |= LAYOUT.is_match(&line);
+        });
+        found
+    }
+
     pub fn absorb(&mut self, other: Self) {
         self.shared.extend(other.shared);
         self.single_strategy = self.single_strategy.take().or(other.single_strategy);
         self.mig_layout |= other.mig_layout;
     }
+}
+
+/// A scalar or a list of scalars behind its last two keys, as the patterns for text expect it.
+fn as_line(at: &DataPath, value: &Value) -> Option<String> {
+    let word = |value: &Value| match value {
+        Value::String(text) => Some(text.clone()),
+        Value::Number(number) => Some(number.to_string()),
+        _ => None,
+    };
+    let text = match value {
+        Value::Array(items) => items.iter().map(word).collect::<Option<Vec<_>>>()?.join(" "),
+        scalar => word(scalar)?,
+    };
+    Some(format!("{}: {}: {text}", at.parent().last_key().unwrap_or_default(), at.last_key()?))
 }
 
 /// The resources that NVIDIA's device plugin replicates under their own name, if `value` configures that.
@@ -119,13 +151,13 @@ fn replicated(key: Option<&str>, value: &Value) -> Vec<String> {
         .collect()
 }
 
-pub(super) fn review(pod: &Pod, sharing: &Sharing, review: &mut Review) {
+pub(super) fn review(pod: &AssessedPod, sharing: &Sharing, review: &mut Assessment) {
     let wishes = pod.wishes();
     let problems = [shared(pod, &wishes, sharing), sliced(pod, &wishes, sharing)];
     problems.into_iter().flatten().for_each(|problem| review.raise(pod, problem));
 }
 
-fn shared(pod: &Pod, wishes: &[Wish], sharing: &Sharing) -> Option<Problem> {
+fn shared(pod: &AssessedPod, wishes: &[Wish], sharing: &Sharing) -> Option<Problem> {
     // Whether a wish asks for a sharing node, for an unshared one, or says nothing.
     let asks_for_sharing = |wish: &Wish| match wish.key {
         "cloud.google.com/gke-gpu-sharing-strategy"
@@ -171,7 +203,7 @@ fn shared(pod: &Pod, wishes: &[Wish], sharing: &Sharing) -> Option<Problem> {
     )
 }
 
-fn sliced(pod: &Pod, wishes: &[Wish], sharing: &Sharing) -> Option<Problem> {
+fn sliced(pod: &AssessedPod, wishes: &[Wish], sharing: &Sharing) -> Option<Problem> {
     if !pod.uses(NVIDIA_GPU)
         || pod
             .settings

@@ -1,5 +1,6 @@
 //! Gathers, from the whole repository, what bears on workloads in other files.
 
+use std::cell::LazyCell;
 use std::collections::HashSet;
 use std::path::Path;
 use std::sync::Arc;
@@ -13,9 +14,10 @@ use super::sharing::{self, Sharing};
 use super::{UNCOUNTED_QUOTA, advisories};
 use crate::config::Config;
 use crate::model::{Data, DataPath, Finding, Location};
+use crate::render::Object;
 use crate::repository::{Format, Repository, Topics};
 use crate::syntax::yaml::{self, Document};
-use crate::text::{SourceFile, Span, lines};
+use crate::text::{Encoding, SourceFile, Span, lines};
 
 /// A file with none of these is no part of the surroundings.
 pub fn needles() -> impl Iterator<Item = &'static str> {
@@ -47,22 +49,54 @@ impl Surroundings {
         repository: &Repository,
         config: &Config,
         placement: &Placement,
-        _rendered: Rendered,
+        rendered: Rendered,
     ) -> Self {
         let paths: Vec<_> = repository
             .files_with(Topics::SURROUNDINGS)
             .filter(|path| Format::of(path) != Format::Program)
             .collect();
         let files = paths.into_par_iter().filter_map(|path| repository.read(path).ok());
-        files.map(|file| Self::of(&file, repository, config, placement)).reduce(
-            Self::default,
-            |mut all, other| {
-                all.budgets.extend(other.budgets);
-                all.sharing.absorb(other.sharing);
-                all.advisories.extend(other.advisories);
-                all
-            },
-        )
+        let of_file = |file: Arc<SourceFile>| {
+            if (rendered.covers)(&file.path) {
+                Self { advisories: advisories::find(&file, config.base()), ..Self::default() }
+            } else {
+                Self::of(&file, repository, config, placement)
+            }
+        };
+        let mut all = files.map(of_file).reduce(Self::default, Self::join);
+        let objects = rendered.bundles.par_iter().flat_map(|bundle| &bundle.objects);
+        let printed = objects
+            .map(|object| Self::of_rendered(object, repository, config))
+            .reduce(Self::default, Self::join);
+        // A template's text stands in only for quotas that nothing renders.
+        let warned: HashSet<&Path> =
+            printed.advisories.iter().map(|(finding, _)| &*finding.location.path).collect();
+        all.advisories.retain(|(finding, _)| {
+            finding.rule != &UNCOUNTED_QUOTA || !warned.contains(&*finding.location.path)
+        });
+        all.join(printed)
+    }
+
+    fn join(mut self, other: Self) -> Self {
+        self.budgets.extend(other.budgets);
+        self.sharing.absorb(other.sharing);
+        self.advisories.extend(other.advisories);
+        self
+    }
+
+    fn of_rendered(object: &Object, repository: &Repository, config: &Config) -> Self {
+        // A template inside an archive cannot be read by its path; its origins locate it.
+        let file = LazyCell::new(|| {
+            let empty = || SourceFile::new(object.path.clone(), String::new(), Encoding::Utf8);
+            repository.read(&object.path).unwrap_or_else(|_| Arc::new(empty()))
+        });
+        let locate = |at: &DataPath| object.locate(&file, at);
+        let (budgets, uncounted) = quota::read_rendered(object, &config.catalog, &locate);
+        Self {
+            budgets,
+            sharing: Sharing::of_rendered(&object.value, &locate),
+            advisories: uncounted.into_iter().map(|finding| (finding, true)).collect(),
+        }
     }
 
     fn of(
