@@ -1,13 +1,10 @@
 //! Which claims a pod gets, and which containers use each.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::names::{MAX_LABEL, fit};
 use crate::catalog::Device;
 use crate::model::Count;
-
-/// Up to this many claims, every way of covering an init container is tried.
-const EXHAUSTIVE: usize = 12;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Role {
@@ -41,6 +38,8 @@ pub struct PodClaim<'a> {
 /// Each running container gets claims of its own. An init container borrows those of containers
 /// that start after it, as it reused their devices, so that the pod holds no more than before.
 ///
+/// Init containers choose in order of falling count. The Helm and TypeScript helpers do the same.
+///
 /// `taken` are the names of the pod's other claims. The error is an init container whose need
 /// cannot be compared with the others', because a count is a placeholder.
 pub fn assign<'a, 's>(
@@ -67,7 +66,7 @@ pub fn assign<'a, 's>(
                 && (*at >= running || claims[*at].users[0] > init.container)
         };
         let free: Vec<usize> = (0..claims.len()).filter(is_free).collect();
-        let borrowed = match free.iter().rfind(|at| claims[**at].count == init.count) {
+        let borrowed = match free.iter().find(|at| claims[**at].count == init.count) {
             Some(equal) => vec![*equal],
             None if free.is_empty() => {
                 claims.push(own(init, init.count.clone()));
@@ -92,15 +91,21 @@ pub fn assign<'a, 's>(
     Ok(claims)
 }
 
-/// The indices of the sizes whose sum reaches `wanted` most narrowly; all of them if none does.
+/// The indices of the sizes with the smallest sum that reaches `wanted`; all of them if none does.
+/// A tie goes to the fewest sizes, and then to the set that comes first as a bitmask.
 fn cover(sizes: &[u64], wanted: u64) -> Vec<usize> {
-    let considered = sizes.len().min(EXHAUSTIVE);
-    let members = |set: u32| (0..considered).filter(move |at| set & (1 << at) != 0);
-    let sum = |set: &u32| members(*set).map(|at| sizes[at]).sum::<u64>();
-    let best = (1..1u32 << considered)
-        .filter(|set| sum(set) >= wanted)
-        .min_by_key(|set| (sum(set), set.count_ones()));
-    best.map_or_else(|| (0..sizes.len()).collect(), |set| members(set).collect())
+    let mut best_by_sum = BTreeMap::from([(0, Vec::new())]);
+    for (at, size) in sizes.iter().enumerate() {
+        let short = best_by_sum.range(..wanted);
+        let grown = Vec::from_iter(short.map(|(sum, set)| (sum + size, [set, &[at][..]].concat())));
+        for (sum, set) in grown {
+            if best_by_sum.get(&sum).is_none_or(|best| set.len() < best.len()) {
+                best_by_sum.insert(sum, set);
+            }
+        }
+    }
+    let narrowest = best_by_sum.split_off(&wanted).into_values().next();
+    narrowest.unwrap_or_else(|| (0..sizes.len()).collect())
 }
 
 /// Turns each claim's container name into its own: `gpu`, or `gpu-<container>` among several.
@@ -158,6 +163,14 @@ mod tests {
             [(1, vec![1, 0]), (4, vec![2]), (2, vec![3, 0])]
         );
         assert_eq!(claims(&[(Init, 1), (Sidecar, 1)]), [(1, vec![1, 0])]);
+    }
+
+    #[test]
+    fn of_equal_choices_the_first_is_taken() {
+        assert_eq!(claims(&[(Init, 1), (App, 1), (App, 1)]), [(1, vec![1, 0]), (1, vec![2])]);
+        assert_eq!(cover(&[1, 2, 3, 4], 5), [1, 2]);
+        assert_eq!(cover(&[1, 1, 1, 2], 3), [0, 3]);
+        assert_eq!(cover(&[[4; 20].as_slice(), &[1, 2]].concat(), 3), [20, 21]);
     }
 
     #[test]
