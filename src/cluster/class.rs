@@ -8,7 +8,7 @@ use super::device::split;
 use crate::catalog::products::{self, Interconnect};
 use crate::catalog::{Accelerator, Catalog, Device, drivers};
 use crate::dra::cel::quote;
-use crate::dra::{Claim, KubeVersion, Options, Shape, Topology, is_subdomain};
+use crate::dra::{Claim, ClaimForm, KubeVersion, Options, Topology, is_subdomain};
 use crate::model::Count;
 use crate::text::listing;
 
@@ -108,8 +108,9 @@ impl Wishes {
             ..Options::default()
         };
         // A claim checks its selectors against what the driver publishes, and guards optional names.
-        let Claim { selectors, .. } = Claim::new(&device, &Count::Exact(1), &options, Shape::Plain)
-            .map_err(|why| anyhow!(why))?;
+        let Claim { selectors, .. } =
+            Claim::new(&device, &Count::Exact(1), &options, ClaimForm::Plain)
+                .map_err(|why| anyhow!(why))?;
         ensure!(
             selectors.len() <= MAX_SELECTORS,
             "a class holds {MAX_SELECTORS} selectors; join some with `&&`"

@@ -7,6 +7,7 @@ use serde_json::Value;
 use super::fit::{Judge, Verdict};
 use super::{Inventory, UNSCHEDULABLE};
 use crate::catalog::Catalog;
+use crate::dra::{ClaimSpec, Field};
 use crate::migrate::sites;
 use crate::model::{Data, DataPath, Problem};
 
@@ -22,12 +23,14 @@ pub fn gate<'a>(
         let claim_of = |entry: &Value| {
             let name = entry["resourceClaimTemplateName"].text();
             let template = templates.iter().find(|template| template.name() == name)?;
-            Some(&template["spec"]["spec"])
+            ClaimSpec::of(&Field::certain(template))
         };
         let claims: Vec<_> =
             spec.get(object)["resourceClaims"].items().iter().filter_map(claim_of).collect();
         let mut judge = judge.lock().unwrap_or_else(PoisonError::into_inner);
-        let Verdict::Never(reason) = judge.verdict(object, &site, &claims) else { return None };
+        let Verdict::Never(reason) = judge.verdict(&Field::certain(object), &site, &claims) else {
+            return None;
+        };
         Some(Problem::new(
             &UNSCHEDULABLE,
             DataPath::ROOT,

@@ -1,5 +1,6 @@
 //! Reads a running cluster's DRA objects in whichever API version it serves.
 
+use crate::dra::GROUP;
 use anyhow::{Context, Result, ensure};
 use http::StatusCode;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{APIGroup, APIResourceList};
@@ -9,7 +10,6 @@ use super::client::{Client, Connection, unless};
 use super::inventory::{Api, Inventory, release};
 use super::objects::Objects;
 
-pub const GROUP: &str = "resource.k8s.io";
 /// Its claims had another shape; only its DeviceTaintRules are read.
 const ALPHA: &str = "v1alpha3";
 /// Newest first.

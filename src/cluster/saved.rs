@@ -9,8 +9,8 @@ use rayon::prelude::*;
 use serde_json::Value;
 
 use super::inventory::{Api, Inventory, release};
-use super::live::GROUP;
 use super::objects::{Class, NodeObject, Objects, Slice, TaintRule, decode};
+use crate::dra::GROUP;
 use crate::dra::KubeVersion;
 use crate::model::{Data, DataPath};
 use crate::syntax::yaml::{self, Document};

@@ -5,7 +5,7 @@ use serde::Serialize;
 use crate::catalog::{Accelerator, Catalog};
 
 /// Closest first.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Tier {
     /// Any vendor's direct link.

@@ -1,15 +1,14 @@
 //! The claim that stands in for one limit: its selectors, and its ladder of topologies.
 
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::names::{MAX_SUBDOMAIN, fit};
-use super::{KubeVersion, Options, Topology, cel};
+use super::spec::{Alternative, ClaimSpec, Constraint, Request, Selector, Toleration};
+use super::{Field, KubeVersion, Options, Stated, Topology, cel};
 use crate::catalog::Device;
 use crate::model::Count;
 use crate::text::{listing, short_hash};
 
-/// The most devices that one claim can be allocated.
-pub const MAX_DEVICES: u64 = 32;
 /// Above this, a tier that cannot fit takes the scheduler seconds to rule out.
 const MAX_LADDER: u64 = 8;
 /// Room in a template's name for what Kustomize may put around it.
@@ -17,7 +16,7 @@ const NAME_RESERVE: usize = 20;
 
 /// What the pod's scheduler and queue accept.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Shape {
+pub enum ClaimForm {
     Ladder,
     /// No `firstAvailable`.
     Plain,
@@ -53,11 +52,11 @@ impl Claim {
         device: &Device,
         count: &Count,
         options: &Options,
-        shape: Shape,
+        form: ClaimForm,
     ) -> Result<Self, String> {
-        let mut claim = Self::unnamed(device, count, options, shape)?;
-        let is_usual = (shape == Shape::Ladder && *options == Options::default())
-            || Self::unnamed(device, count, &Options::default(), Shape::Ladder)
+        let mut claim = Self::unnamed(device, count, options, form)?;
+        let is_usual = (form == ClaimForm::Ladder && *options == Options::default())
+            || Self::unnamed(device, count, &Options::default(), ClaimForm::Ladder)
                 .is_ok_and(|usual| usual == claim);
         // A template's spec cannot change, so another spec needs another name.
         let hash = if is_usual {
@@ -73,11 +72,11 @@ impl Claim {
         device: &Device,
         count: &Count,
         options: &Options,
-        shape: Shape,
+        form: ClaimForm,
     ) -> Result<Self, String> {
         options.validate()?;
         let attributes = Attributes { device, options };
-        let may_branch = shape == Shape::Ladder && options.version.has_alternatives();
+        let may_branch = form == ClaimForm::Ladder && options.version.has_alternatives();
         let size = count.exact().filter(|size| may_branch && (2..=MAX_LADDER).contains(size));
         let required = if count.exact() == Some(1) { None } else { attributes.required(count)? };
         Ok(Self {
@@ -102,49 +101,48 @@ impl Claim {
 
     /// The value of `spec.devices` in a claim.
     pub fn devices(&self, version: KubeVersion) -> Value {
-        let name = &self.request;
-        let request = match &self.tiers[..] {
-            [] if version.nests_requests() => {
-                json!({"name": name, "exactly": self.fields(json!({}), &[])})
-            }
-            [] => self.fields(json!({"name": name}), &[]),
-            tiers => {
-                let alternatives = tiers
-                    .iter()
-                    .map(|tier| self.fields(json!({"name": tier.name}), &tier.selectors));
-                object([("name", name.as_str().into()), ("firstAvailable", alternatives.collect())])
-            }
-        };
-        let of_tiers = self
-            .tiers
-            .iter()
-            .filter_map(|tier| Some((format!("{name}/{}", tier.name), tier.attribute.as_ref()?)));
-        let constraints: Vec<Value> = (self
-            .required
-            .iter()
-            .map(|attribute| (name.clone(), attribute))
-            .chain(of_tiers))
-        .map(|(request, attribute)| json!({"requests": [request], "matchAttribute": attribute}))
-        .collect();
-        let mut devices = object([("requests", Value::Array(vec![request]))]);
-        if !constraints.is_empty() {
-            devices["constraints"] = constraints.into();
-        }
-        devices
+        self.spec().to_value(version)
     }
 
-    fn fields(&self, mut request: Value, own_selectors: &[String]) -> Value {
-        request["deviceClassName"] = self.class.as_str().into();
-        request["count"] = self.count.to_value();
-        if !self.selectors.is_empty() || !own_selectors.is_empty() {
-            let selectors = self.selectors.iter().chain(own_selectors);
-            request["selectors"] =
-                selectors.map(|expression| json!({"cel": {"expression": expression}})).collect();
+    pub fn spec(&self) -> ClaimSpec {
+        let name = &self.request;
+        let of_tier = |tier: &Tier| self.alternative(tier.name.as_str().into(), &tier.selectors);
+        let request = Request {
+            name: name.as_str().into(),
+            alternatives: match self.tiers.is_empty() {
+                true => [self.alternative(Stated::Absent, &[])].into_iter().collect(),
+                false => self.tiers.iter().map(of_tier).collect(),
+            },
+            is_first_available: !self.tiers.is_empty(),
+            ..Request::default()
+        };
+        let required = self.required.iter().map(|attribute| (name.clone(), attribute));
+        let of_tiers = (self.tiers.iter())
+            .filter_map(|tier| Some((format!("{name}/{}", tier.name), tier.attribute.as_ref()?)));
+        let constraints = required.chain(of_tiers).map(|(request, attribute)| Constraint {
+            requests: [Stated::Known(request)].into_iter().collect(),
+            attribute: attribute.as_str().into(),
+            ..Constraint::default()
+        });
+        ClaimSpec {
+            requests: [request].into_iter().collect(),
+            constraints: constraints.collect(),
+            ..ClaimSpec::default()
         }
-        if !self.tolerations.is_empty() {
-            request["tolerations"] = self.tolerations.clone().into();
+    }
+
+    fn alternative(&self, name: Stated<String>, own_selectors: &[String]) -> Alternative {
+        let selector =
+            |text: &String| Selector { expression: text.as_str().into(), ..Selector::default() };
+        let toleration = |value| Toleration::read(&Field::certain(value));
+        Alternative {
+            name,
+            class: self.class.as_str().into(),
+            count: (&self.count).into(),
+            selectors: self.selectors.iter().chain(own_selectors).map(selector).collect(),
+            tolerations: self.tolerations.iter().map(toleration).collect(),
+            ..Alternative::default()
         }
-        request
     }
 
     /// Whether this many devices would get a ladder where one can be used.
@@ -156,11 +154,6 @@ impl Claim {
             && self.count.exact() != Some(1)
             && has_tiers
     }
-}
-
-/// Unlike `json!`, moves its values.
-pub(super) fn object<const N: usize>(entries: [(&str, Value); N]) -> Value {
-    Value::Object(entries.into_iter().map(|(key, value)| (key.to_owned(), value)).collect())
 }
 
 /// The attributes of one device that a claim may name.

@@ -1,17 +1,26 @@
-//! What to claim, decided once for every source.
+//! What to claim, decided once for every source, and how any claim is read.
 
 mod assign;
 pub mod cel;
 mod claim;
+mod field;
 pub mod lift;
 mod names;
 mod options;
+mod spec;
+mod stated;
 mod template;
 mod version;
 
 pub use assign::{Ask, PodClaim, Role, assign};
-pub use claim::{Claim, MAX_DEVICES, Shape};
+pub use claim::{Claim, ClaimForm, ClaimForm as Shape};
+pub use field::{Field, name_has_placeholder, text_has_placeholder};
 pub use names::{is_label_key, is_label_value, is_subdomain};
 pub use options::{DeviceToleration, Options, Published, Topology};
+pub use spec::{
+    Alternative, ClaimReference, ClaimSpec, Constraint, MAX_DEVICES, Relation, Request, Selector,
+    Toleration,
+};
+pub use stated::{Listed, Stated, Unclear};
 pub use template::{node_toleration, template, tolerates};
-pub use version::KubeVersion;
+pub use version::{GROUP, KubeVersion, has_flat_requests};

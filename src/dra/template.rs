@@ -2,12 +2,12 @@
 
 use serde_json::{Map, Value, json};
 
-use super::claim::object;
 use super::{Claim, KubeVersion};
 use crate::model::Data;
 
 const HELM_HOOK: &str = "helm.sh/hook";
 const HELM_WEIGHT: &str = "helm.sh/hook-weight";
+const TEST_EVENTS: [&str; 2] = ["test", "test-success"];
 /// Annotations that decide when and with what an object is applied.
 const PHASE: [&str; 4] = [
     HELM_HOOK,
@@ -26,6 +26,7 @@ pub fn template(claim: &Claim, name: &str, owner: &Value, version: KubeVersion) 
     let inherited = owner["annotations"].entries().filter(|(key, _)| PHASE.contains(&key.as_str()));
     let mut annotations: Map<String, Value> =
         inherited.map(|(key, value)| (key.clone(), value.clone())).collect();
+    leave_out_test_events(&mut annotations);
     if annotations.contains_key(HELM_HOOK) {
         let weight = &owner["annotations"][HELM_WEIGHT];
         let weight = weight.as_i64().or_else(|| weight.text().trim().parse().ok()).unwrap_or(0);
@@ -42,6 +43,26 @@ pub fn template(claim: &Claim, name: &str, owner: &Value, version: KubeVersion) 
     ])
 }
 
+/// `helm test --logs` takes every test hook for a pod, so a test's template is part of the release.
+fn leave_out_test_events(annotations: &mut Map<String, Value>) {
+    let Some(hook) = annotations.get(HELM_HOOK).and_then(Value::as_str) else { return };
+    let (tests, others): (Vec<_>, Vec<_>) = (hook.split(',').map(str::trim))
+        .filter(|event| !event.is_empty())
+        .partition(|event| TEST_EVENTS.iter().any(|test| event.eq_ignore_ascii_case(test)));
+    if tests.is_empty() {
+        return;
+    }
+    match others.join(",") {
+        events if events.is_empty() => annotations.shift_remove(HELM_HOOK),
+        events => annotations.insert(HELM_HOOK.into(), events.into()),
+    };
+}
+
+/// Unlike `json!`, moves its values.
+fn object<const N: usize>(entries: [(&str, Value); N]) -> Value {
+    Value::Object(entries.into_iter().map(|(key, value)| (key.to_owned(), value)).collect())
+}
+
 /// What ExtendedResourceToleration admission adds to a pod with a limit for `resource`.
 pub fn node_toleration(resource: &str) -> Value {
     json!({"key": resource, "operator": "Exists", "effect": "NoSchedule"})
@@ -52,4 +73,29 @@ pub fn tolerates(toleration: &Value, resource: &str) -> bool {
     toleration["operator"] == "Exists"
         && ["", resource].contains(&toleration["key"].text())
         && ["", "NoSchedule"].contains(&toleration["effect"].text())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::catalog::Catalog;
+    use crate::dra::{ClaimForm, Options};
+    use crate::model::Count;
+
+    #[test]
+    fn a_template_is_never_a_test_hook() {
+        let catalog = Catalog::default();
+        let device = catalog.device("nvidia.com/gpu").unwrap();
+        let claim = Claim::new(&device, &Count::Exact(1), &Options::default(), ClaimForm::Ladder);
+        let annotations = |hook: &str| {
+            let owner = json!({"annotations": {HELM_HOOK: hook, HELM_WEIGHT: "3"}});
+            let mut written = template(claim.as_ref().unwrap(), "t", &owner, KubeVersion(34));
+            written["metadata"]["annotations"].take()
+        };
+        let hook = |events: &str| json!({HELM_HOOK: events, HELM_WEIGHT: "2"});
+        assert_eq!(annotations("test"), Value::Null);
+        assert_eq!(annotations("test-success, test"), Value::Null);
+        assert_eq!(annotations("pre-install, test,pre-upgrade"), hook("pre-install,pre-upgrade"));
+        assert_eq!(annotations("pre-install, pre-upgrade"), hook("pre-install, pre-upgrade"));
+    }
 }

@@ -5,6 +5,17 @@ use std::str::FromStr;
 
 use serde::{Deserialize, Deserializer, de};
 
+pub const GROUP: &str = "resource.k8s.io";
+
+/// Whether a request's fields stand beside its name. `None` for a version with other fields altogether.
+pub fn has_flat_requests(api_version: &str) -> Option<bool> {
+    match api_version.strip_prefix(GROUP)? {
+        "/v1alpha3" | "/v1beta1" => Some(true),
+        "/v1beta2" | "/v1" => Some(false),
+        _ => None,
+    }
+}
+
 /// The minor version of Kubernetes 1.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct KubeVersion(pub u8);

@@ -4,7 +4,6 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use crate::model::UNKNOWN;
 use crate::text::printable;
 
 /// A fenced block that nothing in `text` can close.
@@ -47,7 +46,7 @@ fn is_plain(word: &str) -> bool {
 }
 
 fn one_line(text: &str) -> String {
-    printable(text).replace(UNKNOWN, "…")
+    printable(text).into_owned()
 }
 
 fn longest_backtick_run(text: &str) -> usize {

@@ -1,18 +1,18 @@
 //! Checks a migrated object against the original, without the code that migrated it: each container
 //! reaches what it asked for, the pod holds no more, and nothing else has changed.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 
 use serde_json::Value;
 
 use super::limits::SIDES;
 use super::{Migrated, Site, Subject};
 use crate::catalog::Catalog;
-use crate::dra::Role;
+use crate::dra::{Alternative, ClaimSpec, Field, Role};
 use crate::model::{Count, Data, DataPath};
 
 /// Counts by resource name.
-type Devices = BTreeMap<String, Vec<Count>>;
+type DeviceCounts = BTreeMap<String, Vec<Count>>;
 
 pub(super) fn audit(
     subject: Subject,
@@ -20,7 +20,10 @@ pub(super) fn audit(
     migrated: &Migrated,
     catalog: &Catalog,
 ) -> Result<(), String> {
-    let audit = Audit { subject, new: &migrated.object, templates: &migrated.templates, catalog };
+    let in_namespace = |template: &&Value| template.namespace() == subject.object.namespace();
+    let claims = (migrated.templates.iter().rev().filter(in_namespace))
+        .filter_map(|template| Some((template.name(), ClaimSpec::of(&Field::certain(template))?)));
+    let audit = Audit { subject, new: &migrated.object, claims: claims.collect(), catalog };
     let mut editable = Vec::new();
     for site in sites {
         audit.pod(site)?;
@@ -48,7 +51,8 @@ pub(super) fn audit(
 struct Audit<'a> {
     subject: Subject<'a>,
     new: &'a Value,
-    templates: &'a [Value],
+    /// By the name of their template.
+    claims: HashMap<&'a str, ClaimSpec>,
     catalog: &'a Catalog,
 }
 
@@ -56,7 +60,8 @@ impl Audit<'_> {
     fn pod(&self, site: &Site) -> Result<(), String> {
         self.added(&site.spec.key("tolerations"))?;
         let entries = self.added(&site.claims())?;
-        let (mut running, mut peak, mut owned) = (Devices::new(), Devices::new(), Vec::new());
+        let (mut running, mut peak, mut owned) =
+            (DeviceCounts::new(), DeviceCounts::new(), Vec::new());
         for container in &site.containers {
             let asked = self.asked(&container.resources)?;
             let references = if site.names_claims() {
@@ -116,7 +121,7 @@ impl Audit<'_> {
     }
 
     /// By resource name. Fails if one of them is still there, or anything else is not.
-    fn asked(&self, resources: &DataPath) -> Result<Devices, String> {
+    fn asked(&self, resources: &DataPath) -> Result<DeviceCounts, String> {
         let (old, new) = (resources.get(self.subject.object), resources.get(self.new));
         let count = |name: &str, value| {
             Count::of(value)
@@ -140,30 +145,24 @@ impl Audit<'_> {
     fn reached<'v>(
         &self,
         entries: impl Iterator<Item = &'v Value>,
-        asked: &Devices,
-    ) -> Result<Devices, String> {
-        let mut reached = Devices::new();
+        asked: &DeviceCounts,
+    ) -> Result<DeviceCounts, String> {
+        let mut reached = DeviceCounts::new();
         for entry in entries {
-            let template = self.templates.iter().find(|template| {
-                template["metadata"]["name"] == entry["resourceClaimTemplateName"]
-            });
-            let template = template
-                .filter(|template| template.namespace() == self.subject.object.namespace())
-                .ok_or("a claim would have no template")?;
-            for request in template["spec"]["spec"]["devices"]["requests"].items() {
-                let exact = std::slice::from_ref(request.get("exactly").unwrap_or(request));
-                let alternatives =
-                    request["firstAvailable"].as_array().map_or(exact, Vec::as_slice);
-                let count = Count::of(&alternatives[0]["count"]).filter(|_| {
-                    alternatives.iter().all(|other| other["count"] == alternatives[0]["count"])
+            let name = entry["resourceClaimTemplateName"].text();
+            let claim = self.claims.get(name).ok_or("a claim would have no template")?;
+            for request in claim.requests.iter() {
+                let alternatives = &request.alternatives;
+                let count = alternatives[0].written_count().filter(|_| {
+                    alternatives.iter().all(|other| other.count == alternatives[0].count)
                 });
                 let stands_for = |resource: &&String| {
                     alternatives.iter().all(|alternative| self.selects(alternative, resource))
                 };
                 let is_named = |resource: &&String| {
-                    self.catalog.device(resource).is_some_and(|device| {
-                        template.name().contains(&format!("-{}-", device.name))
-                    })
+                    self.catalog
+                        .device(resource)
+                        .is_some_and(|device| name.contains(&format!("-{}-", device.name)))
                 };
                 let resource = asked.keys().filter(stands_for).max_by_key(is_named);
                 let (resource, count) =
@@ -174,17 +173,14 @@ impl Audit<'_> {
         Ok(reached)
     }
 
-    fn selects(&self, request: &Value, resource: &str) -> bool {
+    fn selects(&self, alternative: &Alternative, resource: &str) -> bool {
         self.catalog.device(resource).is_some_and(|device| {
             let class =
                 self.subject.settings.claims.classes.get(resource).unwrap_or(&device.row.class);
             let has = |selector: &String| {
-                request["selectors"]
-                    .items()
-                    .iter()
-                    .any(|given| given["cel"]["expression"] == **selector)
+                alternative.selectors.iter().any(|given| given.expression.shown() == selector)
             };
-            request["deviceClassName"] == **class && device.selectors.iter().all(has)
+            alternative.class.shown() == class && device.selectors.iter().all(has)
         })
     }
 }

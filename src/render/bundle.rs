@@ -1,12 +1,14 @@
 //! Objects as they would be applied, each able to say where it was written.
 
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use serde_json::Value;
 
 use crate::catalog::Catalog;
-use crate::model::{Data, DataPath, Location, Unknowns};
+use crate::dra::Field;
+use crate::model::{Data, DataPath, Location, Step, Unknowns};
 use crate::syntax::yaml::{self, Document};
 use crate::text::{SourceFile, Span};
 
@@ -44,21 +46,14 @@ pub enum Origin {
 }
 
 impl Object {
-    /// Where the value at `at`, or its nearest ancestor, is written. `file` is the one at `self.path`.
+    /// The way to read it without taking a stand-in for a value.
+    pub fn root(&self) -> Field<'_> {
+        Field::root(&self.value, &self.unknowns)
+    }
+
+    /// Where the value at `at` is written. `file` is the one at `self.path`. For many, use a [`Locator`].
     pub fn locate(&self, file: &SourceFile, at: &DataPath) -> Location {
-        let found = match &self.origin {
-            Origin::Yaml { document, prefix } => {
-                let documents = yaml::parse_section(&file.text, *document).unwrap_or_default();
-                documents
-                    .first()
-                    .map(|document| Location::new(file, document.locate(&prefix.join(at))))
-            }
-            Origin::Traced(parts) => {
-                let ancestors = parts.iter().filter(|(part, _)| at.starts_with(part));
-                ancestors.max_by_key(|(part, _)| part.0.len()).map(|(_, location)| location.clone())
-            }
-        };
-        found.unwrap_or_else(|| Location::new(file, self.extent))
+        Locator::new(file).locate(self, [at].into_iter()).remove(0)
     }
 
     /// The objects of one document.
@@ -73,6 +68,44 @@ impl Object {
             origin: Origin::Yaml { document: document.span, prefix },
         };
         members.into_iter().map(object).filter(|object| object.value["kind"].is_string()).collect()
+    }
+}
+
+/// Finds where parts of the objects of one file are written, and parses each document once.
+pub struct Locator<'f> {
+    file: &'f SourceFile,
+    documents: HashMap<Span, Option<Document<'f>>>,
+}
+
+impl<'f> Locator<'f> {
+    pub fn new(file: &'f SourceFile) -> Self {
+        Self { file, documents: HashMap::new() }
+    }
+
+    /// For each path, where the value there, or its nearest ancestor, is written.
+    pub fn locate<'p>(
+        &mut self,
+        object: &Object,
+        paths: impl Iterator<Item = &'p DataPath>,
+    ) -> Vec<Location> {
+        let file = self.file;
+        let whole = || Location::new(file, object.extent);
+        match &object.origin {
+            Origin::Yaml { document, prefix } => {
+                let parse = || yaml::parse_section(&file.text, *document).ok()?.into_iter().next();
+                let document = self.documents.entry(*document).or_insert_with(parse).as_ref();
+                let span = |at| document.map_or(object.extent, |it| it.locate(&prefix.join(at)));
+                paths.map(|at| Location::new(file, span(at))).collect()
+            }
+            Origin::Traced(parts) => {
+                let parts: HashMap<&[Step], &Location> =
+                    parts.iter().map(|(at, location)| (&at.0[..], location)).collect();
+                let nearest = |at: &DataPath| {
+                    (0..=at.0.len()).rev().find_map(|depth| parts.get(&at.0[..depth]).copied())
+                };
+                paths.map(|at| nearest(at).cloned().unwrap_or_else(whole)).collect()
+            }
+        }
     }
 }
 

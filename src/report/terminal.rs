@@ -8,7 +8,7 @@ use anyhow::Result;
 use rayon::prelude::*;
 
 use super::{Entry, Mode, Report};
-use crate::model::{Location, Severity, UNKNOWN};
+use crate::model::{Location, Severity};
 use crate::text::printable;
 
 /// Of the places that share a warning, this many are listed.
@@ -45,7 +45,7 @@ pub fn findings(report: &Report, with_fixable: bool, out: &mut dyn Write) -> Res
 }
 
 pub(super) fn readable(text: &str) -> String {
-    printable(text).replace(UNKNOWN, "…")
+    printable(text).into_owned()
 }
 
 pub(super) fn position(entry: &Entry) -> String {

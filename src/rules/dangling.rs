@@ -1,230 +1,204 @@
 //! `dangling-claim`: follows the names from a container to its pod, and on to a template or claim.
 
-use serde_json::Value;
+use std::collections::{HashMap, HashSet};
 
-use super::definitions::Definition;
+use super::input::RuleInput;
+use super::invalid;
+use super::namesakes::{AllRequests, Group, Namesakes};
 use super::pages::DANGLING_CLAIM;
-use super::requests::{Devices, items};
-use super::unknown::{self, literal};
-use super::{Subject, invalid, shown};
+use super::wording::{MAX_SUGGESTIONS, shown};
+use crate::dra::{ClaimReference, Field};
 use crate::migrate::{Site, sites};
 use crate::model::{Data, DataPath, Problem, Severity};
 use crate::text::{listing, nearest};
 
-/// The keys by which an entry of `resourceClaims` names an object, each with that object's kind.
-pub(super) const REFERENCES: [(&str, &str); 2] = [
-    ("resourceClaimTemplateName", "ResourceClaimTemplate"),
-    ("resourceClaimName", "ResourceClaim"),
-];
-
-pub(super) fn check(subject: Subject) -> Vec<Problem> {
+pub(super) fn check<'a>(input: &'a RuleInput<'a>) -> Vec<Problem> {
     let mut problems = Vec::new();
-    for site in sites(subject.object, subject.catalog) {
-        let pod = Pod { subject, site: &site, spec: site.spec.get(subject.object) };
-        problems.extend(invalid::check_pod(subject.object, &site, subject.settings.claims.version));
-        problems.extend(pod.uses().filter_map(|(at, used)| pod.check_use(&at, used)));
-        for (at, entry) in items(subject.object, &site.spec.key("resourceClaims")) {
-            problems.extend(pod.check_used(&at, entry));
-            problems.extend(Reference::of(entry).and_then(|to| pod.check_reference(&at, to)));
+    for site in sites(input.object.value, input.catalog) {
+        let entries = input.object.descend(&site.spec).key("resourceClaims");
+        let lists =
+            site.containers.iter().map(|it| input.object.descend(&it.resources).key("claims"));
+        let lists: Vec<Field> = lists.collect();
+        problems.extend(invalid::check_pod(
+            &input.object,
+            &entries,
+            &lists,
+            input.settings.claims.version,
+        ));
+        let pod = PodClaims::new(input, &site, &entries, &lists);
+        problems.extend(lists.iter().flat_map(Field::items).filter_map(|it| pod.check_use(&it)));
+        for entry in &pod.entries {
+            problems.extend(pod.check_used(entry));
+            problems.extend(ClaimReference::of(entry).and_then(|to| pod.check_reference(&to)));
         }
     }
     problems
 }
 
-struct Pod<'a> {
-    subject: Subject<'a>,
-    site: &'a Site<'a>,
-    spec: &'a Value,
+struct PodClaims<'a> {
+    input: &'a RuleInput<'a>,
+    namespace: Option<&'a str>,
+    /// The items of `resourceClaims`, and the position of the first with each name.
+    entries: Vec<Field<'a>>,
+    positions: HashMap<&'a str, usize>,
+    hides_entries: bool,
+    /// The names in every container's `resources.claims`.
+    used: HashSet<&'a str>,
+    hides_uses: bool,
+    /// The claims that it has from further up, as the steps of an Argo workflow do.
+    inherited: HashSet<&'a str>,
 }
 
-#[derive(Clone, Copy)]
-struct Reference<'a> {
-    key: &'static str,
-    kind: &'static str,
-    name: &'a str,
-}
-
-impl<'a> Reference<'a> {
-    fn of(entry: &'a Value) -> Option<Self> {
-        let mut references = REFERENCES.into_iter();
-        references.find_map(|(key, kind)| Some(Self { key, kind, name: entry[key].as_str()? }))
-    }
-}
-
-impl<'a> Pod<'a> {
-    /// The entries of every container's `resources.claims`.
-    fn uses(&self) -> impl Iterator<Item = (DataPath, &'a Value)> {
-        let containers = self.site.containers.iter();
-        containers.flat_map(|each| items(self.subject.object, &each.resources.key("claims")))
-    }
-
-    fn namespace(&self) -> Option<&'a str> {
-        namespace(self.site.holder.get(self.subject.object)).or(namespace(self.subject.object))
-    }
-
-    /// Whether the pod has this claim from further up, as the steps of an Argo workflow do.
-    fn inherits(&self, name: &str) -> bool {
-        let mut above = self.site.spec.clone();
-        std::iter::from_fn(|| above.0.pop().map(|_| above.get(self.subject.object)))
-            .flat_map(|holder| [holder, &holder["templateDefaults"]])
-            .any(|holder| {
-                holder["resourceClaims"].items().iter().any(|entry| entry["name"] == name)
-            })
-    }
-
-    fn definitions(&self, to: Reference<'a>) -> &'a [Definition<'a>] {
-        self.subject.definitions.nearest(to.kind, to.name, self.subject.bundle)
-    }
-
-    /// What an entry may stand for; nothing if that is not in the repository.
-    fn targets(&self, entry: &'a Value) -> Vec<Devices<'a>> {
-        let named = Reference::of(entry).map_or(&[][..], |to| self.definitions(to));
-        let reachable = named.iter().filter(|found| self.may_reach(found));
-        reachable.filter_map(|found| Devices::of(found.object)).collect()
-    }
-
-    fn may_reach(&self, found: &Definition) -> bool {
-        self.namespace().zip(namespace(found.object)).is_none_or(|(own, other)| own == other)
-    }
-
-    fn check_use(&self, at: &DataPath, used: &Value) -> Option<Problem> {
-        let (name, entries) = (literal(&used["name"])?, &self.spec["resourceClaims"]);
-        if let Some(entry) = entries.items().iter().find(|entry| entry["name"] == name) {
-            return self.check_request(at.key("request"), entry, literal(&used["request"])?);
+impl<'a> PodClaims<'a> {
+    fn new(input: &'a RuleInput<'a>, site: &Site, entries: &Field<'a>, uses: &[Field<'a>]) -> Self {
+        let object = &input.object;
+        let names = |list: &'a serde_json::Value| list.items().iter().map(|it| it["name"].text());
+        let hides_names = |list: &Field| {
+            list.is_open() || list.items().iter().any(|item| item.key("name").is_pending())
+        };
+        let spec = object.descend(&site.spec);
+        let mut above = site.spec.clone();
+        let holders = std::iter::from_fn(|| above.0.pop().map(|_| above.get(object.value)));
+        let namespace = |holder: &Field<'a>| holder.keys("metadata.namespace").literal();
+        Self {
+            input,
+            namespace: namespace(&object.descend(&site.holder)).or_else(|| namespace(object)),
+            entries: entries.items(),
+            positions: names(entries.value).enumerate().rev().map(|(at, it)| (it, at)).collect(),
+            hides_entries: hides_names(entries),
+            used: uses.iter().flat_map(|list| names(list.value)).collect(),
+            hides_uses: uses.is_empty()
+                || ["containers", "initContainers"].iter().any(|key| spec.key(key).is_open())
+                || uses.iter().any(hides_names),
+            inherited: holders
+                .flat_map(|holder| [holder, &holder["templateDefaults"]])
+                .flat_map(|holder| names(&holder["resourceClaims"]))
+                .collect(),
         }
-        if unknown::hides_names(entries) || unknown::is_open(self.spec) || self.inherits(name) {
+    }
+
+    /// What the claims that an entry may stand for ask for; nothing if the repository has none.
+    fn requests_of(&self, entry: &Field) -> Vec<&'a AllRequests> {
+        let RuleInput { definitions, bundle, .. } = *self.input;
+        let named = ClaimReference::of(entry).and_then(|to| definitions.referred_to(&to, bundle));
+        let reachable = named.into_iter().flat_map(|named| named.reachable_from(self.namespace));
+        reachable.map(Group::requests).collect()
+    }
+
+    fn check_use(&self, used: &Field) -> Option<Problem> {
+        let name = used.key("name").literal()?;
+        if let Some(&position) = self.positions.get(name) {
+            return self.check_request(&used.key("request"), &self.entries[position]);
+        }
+        if self.hides_entries || self.inherited.contains(name) {
             return None;
         }
-        let names = entries.items().iter().map(|entry| entry["name"].text());
+        let names = self.entries.iter().take(MAX_SUGGESTIONS).map(|it| it.value["name"].text());
         let help = nearest(name, names).map_or_else(
             || "add it there, with a `resourceClaimTemplateName`".into(),
             |meant| format!("did you mean {}?", shown(meant)),
         );
         let message = format!("the pod's `resourceClaims` has no claim {}", shown(name));
-        Some(Problem::new(&DANGLING_CLAIM, at.key("name"), message, help))
+        Some(dangling(Severity::Error, used.at.key("name"), message, help))
     }
 
-    fn check_request(&self, at: DataPath, entry: &'a Value, request: &str) -> Option<Problem> {
+    fn check_request(&self, field: &Field, entry: &Field) -> Option<Problem> {
+        let (request, at) = (field.literal()?, field.at.clone());
         if let Some((parent, _)) = request.split_once('/') {
             let message = format!("a container cannot name the alternative {}", shown(request));
             let help = format!("name the whole request, {}", shown(parent));
-            return Some(Problem::new(&DANGLING_CLAIM, at, message, help));
+            return Some(dangling(Severity::Error, at, message, help));
         }
-        let targets = self.targets(entry);
-        let may_have = |devices: &Devices| {
-            devices.requests.iter().any(|known| known.name == request)
-                || unknown::is_open(devices.value)
-                || unknown::hides_names(&devices.value["requests"])
-        };
-        let known = &targets.first().filter(|_| !targets.iter().any(may_have))?.requests;
-        let to = Reference::of(entry)?;
+        let targets = self.requests_of(entry);
+        let may_have = |all: &&AllRequests| all.hides_names || all.names.contains(request);
+        let known = &targets.first().filter(|_| !targets.iter().any(may_have))?.names;
         let message = format!(
-            "{} {} has no request {}: the pod would start without these devices",
-            to.kind,
-            shown(to.name),
+            "{} has no request {}: the pod would start without these devices",
+            describe(&ClaimReference::of(entry)?),
             shown(request)
         );
-        let names = known.iter().map(|known| shown(known.name));
+        let names = known.iter().take(MAX_SUGGESTIONS).map(|name| shown(name));
         let help = listing(names.chain(["no `request`, for the whole claim".into()]), "or");
-        Some(Problem::new(&DANGLING_CLAIM, at, message, format!("write {help}")))
+        Some(dangling(Severity::Error, at, message, format!("write {help}")))
     }
 
-    fn check_used(&self, at: &DataPath, entry: &'a Value) -> Option<Problem> {
-        let name = literal(&entry["name"])?;
-        if self.uses().any(|(_, used)| used["name"] == name)
-            || self.may_hide_uses()
-            || self.inherits(name)
-        {
+    fn check_used(&self, entry: &Field) -> Option<Problem> {
+        let name = entry.key("name").literal()?;
+        if self.used.contains(name) || self.hides_uses || self.inherited.contains(name) {
             return None;
         }
-        let Subject { definitions, bundle, catalog, settings, .. } = self.subject;
-        let targets = self.targets(entry);
-        let mut classes = targets.iter().flat_map(Devices::alternatives).map(|each| each.class());
-        let is_accelerator = targets.is_empty()
-            || classes
-                .any(|class| definitions.accelerator(class, bundle, catalog, settings).is_some());
+        let targets = self.requests_of(entry);
+        let mut classes = targets.iter().flat_map(|all| all.classes.iter().take(MAX_SUGGESTIONS));
+        let is_accelerator =
+            targets.is_empty() || classes.any(|class| self.input.accelerator(class).is_some());
         let message = format!(
             "no container uses the claim {}, so its devices are allocated for nothing",
             shown(name)
         );
         let help = "list it in a container's `resources.claims`, or remove it";
         let severity = if is_accelerator { Severity::Error } else { Severity::Warning };
-        Some(Problem { severity, ..Problem::new(&DANGLING_CLAIM, at.key("name"), message, help) })
+        Some(dangling(severity, entry.at.key("name"), message, help.into()))
     }
 
-    fn may_hide_uses(&self) -> bool {
-        let object = self.subject.object;
-        let hides = |at: &DataPath| unknown::is_open(at.get(object));
-        self.site.containers.is_empty()
-            || hides(&self.site.spec)
-            || hides(&self.site.spec.key("initContainers"))
-            || self.site.containers.iter().any(|container| {
-                hides(&container.at)
-                    || hides(&container.resources)
-                    || unknown::hides_names(&container.resources.get(object)["claims"])
-            })
-    }
-
-    fn check_reference(&self, at: &DataPath, to: Reference<'a>) -> Option<Problem> {
-        let (severity, message, help) = match self.definitions(to) {
-            _ if unknown::is_in_name(to.name) => return None,
-            [] => self.misnamed(to)?,
-            nearest => self.misplaced(to, nearest)?,
-        };
-        Some(Problem { severity, ..Problem::new(&DANGLING_CLAIM, at.key(to.key), message, help) })
-    }
-
-    fn misplaced(&self, to: Reference<'a>, nearest: &[Definition]) -> Option<Verdict> {
-        let (own, subject) = (self.namespace()?, format!("{} {}", to.kind, shown(to.name)));
-        let help = String::from("put the two in the same namespace");
-        let all = self.subject.definitions.named(to.kind, to.name);
-        let is_with_pod = |found: &Definition| namespace(found.object) == Some(own);
-        let first = nearest[0];
-        match namespace(first.object) {
-            _ if nearest.iter().chain(all).any(is_with_pod) => None,
-            Some(other) if !all.iter().any(|found| self.may_reach(found)) => {
-                let (other, own) = (shown(other), shown(own));
-                let message =
-                    format!("{subject} is in the namespace {other}, and the pod in {own}");
-                Some((Severity::Error, message, help))
-            }
-            None if first.bundle == self.subject.bundle
-                && first.object["metadata"]["namespace"].is_null()
-                && own != "default" =>
-            {
-                let message =
-                    format!("{subject} names no namespace, and the pod is in {}", shown(own));
-                Some((Severity::Warning, message, help))
-            }
-            _ => None,
+    fn check_reference(&self, to: &ClaimReference) -> Option<Problem> {
+        let name = to.name.literal()?;
+        match self.input.definitions.referred_to(to, self.input.bundle) {
+            Some(nearest) => self.misplaced(to, name, nearest),
+            None => self.misnamed(to, name),
         }
     }
 
-    /// Only what is applied with the pod can show a mistake: the object may come from elsewhere.
-    fn misnamed(&self, to: Reference<'a>) -> Option<Verdict> {
-        let beside = |kind| self.subject.definitions.in_bundle(self.subject.bundle, kind);
-        if beside(to.kind).any(|found| unknown::is_in_name(found.name())) {
+    fn misplaced(&self, to: &ClaimReference, name: &str, nearest: &Namesakes) -> Option<Problem> {
+        let (own, first) = (self.namespace?, nearest.all.members[0]);
+        let all = self.input.definitions.named(to.kind, name, None)?;
+        let (severity, state) = match first.namespace {
+            _ if all.in_namespace(Some(own)).is_some() => return None,
+            Some(other) if all.in_namespace(None).is_none() => {
+                let other = shown(other);
+                (Severity::Error, format!("is in the namespace {other}, and the pod in"))
+            }
+            None if first.bundle == self.input.bundle && own != "default" => {
+                let written = first.object.root().keys("metadata.namespace");
+                if !written.value.is_null() || written.is_pending() {
+                    return None;
+                }
+                (Severity::Warning, "names no namespace, and the pod is in".into())
+            }
+            _ => return None,
+        };
+        let message = format!("{} {state} {}", describe(to), shown(own));
+        let help = "put the two in the same namespace";
+        Some(dangling(severity, to.name.at.clone(), message, help.into()))
+    }
+
+    /// The object may be kept outside the repository, so only a likely slip is reported: the name
+    /// fits, or nearly fits, something that is applied with the pod.
+    fn misnamed(&self, to: &ClaimReference, name: &str) -> Option<Problem> {
+        let (definitions, bundle) = (self.input.definitions, Some(self.input.bundle));
+        let beside = definitions.of_kind(to.kind, bundle);
+        if beside.is_some_and(|names| names.hides_names) {
             return None;
         }
-        let (key, kind) = REFERENCES.into_iter().find(|(key, _)| *key != to.key)?;
-        let name = shown(to.name);
-        if beside(kind).any(|found| found.name() == to.name) {
-            let message = format!("{name} is a {kind}, not a {}", to.kind);
-            return Some((Severity::Error, message, format!("name it with `{key}`")));
+        let at = to.name.at.clone();
+        let (key, kind) = ClaimReference::KEYS.into_iter().find(|(_, kind)| *kind != to.kind)?;
+        if definitions.named(kind, name, bundle).is_some() {
+            let message = format!("{} is a {kind}, not a {}", shown(name), to.kind);
+            return Some(dangling(Severity::Error, at, message, format!("name it with `{key}`")));
         }
-        let is_close = |other: &&str| {
-            other.len().abs_diff(to.name.len()) <= 2
-                && strsim::damerau_levenshtein(other, to.name) <= 2
-        };
-        let meant = beside(to.kind).map(Data::name).find(is_close)?;
-        let message = format!("the repository has no {} {name}", to.kind);
-        Some((Severity::Warning, message, format!("did you mean {}?", shown(meant))))
+        let help = format!("did you mean {}?", shown(beside?.misspelt_as(name)?));
+        Some(dangling(
+            Severity::Warning,
+            at,
+            format!("the repository has no {}", describe(to)),
+            help,
+        ))
     }
 }
 
-/// With its message and its help.
-type Verdict = (Severity, String, String);
+fn describe(to: &ClaimReference) -> String {
+    format!("{} {}", to.kind, shown(to.name.value.text()))
+}
 
-fn namespace(object: &Value) -> Option<&str> {
-    literal(&object["metadata"]["namespace"])
+fn dangling(severity: Severity, at: DataPath, message: String, help: String) -> Problem {
+    Problem { severity, ..Problem::new(&DANGLING_CLAIM, at, message, help) }
 }

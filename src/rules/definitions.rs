@@ -1,88 +1,115 @@
 //! The claims, templates and classes of the whole repository, by name.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
-use serde_json::Value;
-
-use super::{is_dra, unknown};
-use crate::catalog::{Accelerator, Catalog};
-use crate::config::Settings;
+use super::kinds::is_dra;
+use super::namesakes::{Definition, Namesakes};
+use super::wording::MAX_SUGGESTIONS;
 use crate::dra::cel::Selection;
-use crate::model::{Data, UNKNOWN};
+use crate::dra::{ClaimReference, Selector};
+use crate::model::Data;
 use crate::render::Bundle;
 
+#[derive(Default)]
 pub struct Definitions<'a> {
-    bundles: &'a [Bundle],
-    by_name: HashMap<(&'a str, &'a str), Vec<Definition<'a>>>,
+    /// By kind, and then by bundle, where `None` is the whole repository.
+    scopes: HashMap<&'a str, HashMap<Option<usize>, NameIndex<'a>>>,
 }
 
-#[derive(Clone, Copy)]
-pub struct Definition<'a> {
-    pub object: &'a Value,
-    pub bundle: usize,
+/// The objects of one kind in one scope.
+#[derive(Default)]
+pub struct NameIndex<'a> {
+    by_name: HashMap<&'a str, Namesakes<'a>>,
+    /// Whether one has a name that is filled in later.
+    pub hides_names: bool,
+    /// For a bundle only: the names, and the same spelled backwards.
+    forwards: BTreeSet<&'a str>,
+    backwards: BTreeSet<(String, &'a str)>,
 }
 
 impl<'a> Definitions<'a> {
     pub fn of(bundles: &'a [Bundle]) -> Self {
-        let mut by_name: HashMap<_, Vec<_>> = HashMap::new();
-        for (index, bundle) in bundles.iter().enumerate() {
-            let objects = bundle.objects.iter().map(|object| &object.value);
-            for object in objects.filter(|object| is_dra(object)) {
-                let key = (object["kind"].text(), object.name());
-                by_name.entry(key).or_default().push(Definition { object, bundle: index });
+        let mut all = Self::default();
+        for (bundle, Bundle { objects, .. }) in bundles.iter().enumerate() {
+            for object in objects {
+                let root = object.root();
+                if !is_dra(&root) {
+                    continue;
+                }
+                let (name, text) = (root.object_name(), object.value.name());
+                let namespace = root.keys("metadata.namespace").literal();
+                let definition = Definition { object, bundle, namespace };
+                let scopes = all.scopes.entry(object.value["kind"].text()).or_default();
+                let own = scopes.entry(Some(bundle)).or_default();
+                own.by_name.entry(text).or_default().add(definition);
+                own.hides_names |= name.name().is_pending();
+                own.forwards.insert(text);
+                own.backwards.insert((text.chars().rev().collect(), text));
+                // A stand-in in one bundle says nothing of another.
+                if name.doubt().is_none() {
+                    let whole = scopes.entry(None).or_default();
+                    whole.by_name.entry(text).or_default().add(definition);
+                }
             }
         }
-        Self { bundles, by_name }
+        all
     }
 
-    /// In the order of their bundles.
-    pub fn named(&self, kind: &'a str, name: &'a str) -> &[Definition<'a>] {
-        self.by_name.get(&(kind, name)).map_or(&[], Vec::as_slice)
+    /// Without a bundle, those of the whole repository.
+    pub fn of_kind(&self, kind: &str, bundle: Option<usize>) -> Option<&NameIndex<'a>> {
+        self.scopes.get(kind)?.get(&bundle)
     }
 
-    /// Those of one bundle, where it has any with that name.
-    pub fn nearest(&self, kind: &'a str, name: &'a str, bundle: usize) -> &[Definition<'a>] {
-        let all = if name.trim_matches(UNKNOWN).is_empty() { &[] } else { self.named(kind, name) };
-        let from = &all[all.partition_point(|found| found.bundle < bundle)..];
-        let own = &from[..from.partition_point(|found| found.bundle == bundle)];
-        // What a template computes in one bundle says nothing of another.
-        if own.is_empty() && !name.contains(UNKNOWN) { all } else { own }
+    pub fn named(&self, kind: &str, name: &str, bundle: Option<usize>) -> Option<&Namesakes<'a>> {
+        self.of_kind(kind, bundle)?.by_name.get(name)
     }
 
-    pub fn in_bundle(&self, bundle: usize, kind: &str) -> impl Iterator<Item = &'a Value> {
-        let objects = self.bundles[bundle].objects.iter().map(|object| &object.value);
-        objects.filter(move |object| object["kind"] == kind && is_dra(object))
+    /// Those of one bundle, or else of any.
+    fn nearest(&self, kind: &str, name: &str, bundle: usize) -> Option<&Namesakes<'a>> {
+        self.named(kind, name, Some(bundle)).or_else(|| self.named(kind, name, None))
+    }
+
+    /// A name that is partly known is looked for in its own bundle only.
+    pub fn referred_to(&self, to: &ClaimReference, bundle: usize) -> Option<&Namesakes<'a>> {
+        let name = to.name.value.text();
+        match to.name.doubt() {
+            None => self.nearest(to.kind, name, bundle),
+            Some(_) if name.contains('-') => self.named(to.kind, name, Some(bundle)),
+            Some(_) => None,
+        }
     }
 
     /// What is known of the devices of a class: one that a driver installs, or one of the repository.
-    pub fn selection(&self, class: &'a str, bundle: usize) -> Option<Selection> {
+    pub fn selection(&self, class: &str, bundle: usize) -> Option<Selection> {
         Selection::of_class(class).or_else(|| {
-            let [only] = self.nearest("DeviceClass", class, bundle) else { return None };
+            let [only] = self.nearest("DeviceClass", class, bundle)?.all.members[..] else {
+                return None;
+            };
             let mut selection = Selection::default();
-            for selector in only.object["spec"]["selectors"].items() {
-                let expression = selector["cel"]["expression"].as_str();
-                selection.narrow(expression.filter(|text| !unknown::is_in_text(text))?).ok()?;
+            for selector in Selector::all_in(&only.object.root().key("spec")).complete().ok()? {
+                selection.narrow(selector.expression.known()?).ok()?;
             }
             Some(selection)
         })
     }
+}
 
-    /// The catalog's row for the devices of a class.
-    pub fn accelerator<'c>(
-        &self,
-        class: &'a str,
-        bundle: usize,
-        catalog: &'c Catalog,
-        settings: &Settings,
-    ) -> Option<&'c Accelerator> {
-        let configured = || {
-            let (resource, _) = settings.claims.classes.iter().find(|(_, own)| *own == class)?;
-            Some(catalog.device(resource)?.row)
+impl<'a> NameIndex<'a> {
+    /// A name within two typing errors of `name`. Such a name has the same start or the same end,
+    /// so only the neighbours in the two orders are tried.
+    pub fn misspelt_as(&self, name: &str) -> Option<&'a str> {
+        let reversed = (name.chars().rev().collect::<String>(), "");
+        let by_end = neighbours(&self.backwards, &reversed).map(|(_, other)| *other);
+        let by_start = neighbours(&self.forwards, &name).copied();
+        let is_close = |other: &&str| {
+            other.len().abs_diff(name.len()) <= 2 && strsim::damerau_levenshtein(other, name) <= 2
         };
-        let of_driver = || {
-            let selection = self.selection(class, bundle)?;
-            catalog.accelerators().find(|row| Some(row.driver()) == selection.driver())
-        };
-        catalog.accelerators().find(|row| row.class == class).or_else(configured).or_else(of_driver)
+        let found = by_start.chain(by_end).find(is_close)?;
+        self.forwards.get(found).copied()
     }
+}
+
+fn neighbours<'s, T: Ord>(sorted: &'s BTreeSet<T>, of: &'s T) -> impl Iterator<Item = &'s T> {
+    let before = sorted.range(..of).rev().take(MAX_SUGGESTIONS / 2);
+    before.chain(sorted.range(of..).take(MAX_SUGGESTIONS / 2))
 }

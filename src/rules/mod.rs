@@ -4,46 +4,34 @@ pub mod admission;
 mod attributes;
 mod dangling;
 mod definitions;
+mod input;
 mod invalid;
+mod kinds;
+mod namesakes;
 mod pages;
-mod requests;
 mod taints;
 mod topology;
-mod traced;
-mod unknown;
 mod version;
+mod wording;
 
 use std::collections::BTreeMap;
 use std::path::Path;
 
 use definitions::Definitions;
+use input::RuleInput;
 pub use pages::RULES;
 use rayon::prelude::*;
-use serde_json::Value;
 
-use crate::catalog::Catalog;
 use crate::config::Settings;
+use crate::dra::ClaimSpec;
 use crate::migrate::Context;
-use crate::model::{Data, Finding, Plan, Problem};
-use crate::render::bundle::Object;
+use crate::model::{Finding, Plan, Problem};
+use crate::render::bundle::{Locator, Object};
 use crate::repository::Topics;
 use crate::sources::Sources;
 use crate::text::{SourceFile, Span};
 
-const GROUP: &str = "resource.k8s.io";
-
-/// One object, with what a rule may consult about it.
-#[derive(Clone, Copy)]
-struct Subject<'a> {
-    object: &'a Value,
-    /// Which of the bundles it is applied with.
-    bundle: usize,
-    settings: &'a Settings,
-    catalog: &'a Catalog,
-    definitions: &'a Definitions<'a>,
-}
-
-/// What one place in a file becomes in each bundle that uses it, as overlays use a base.
+/// What one object in a file becomes in each bundle that uses it, as overlays use a base.
 type Variants<'a> = Vec<(usize, &'a Object)>;
 
 pub fn check(sources: &Sources) -> Plan {
@@ -51,9 +39,7 @@ pub fn check(sources: &Sources) -> Plan {
     if cx.repository.files_with(Topics::DRA).next().is_none() {
         return Plan::default();
     }
-    let mut bundles = sources.bundles(Topics::DRA);
-    let objects = bundles.iter_mut().flat_map(|bundle| &mut bundle.objects);
-    objects.for_each(|object| traced::mark_doubts(object, cx.repository));
+    let bundles = sources.bundles(Topics::DRA);
     let definitions = Definitions::of(&bundles);
     let mut files: BTreeMap<&Path, BTreeMap<Span, Variants>> = BTreeMap::new();
     for (index, bundle) in bundles.iter().enumerate() {
@@ -76,7 +62,7 @@ fn check_file(
     let (settings, catalog) = (&*cx.config.settings(path), &cx.config.catalog);
     let judge_place = |variants: &Variants| {
         let each = variants.iter().map(|&(bundle, object)| {
-            judge(Subject { object: &object.value, bundle, settings, catalog, definitions })
+            judge(&RuleInput { object: object.root(), bundle, settings, catalog, definitions })
         });
         each.collect::<Vec<_>>()
     };
@@ -87,36 +73,32 @@ fn check_file(
     let Some(Ok(file)) = (!judged.is_empty()).then(|| cx.repository.read(path)) else {
         return Plan::default();
     };
+    let mut locator = Locator::new(&file);
     let plans = judged.into_iter().map(|(variants, problems)| {
-        with_repair(&file, variants, settings, locate(&file, variants, problems))
+        with_repair(&file, variants, settings, locate(&mut locator, variants, problems))
     });
     plans.collect()
 }
 
-fn judge(subject: Subject) -> Vec<Problem> {
-    if !is_dra(subject.object) {
-        return dangling::check(subject);
+fn judge(input: &RuleInput) -> Vec<Problem> {
+    let object = &input.object;
+    if !kinds::is_dra(object) {
+        return dangling::check(input);
     }
-    let mut problems = Vec::from_iter(version::check(subject));
-    problems.extend(invalid::check(subject.object, subject.settings.claims.version));
-    problems.extend(attributes::check(subject));
-    problems.extend(topology::check(subject));
-    problems.extend(taints::check(subject.object));
+    let claim = ClaimSpec::of(object);
+    let mut problems = Vec::from_iter(version::check(input));
+    problems.extend(invalid::check(object, claim.as_ref(), input.settings.claims.version));
+    problems.extend(attributes::check(input, claim.as_ref()));
+    problems.extend(claim.and_then(|claim| topology::check(input, &claim)));
+    problems.extend(taints::check(object));
     problems
 }
 
-/// Also where a template computes the version, and with the group left out, which is a mistake of its own.
-fn is_dra(object: &Value) -> bool {
-    let has_dra_kind = || invalid::KINDS.contains(&object["kind"].text());
-    let version = unknown::literal(&object["apiVersion"]);
-    object.group() == GROUP || matches!(version, None | Some("v1" | GROUP)) && has_dra_kind()
-}
-
-fn locate(file: &SourceFile, variants: &Variants, problems: Vec<Vec<Problem>>) -> Vec<Finding> {
+fn locate(locator: &mut Locator, variants: &Variants, problems: Vec<Vec<Problem>>) -> Vec<Finding> {
     let mut findings = Vec::new();
     for ((_, object), problems) in variants.iter().zip(problems) {
-        for problem in problems {
-            let location = object.locate(file, &problem.at);
+        let locations = locator.locate(object, problems.iter().map(|problem| &problem.at));
+        for (problem, location) in problems.into_iter().zip(locations) {
             let is_in_object = location.path == object.path;
             let extent = if is_in_object { object.extent } else { location.span };
             findings.push(problem.found_at(location).within(extent));
@@ -144,13 +126,4 @@ fn with_repair(
         .findings
         .extend(outdated.into_iter().next().map(|first| Finding { help, ..first }.fixable()));
     Plan { migrations: vec![migration], findings, ..Plan::default() }
-}
-
-/// A user's text for a message: in backticks, and not too long.
-fn shown(text: &str) -> String {
-    let kept = &text[..text.floor_char_boundary(80)];
-    match text.len() {
-        0 => "an empty string".into(),
-        length => format!("`{kept}{}`", if kept.len() < length { "…" } else { "" }),
-    }
 }

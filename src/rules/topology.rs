@@ -1,61 +1,70 @@
 //! Claims for several devices: too many of them, or with nothing to keep them close.
 
+use super::input::RuleInput;
 use super::pages::NO_TOPOLOGY;
-use super::requests::{Alternative, Devices};
-use super::{Subject, shown, unknown};
+use super::wording::shown;
 use crate::catalog::Accelerator;
-use crate::dra::{MAX_DEVICES, Topology};
+use crate::dra::{
+    Alternative, ClaimSpec, Constraint, MAX_DEVICES, Relation, Request, Stated, Topology,
+};
 use crate::migrate::findings::TOO_MANY_DEVICES;
 use crate::model::{Data, DataPath, Problem, Severity};
 
-pub(super) fn check(subject: Subject) -> Option<Problem> {
-    let devices = Devices::of(subject.object)?;
-    let fewest = |alternatives: &[Alternative]| {
-        alternatives.iter().map(|alternative| alternative.count().unwrap_or(1)).min().unwrap_or(0)
+pub(super) fn check(input: &RuleInput, claim: &ClaimSpec) -> Option<Problem> {
+    let fewest = |request: &Request| {
+        let counts = request.alternatives.iter().map(|each| each.device_count().unwrap_or(1));
+        counts.min().filter(|_| !request.alternatives.is_open()).unwrap_or(1)
     };
-    let certain = devices
-        .requests
-        .iter()
-        .filter(|request| !unknown::is_merged(request.at.get(subject.object)));
-    let counts = certain.map(|request| fewest(&request.alternatives));
-    let total = counts.fold(0, u64::saturating_add);
+    let certain = claim.requests.iter().filter(|request| !request.is_conditional);
+    let total = certain.map(fewest).fold(0, u64::saturating_add);
     if total > MAX_DEVICES {
         let message = format!(
             "a claim holds at most {MAX_DEVICES} devices, and this asks for {total}: it passes validation and never schedules"
         );
-        let at = devices.at.key("requests");
+        let at = claim.at.key("requests");
         return Some(Problem::new(&TOO_MANY_DEVICES, at, message, "split it into several claims"));
     }
-    let is_unknown =
-        unknown::is_open(devices.value) || unknown::is_anywhere_in(&devices.value["constraints"]);
-    if is_unknown || subject.settings.claims.topology == Topology::None {
+    let is_pending = |constraint: &Constraint| {
+        constraint.attribute.is_pending()
+            || constraint.requests.is_open()
+            || constraint.requests.iter().any(Stated::is_pending)
+    };
+    let is_unknown = claim.constraints.is_open() || claim.constraints.iter().any(is_pending);
+    if is_unknown || claim.has_too_many_parts() || input.settings.claims.topology == Topology::None
+    {
         return None;
     }
-    let problems = devices.alternatives().filter_map(|each| judge(subject, &devices, each));
+    let problems =
+        claim.alternatives().filter_map(|(request, each)| judge(input, claim, request, each));
     problems.min_by_key(|problem| problem.severity)
 }
 
-fn judge(subject: Subject, devices: &Devices, alternative: &Alternative) -> Option<Problem> {
-    let Subject { definitions, bundle, catalog, settings, .. } = subject;
-    let size = group_size(devices, alternative).filter(|size| *size > 1)?;
-    let row = definitions.accelerator(alternative.class(), bundle, catalog, settings);
-    let tier = settings.claims.topology;
-    let subject = format!("{} {}", subject.object["kind"].text(), shown(subject.object.name()));
-    let asks = format!("{subject} asks for {size} devices");
+fn judge(
+    input: &RuleInput,
+    claim: &ClaimSpec,
+    request: &Request,
+    alternative: &Alternative,
+) -> Option<Problem> {
+    let size = group_size(claim, request, alternative).filter(|size| *size > 1)?;
+    let row = alternative.class.known().and_then(|class| input.accelerator(class));
+    let (object, tier) = (input.object.value, input.settings.claims.topology);
+    let asks =
+        format!("{} {} asks for {size} devices", object["kind"].text(), shown(object.name()));
 
     let required = row.map(|row| attributes(row, tier, size)).unwrap_or_default();
     if let Some(attribute) = required.first() {
-        let is_met = devices.list("constraints").any(|(_, constraint)| {
-            alternative.is_bound_by(constraint)
-                && required.iter().any(|wanted| constraint["matchAttribute"] == **wanted)
+        let is_met = claim.constraints.iter().any(|constraint| {
+            constraint.relation == Relation::Match
+                && constraint.binds(request, alternative)
+                && required.iter().any(|wanted| constraint.attribute.shown() == wanted)
         });
-        let (name, tier) = (shown(&alternative.name()), tier.name());
+        let (name, tier) = (shown(&request.name_of(alternative)), tier.name());
         let message = format!("{asks} in {name}, and `topology` requires the {tier} tier");
         let help = format!("add the constraint `matchAttribute: {attribute}`");
         let problem = Problem::new(&NO_TOPOLOGY, position(alternative), message, help);
         return (!is_met).then_some(Problem { severity: Severity::Error, ..problem });
     }
-    if devices.list("constraints").next().is_some() {
+    if !claim.constraints.is_empty() {
         return None;
     }
     let example = match row {
@@ -70,12 +79,13 @@ fn judge(subject: Subject, devices: &Devices, alternative: &Alternative) -> Opti
 }
 
 /// The devices that it asks for, with those of its class in the claim's other requests.
-fn group_size(devices: &Devices, alternative: &Alternative) -> Option<u64> {
-    let others = devices.requests.iter().filter(|other| !alternative.at.starts_with(&other.at));
+fn group_size(claim: &ClaimSpec, request: &Request, alternative: &Alternative) -> Option<u64> {
+    let others = claim.requests.iter().filter(|other| other.at != request.at);
     let alike = others
         .filter_map(|other| other.alternatives.first())
-        .filter(|other| other.class() == alternative.class());
-    Some(alike.filter_map(Alternative::count).fold(alternative.count()?, u64::saturating_add))
+        .filter(|other| other.class == alternative.class);
+    let own = alternative.device_count()?;
+    Some(alike.filter_map(Alternative::device_count).fold(own, u64::saturating_add))
 }
 
 /// Each attribute that keeps `size` devices within a tier; none if the driver has no such tier.
@@ -97,6 +107,6 @@ fn attributes(row: &Accelerator, tier: Topology, size: u64) -> Vec<String> {
 }
 
 fn position(alternative: &Alternative) -> DataPath {
-    let has_count = !alternative.value["count"].is_null();
+    let has_count = alternative.count.known().is_some();
     alternative.at.key(if has_count { "count" } else { "deviceClassName" })
 }

@@ -1,7 +1,10 @@
 //! Writes migrated objects back into the YAML document that they came from.
 
+use std::collections::BTreeSet;
+
 use serde_json::Value;
 
+use crate::dra::{ClaimSpec, Field};
 use crate::model::{DataPath, Step};
 use crate::syntax::yaml::{self, Document};
 use crate::text::Edit;
@@ -13,8 +16,8 @@ pub fn edits(
     mut desired: Value,
     templates: Vec<(DataPath, Vec<Value>)>,
 ) -> Result<Vec<Edit>, yaml::Error> {
-    let placeholders: Vec<String> =
-        templates.iter().flat_map(|(_, templates)| templates).filter_map(placeholder).collect();
+    let placeholders: BTreeSet<String> =
+        templates.iter().flat_map(|(_, templates)| templates).flat_map(placeholders).collect();
     let mut in_front = Vec::new();
     for (member, templates) in templates.into_iter().rev() {
         match (member.0.last(), member.parent().get_mut(&mut desired)) {
@@ -39,7 +42,9 @@ pub fn edits(
     }
 }
 
-fn placeholder(template: &Value) -> Option<String> {
-    let request = &template["spec"]["spec"]["devices"]["requests"][0];
-    request.get("exactly").unwrap_or(request)["count"].as_str().map(str::to_owned)
+/// The counts in a template that another tool fills in.
+fn placeholders(template: &Value) -> Vec<String> {
+    let claim = ClaimSpec::of(&Field::certain(template)).unwrap_or_default();
+    let counts = claim.alternatives().filter_map(|(_, alternative)| alternative.written_count());
+    counts.filter(|count| count.exact().is_none()).map(|count| count.to_string()).collect()
 }

@@ -4,7 +4,7 @@
 //! search finds the same first solution and meets the same selector errors, but skips orderings
 //! of one set of devices, interchangeable devices, and branches with too few devices left.
 
-use super::claim::{Alternative, Demand, not_modelled};
+use super::demand::{Alternative, Demand, not_modelled};
 use super::offers::{Offer, Standing};
 use crate::cluster::amount::Amount;
 use crate::cluster::device::{Attribute, Device, Draw};
@@ -18,8 +18,8 @@ const MAX_PICKS: usize = 256;
 /// size on, that outlasts its ten-second filter timeout.
 const SLOW_DEAD_END: usize = 9;
 
-/// One demand on one node.
-pub struct Problem<'a> {
+/// What one node offers to one demand.
+pub struct NodeSupply<'a> {
     pub demand: &'a Demand,
     pub devices: Vec<&'a Device>,
     pub signatures: &'a [u64],
@@ -40,16 +40,16 @@ pub struct Allocation<'a> {
     pub behind_slow_dead_end: bool,
 }
 
-pub fn allocate<'a>(problem: &'a Problem) -> Result<Option<Allocation<'a>>, Fault> {
+pub fn allocate<'a>(supply: &'a NodeSupply) -> Result<Option<Allocation<'a>>, Fault> {
     // What "all devices" means is worked out first, even for an alternative that is never tried.
     for (alternative, offers) in
-        problem.demand.all_alternatives().zip(problem.offers.iter().flatten())
+        supply.demand.all_alternatives().zip(supply.offers.iter().flatten())
     {
         if alternative.count.is_none() {
             offers.iter().try_for_each(|offer| offer.clone().map(drop))?;
         }
     }
-    let mut search = Search { problem, picks: Vec::new(), steps: 0, largest_dead_end: 0 };
+    let mut search = Search { supply, picks: Vec::new(), steps: 0, largest_dead_end: 0 };
     let found = search.satisfy(0)?;
     let behind_slow_dead_end = search.largest_dead_end >= SLOW_DEAD_END;
     Ok(found.then_some(Allocation { picks: search.picks, behind_slow_dead_end }))
@@ -65,7 +65,7 @@ struct Slot<'a> {
 }
 
 struct Search<'a> {
-    problem: &'a Problem<'a>,
+    supply: &'a NodeSupply<'a>,
     picks: Vec<Pick<'a>>,
     steps: usize,
     largest_dead_end: usize,
@@ -74,9 +74,9 @@ struct Search<'a> {
 impl<'a> Search<'a> {
     /// Satisfies this request and all later ones.
     fn satisfy(&mut self, request: usize) -> Result<bool, Fault> {
-        let Some(wanted) = self.problem.demand.requests.get(request) else { return Ok(true) };
+        let Some(wanted) = self.supply.demand.requests.get(request) else { return Ok(true) };
         let held = self.picks.iter().filter(|pick| self.same_claim(pick, request)).count();
-        for (alternative, offers) in wanted.alternatives.iter().zip(&self.problem.offers[request]) {
+        for (alternative, offers) in wanted.alternatives.iter().zip(&self.supply.offers[request]) {
             let count = alternative.count.unwrap_or_else(|| selected(offers).count());
             let slot = Slot { request, alternative, offers, count };
             let found = match alternative.count {
@@ -109,7 +109,7 @@ impl<'a> Search<'a> {
         let mut tried = Vec::new();
         for at in candidates {
             slot.offers[at].clone()?;
-            let signature = self.problem.signatures[at];
+            let signature = self.supply.signatures[at];
             if tried.contains(&signature) && !slot.alternative.admin_access {
                 continue;
             }
@@ -126,7 +126,7 @@ impl<'a> Search<'a> {
     fn take_all(&mut self, slot: Slot<'a>) -> Result<bool, Fault> {
         let before = self.picks.len();
         for at in selected(slot.offers) {
-            let device = self.problem.devices[at];
+            let device = self.supply.devices[at];
             let eligible = slot.offers[at] == Ok(Standing::Eligible);
             if !(eligible && self.is_free(slot, device) && self.has_counters_for(device)) {
                 break;
@@ -146,7 +146,7 @@ impl<'a> Search<'a> {
     /// The free devices that could be picked next, and those on which a selector fails.
     fn candidates(&self, slot: Slot, first: usize) -> Result<Vec<usize>, Fault> {
         let mut candidates = Vec::new();
-        for (at, device) in self.problem.devices.iter().enumerate().skip(first) {
+        for (at, device) in self.supply.devices.iter().enumerate().skip(first) {
             let worth_trying = match slot.offers[at] {
                 Ok(Standing::Eligible) => {
                     self.has_counters_for(device) && self.meets_constraints(slot, device)?
@@ -162,11 +162,11 @@ impl<'a> Search<'a> {
     }
 
     fn pick(&mut self, Slot { request, alternative, .. }: Slot<'a>, at: usize) {
-        self.picks.push(Pick { request, alternative, device: self.problem.devices[at] });
+        self.picks.push(Pick { request, alternative, device: self.supply.devices[at] });
     }
 
     fn same_claim(&self, pick: &Pick, request: usize) -> bool {
-        let requests = &self.problem.demand.requests;
+        let requests = &self.supply.demand.requests;
         requests[pick.request].claim == requests[request].claim
     }
 
@@ -189,7 +189,7 @@ impl<'a> Search<'a> {
 
     fn meets_constraints(&self, slot: Slot, device: &Device) -> Result<bool, Fault> {
         for index in &slot.alternative.constraints {
-            let constraint = &self.problem.demand.constraints[*index];
+            let constraint = &self.supply.demand.constraints[*index];
             let value = match device.attributes.get(&constraint.attribute) {
                 Some(Attribute::List(())) => return Err(not_modelled("a constraint on a list")),
                 Some(value) => value,

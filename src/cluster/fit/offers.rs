@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use super::claim::Alternative;
+use super::demand::Alternative;
 use crate::cluster::device::{PoolState, split};
 use crate::cluster::inventory::Inventory;
 use crate::cluster::selector::{Fault, Selector};
@@ -30,14 +30,14 @@ struct Memo {
 }
 
 /// Compiles each selector once and evaluates it once for each device.
-pub struct Selection<'a> {
+pub struct Offers<'a> {
     inventory: &'a Inventory,
     /// Every attribute that some device has.
     attributes: BTreeSet<String>,
     memos: HashMap<String, Memo>,
 }
 
-impl<'a> Selection<'a> {
+impl<'a> Offers<'a> {
     pub fn new(inventory: &'a Inventory) -> Self {
         let attributes = inventory.published().into_values().flatten().collect();
         Self { inventory, attributes, memos: HashMap::new() }

@@ -4,16 +4,15 @@ use std::collections::BTreeMap;
 use std::fmt;
 
 use serde::de::DeserializeOwned;
-use serde_json::Value;
 
 use crate::cluster::amount::Amount;
 use crate::cluster::inventory::{CORDONED, Inventory, Node};
 use crate::cluster::node_selector::NodeSelector;
 use crate::cluster::objects::decode;
 use crate::cluster::taint::{NO_SCHEDULE, Taint, Toleration};
-use crate::dra::{MAX_DEVICES, Role};
+use crate::dra::{Field, MAX_DEVICES, Role, is_label_key};
 use crate::migrate::Site;
-use crate::model::{Data, DataPath, UNKNOWN};
+use crate::model::{Data, DataPath, Doubt};
 
 const REQUIRED: &str = "requiredDuringSchedulingIgnoredDuringExecution";
 /// The taints that the DaemonSet controller makes its pods tolerate.
@@ -64,35 +63,34 @@ impl fmt::Display for Exclusion<'_> {
 }
 
 impl Placement {
-    pub fn of(object: &Value, site: &Site, inventory: &Inventory) -> Self {
-        let (spec, mut pod) = (site.spec.get(object), Self::default());
-        let affinity = &spec["affinity"];
-        pod.node_name = pod.read("nodeName", &spec["nodeName"]).unwrap_or_default();
-        for (key, value) in spec["nodeSelector"].entries() {
-            let label =
-                pod.read::<(String, String)>("nodeSelector", &serde_json::json!([key, value]));
-            pod.labels.extend(label);
+    pub fn of(object: &Field, site: &Site, inventory: &Inventory) -> Self {
+        let (spec, mut pod) = (object.descend(&site.spec), Self::default());
+        // Its fields come from branches, so none of them can be relied on.
+        if let Some(why) = spec.branches_within().filter(|_| spec.is_conditional()) {
+            let not_modelled = Some(format!("its placement is not known: {why}"));
+            return Self { not_modelled, tolerations: vec![Toleration::of_key("", "")], ..pod };
         }
-        pod.affinity = pod.read("affinity", &affinity["nodeAffinity"][REQUIRED]);
-        for rule in spec["topologySpreadConstraints"].items() {
-            if rule["whenUnsatisfiable"] == "DoNotSchedule" {
-                let key = pod.read::<String>("topologyKey", &rule["topologyKey"]);
-                pod.spread.extend(key);
-            }
+        pod.node_name = pod.read("nodeName", &spec.key("nodeName")).unwrap_or_default();
+        for (key, value) in pod.entries("nodeSelector", &spec.key("nodeSelector")) {
+            let value = pod.read("nodeSelector", &value);
+            pod.labels.extend(value.map(|value| (key.to_owned(), value)));
         }
-        // A template can put a string where a mapping belongs.
-        for field in ["nodeSelector", "affinity"].into_iter().filter(|key| spec[key].is_string()) {
-            pod.cannot_read(field);
-        }
-        if !affinity["podAffinity"][REQUIRED].items().is_empty() {
+        let affinity = spec.key("affinity");
+        pod.affinity = pod.read("affinity", &affinity.key("nodeAffinity").key(REQUIRED));
+        pod.add_spread(&spec.key("topologySpreadConstraints"));
+        let near = affinity.key("podAffinity").key(REQUIRED);
+        pod.expect_complete("affinity", &near);
+        if !near.value.items().is_empty() {
             pod.not_modelled = Some("its affinity to other pods is not modelled".into());
         }
-        let scheduler = spec["schedulerName"].as_str().or(site.kind.scheduler.as_deref());
+        let scheduler = pod.read::<String>("schedulerName", &spec.key("schedulerName"));
+        let scheduler = scheduler.as_deref().or(site.kind.scheduler.as_deref());
         if let Some(name) = scheduler.filter(|name| !["", "default-scheduler"].contains(name)) {
             pod.not_modelled = Some(format!("the scheduler {name} is not modelled"));
         }
         pod.add_requests(object, site);
-        pod.add_tolerations(&spec["tolerations"], site.holder.get(object)["kind"] == "DaemonSet");
+        let is_daemon = site.holder.get(object.value)["kind"] == "DaemonSet";
+        pod.add_tolerations(&spec.key("tolerations"), is_daemon);
         pod.leave_out_requests_served_by_classes(inventory);
         pod
     }
@@ -128,31 +126,61 @@ impl Placement {
         self.requests.iter().find(exceeds).map(|(name, &amount)| Exclusion::TooSmall(name, amount))
     }
 
-    /// `None` also for a value that is filled in later, by a template or by `envsubst`.
-    fn read<T: DeserializeOwned>(&mut self, field: &str, value: &Value) -> Option<T> {
-        if value.is_null() {
+    /// `None` also for a value that is unknown, or that `envsubst` or the like fills in later.
+    fn read<T: DeserializeOwned>(&mut self, name: &str, field: &Field) -> Option<T> {
+        let mut is_final = field.doubt_within().is_none() && field.stated(Some).get().is_ok();
+        if is_final && field.value.is_null() {
             return None;
         }
-        let mut is_final = true;
-        DataPath::walk(value, &mut |_, part| {
-            is_final &= !part.text().contains([UNKNOWN, '$', '{'])
-        });
-        let read = decode(value.clone()).ok().filter(|_| is_final);
+        DataPath::walk(field.value, &mut |_, part| is_final &= !part.text().contains(['$', '{']));
+        let read = decode(field.value.clone()).ok().filter(|_| is_final);
         if read.is_none() {
-            self.cannot_read(field);
+            self.cannot_read(name, field.doubt_within());
         }
         read
     }
 
-    fn cannot_read(&mut self, field: &str) {
-        self.not_modelled = Some(format!("its `{field}` is a placeholder or is not valid"));
+    /// Those of a mapping's entries that the pod is sure to have.
+    fn entries<'f>(&mut self, name: &str, mapping: &Field<'f>) -> Vec<(&'f str, Field<'f>)> {
+        self.expect_complete(name, mapping);
+        // In an open mapping, a key may be a stand-in.
+        let is_sure =
+            |key: &str| !mapping.is_conditional() && (is_label_key(key) || !mapping.is_open());
+        mapping.entries().filter(|(key, _)| is_sure(key)).collect()
+    }
+
+    fn expect_complete(&mut self, name: &str, collection: &Field) {
+        if collection.is_open() || collection.is_conditional() || collection.value.is_string() {
+            self.cannot_read(name, collection.doubt_within());
+        }
+    }
+
+    fn cannot_read(&mut self, name: &str, doubt: Option<&Doubt>) {
+        self.not_modelled = Some(match doubt {
+            Some(doubt) => format!("its `{name}` is not known: {}", doubt.why.cause),
+            None => format!("its `{name}` is a placeholder or is not valid"),
+        });
+    }
+
+    fn add_spread(&mut self, rules: &Field) {
+        self.expect_complete("topologySpreadConstraints", rules);
+        for rule in rules.items().iter().filter(|rule| !rule.is_conditional()) {
+            let when = self.read::<String>("whenUnsatisfiable", &rule.key("whenUnsatisfiable"));
+            if when.is_some_and(|when| when == "DoNotSchedule") {
+                let key = self.read::<String>("topologyKey", &rule.key("topologyKey"));
+                self.spread.extend(key);
+            }
+        }
     }
 
     /// The most that runs at once: an init container or the app containers, with earlier sidecars.
-    fn add_requests(&mut self, object: &Value, site: &Site) {
+    fn add_requests(&mut self, object: &Field, site: &Site) {
         let mut running = BTreeMap::<String, Amount>::new();
+        for list in ["initContainers", "containers"] {
+            self.expect_complete(list, &object.descend(&site.spec).key(list));
+        }
         for container in &site.containers {
-            for (name, amount) in self.amounts(container.resources.get(object)) {
+            for (name, amount) in self.amounts(&object.descend(&container.resources)) {
                 let total = running.get(&name).copied().unwrap_or_default() + amount;
                 if container.role != Role::Init {
                     running.insert(name.clone(), total);
@@ -161,22 +189,26 @@ impl Placement {
                 *peak = total.max(*peak);
             }
         }
-        let of_pod = &site.spec.get(object)["resources"]["requests"];
+        let of_pod = &object.descend(&site.spec).keys("resources.requests");
         let of_pod = self.read::<BTreeMap<_, _>>("resources", of_pod);
         self.requests.extend(of_pod.into_iter().flatten());
     }
 
     /// A limit without a request is also the request.
-    fn amounts(&mut self, resources: &Value) -> BTreeMap<String, Amount> {
-        let written: BTreeMap<_, _> =
-            resources["limits"].entries().chain(resources["requests"].entries()).collect();
-        let read = |(name, amount): (&String, _)| Some((name.clone(), self.read(name, amount)?));
+    fn amounts(&mut self, resources: &Field) -> BTreeMap<String, Amount> {
+        let sides =
+            ["limits", "requests"].map(|side| self.entries("resources", &resources.key(side)));
+        let written: BTreeMap<_, _> = sides.into_iter().flatten().collect();
+        let read = |(name, amount): (&str, _)| Some((name.to_owned(), self.read(name, &amount)?));
         written.into_iter().filter_map(read).collect()
     }
 
-    fn add_tolerations(&mut self, written: &Value, is_daemon: bool) {
+    /// Tolerations that cannot be read may cover any taint.
+    fn add_tolerations(&mut self, written: &Field, is_daemon: bool) {
         self.tolerations = match self.read("tolerations", written) {
-            None if !written.is_null() => vec![Toleration::of_key("", "")],
+            None if !written.value.is_null() || written.is_open() => {
+                vec![Toleration::of_key("", "")]
+            }
             read => read.unwrap_or_default(),
         };
         // The API server adds one for each extended resource that the pod still requests.

@@ -2,9 +2,9 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use super::allocator::Problem;
-use super::claim::{Alternative, Constraint, Request};
-use super::judge::{Bench, Case};
+use super::allocator::NodeSupply;
+use super::bench::{Bench, Case};
+use super::demand::{Alternative, Constraint, Request};
 use super::offers::{Offer, Standing};
 use super::placement::{Exclusion, Placement};
 use crate::cluster::device::{Attribute, Device, split};
@@ -28,10 +28,10 @@ pub(super) fn explain(bench: &mut Bench, case: &mut Case, placement: &Placement)
     if is_open_nowhere {
         shapes.extend(0..case.shapes.shapes.len());
     }
-    let problems: Vec<_> =
-        shapes.into_iter().map(|shape| bench.problem(&case.demand, &case.shapes, shape)).collect();
-    let shortage = || shortage(bench, &problems);
-    if problems.is_empty() {
+    let supplies: Vec<_> =
+        shapes.into_iter().map(|shape| bench.supply(&case.demand, &case.shapes, shape)).collect();
+    let shortage = || shortage(bench, &supplies);
+    if supplies.is_empty() {
         "the cluster has no nodes".into()
     } else if exclusions.is_empty() {
         shortage()
@@ -44,7 +44,7 @@ pub(super) fn explain(bench: &mut Bench, case: &mut Case, placement: &Placement)
         };
         let ruled_out = format!("{nodes} ruled out by {}", commonest(&exclusions));
         let mut offers =
-            problems.iter().flat_map(|problem| problem.offers.iter().flatten().flatten());
+            supplies.iter().flat_map(|supply| supply.offers.iter().flatten().flatten());
         if is_open_nowhere || offers.all(|offer| *offer == Ok(Standing::OutsideClass)) {
             ruled_out
         } else {
@@ -67,15 +67,15 @@ fn commonest(exclusions: &[Exclusion]) -> String {
 }
 
 /// Blames the first request that fails by itself, by way of its last and most lenient alternative.
-fn shortage(bench: &Bench, problems: &[Problem]) -> String {
-    let requests = &problems[0].demand.requests;
+fn shortage(bench: &Bench, supplies: &[NodeSupply]) -> String {
+    let requests = &supplies[0].demand.requests;
     let of_request = |request: usize| {
         let each = requests[request].alternatives.iter().enumerate().map(|(at, alternative)| {
-            let nodes = problems.iter().map(|problem| {
-                problem.devices.iter().copied().zip(&problem.offers[request][at]).collect()
+            let nodes = supplies.iter().map(|supply| {
+                supply.devices.iter().copied().zip(&supply.offers[request][at]).collect()
             });
             Supply { bench, alternative, nodes: nodes.collect() }
-                .shortage(&problems[0].demand.constraints)
+                .shortage(&supplies[0].demand.constraints)
         });
         each.collect::<Option<Vec<_>>>()?.pop()
     };

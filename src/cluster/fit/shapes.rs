@@ -15,26 +15,26 @@ pub struct View {
     pub constrained: BTreeSet<String>,
 }
 
-pub struct Shape {
+pub struct NodeShape {
     /// The first node of this shape.
     pub node: usize,
     /// One for each of its devices. Devices with equal signatures are interchangeable.
     pub signatures: Vec<u64>,
 }
 
-pub struct Shapes {
-    pub shapes: Vec<Shape>,
+pub struct NodeShapes {
+    pub shapes: Vec<NodeShape>,
     /// For each node, an index into `shapes`.
     pub of_node: Vec<usize>,
 }
 
-impl Shapes {
+impl NodeShapes {
     pub fn new(inventory: &Inventory, view: &View) -> Self {
         let mut shapes = Vec::new();
         let mut known = HashMap::new();
         let mut classify = |(index, node)| {
             *known.entry(signatures(inventory, node, view)).or_insert_with_key(|signatures| {
-                shapes.push(Shape { node: index, signatures: Vec::clone(signatures) });
+                shapes.push(NodeShape { node: index, signatures: Vec::clone(signatures) });
                 shapes.len() - 1
             })
         };

@@ -5,81 +5,115 @@ use std::path::Path;
 
 use serde_json::Value;
 
-use crate::cluster::live::GROUP;
-use crate::model::{Data, DataPath, UNKNOWN};
+use crate::dra::{ClaimReference, Field, GROUP};
+use crate::model::{Data, DataPath};
 use crate::render::Bundle;
-use crate::render::bundle::{MERGED, Object, Origin};
-
-/// How a pod's entry names what it claims: its key, the kind of object, and where that has the spec.
-const CLAIMED: [(&str, &str, &str); 2] = [
-    ("resourceClaimTemplateName", "ResourceClaimTemplate", "spec.spec"),
-    ("resourceClaimName", "ResourceClaim", "spec"),
-];
-
-/// Whether what is at or below `at` joins branches of a template that may never stand together.
-pub fn has_branches(object: &Object, at: &DataPath) -> bool {
-    let Origin::Traced(parts) = &object.origin else { return false };
-    parts.iter().any(|(part, _)| part.last_key() == Some(MERGED) && part.starts_with(at))
-}
+use crate::render::bundle::Object;
 
 pub fn has_claims(object: &Value) -> bool {
+    let is_reference = |entry| ClaimReference::of(&Field::certain(entry)).is_some();
     let mut found = false;
     DataPath::walk(object, &mut |_, part| {
-        let mut entries = part["resourceClaims"].items().iter();
-        found |= entries.any(|entry| CLAIMED.iter().any(|(key, ..)| entry[key].is_string()));
+        found |= part["resourceClaims"].items().iter().any(is_reference);
     });
     found
 }
 
-/// The claims and templates of the whole repository, by kind and name, each with its bundle.
-pub struct Claims<'a>(HashMap<(&'a str, &'a str), Vec<Placed<'a>>>);
+/// The claims and templates of the whole repository, by kind, name and where they can be found.
+pub struct Claims<'a> {
+    bundles: &'a [Bundle],
+    index: HashMap<(&'a str, &'a str, Scope<'a>, Namespace<'a>), Candidates<'a>>,
+}
 
-type Placed<'a> = (&'a Path, &'a Object);
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Scope<'a> {
+    Bundle(usize),
+    /// Any bundle at or below this path.
+    Folder(&'a Path),
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Namespace<'a> {
+    Named(&'a str),
+    /// Left out, or not known.
+    Unset,
+    Any,
+}
+
+struct Candidates<'a> {
+    first: &'a Object,
+    differ: bool,
+}
+
+impl<'a> Namespace<'a> {
+    fn of(object: &Field<'a>) -> Self {
+        let is_known = object.keys("metadata.namespace").doubt().is_none();
+        object.value.namespace().filter(|_| is_known).map_or(Self::Unset, Self::Named)
+    }
+}
 
 impl<'a> Claims<'a> {
     pub fn of(bundles: &'a [Bundle]) -> Self {
-        let mut all = HashMap::<_, Vec<_>>::new();
-        for Bundle { path, objects } in bundles {
+        let mut index = HashMap::new();
+        for (position, Bundle { path, objects, .. }) in bundles.iter().enumerate() {
             for object in objects.iter().filter(|object| object.value.group() == GROUP) {
-                let key = (object.value["kind"].text(), object.value.name());
-                all.entry(key).or_default().push((&**path, object));
+                let (root, value) = (object.root(), &object.value);
+                let namespaces = [Namespace::of(&root), Namespace::Any];
+                let scopes =
+                    [Scope::Bundle(position)].into_iter().chain(folders(path, &root.object_name()));
+                for (scope, namespace) in scopes.flat_map(|scope| namespaces.map(|it| (scope, it)))
+                {
+                    index
+                        .entry((value["kind"].text(), value.name(), scope, namespace))
+                        .and_modify(|known: &mut Candidates| {
+                            known.differ =
+                                known.differ || known.first.value["spec"] != value["spec"];
+                        })
+                        .or_insert(Candidates { first: object, differ: false });
+                }
             }
         }
-        Self(all)
+        Self { bundles, index }
     }
 
-    /// The object that an entry of `resourceClaims` names, and its claim's spec. Of several, it is
-    /// the one nearest to the workload: in its bundle, else in the closest folder.
+    /// What an entry of a workload's `resourceClaims` names. Of several, it is the one nearest to
+    /// the workload: in its bundle, else in its namespace, and then in the closest folder.
     pub fn find(
         &self,
-        entry: &Value,
-        namespace: Option<&str>,
-        bundle: &Bundle,
-    ) -> Result<(&'a Value, &'a Value), String> {
-        let named = |&(key, kind, spec)| Some((entry.get::<&str>(key)?.as_str()?, kind, spec));
-        let (name, kind, spec) = CLAIMED
-            .iter()
-            .find_map(named)
-            .ok_or("an entry of its `resourceClaims` names nothing")?;
-        let all: &HashMap<(&str, &str), _> = &self.0;
-        let candidates = all.get(&(kind, name)).into_iter().flatten().filter(|(_, claim)| {
-            namespace.zip(claim.value.namespace()).is_none_or(|(own, other)| own == other)
-        });
-        let nearness = |(path, claim): &Placed| {
-            let shared = path.iter().zip(&bundle.path).take_while(|(a, b)| a == b).count();
-            (*path == bundle.path, claim.value.namespace() == namespace, shared)
+        entry: &Field,
+        workload: &Field,
+        bundle: usize,
+    ) -> Result<&'a Object, String> {
+        let unknown = |field: &Field| {
+            let doubt = field.doubt_within()?;
+            Some(format!("the name of its claim is not known: {}", doubt.why.cause))
         };
-        let name = name.replace(UNKNOWN, "…");
-        let best = (candidates.clone().max_by_key(|candidate| nearness(candidate)))
-            .ok_or_else(|| format!("the {kind} {name} is not in this repository"))?;
-        let mut rivals = candidates.filter(|rival| nearness(rival) == nearness(best));
-        if rivals.any(|(_, rival)| rival.value["spec"] != best.1.value["spec"]) {
-            return Err(format!("this repository has several different {kind}s named {name}"));
+        let Some(ClaimReference { kind, name: field }) = ClaimReference::of(entry) else {
+            let nothing = || "an entry of its `resourceClaims` names nothing".into();
+            return Err(unknown(entry).unwrap_or_else(nothing));
+        };
+        let (name, own) = (field.value.text(), Namespace::of(workload));
+        let namespaces =
+            [own, if own == Namespace::Unset { Namespace::Any } else { Namespace::Unset }];
+        let in_bundle = namespaces.map(|namespace| (Scope::Bundle(bundle), namespace));
+        let elsewhere = namespaces.into_iter().flat_map(|namespace| {
+            folders(&self.bundles[bundle].path, &field).map(move |folder| (folder, namespace))
+        });
+        let mut places = in_bundle.into_iter().chain(elsewhere);
+        match places.find_map(|(scope, namespace)| self.index.get(&(kind, name, scope, namespace)))
+        {
+            Some(&Candidates { first, differ: false }) => Ok(first),
+            Some(_) => Err(unknown(&field).unwrap_or_else(|| {
+                format!("this repository has several different {kind}s named {name}")
+            })),
+            None => Err(unknown(&field)
+                .unwrap_or_else(|| format!("the {kind} {name} is not in this repository"))),
         }
-        let (claim, spec) = (best.1, DataPath::ROOT.keys(spec));
-        if has_branches(claim, &spec) {
-            return Err(format!("the {kind} {name} depends on a chart's values"));
-        }
-        Ok((&claim.value, spec.get(&claim.value)))
     }
+}
+
+/// Innermost first. There are none for a name that is a stand-in, which holds only in its bundle.
+fn folders<'p>(path: &'p Path, name: &Field) -> impl Iterator<Item = Scope<'p>> + use<'p> {
+    let is_known = name.doubt().is_none();
+    path.ancestors().filter(move |_| is_known).map(Scope::Folder)
 }

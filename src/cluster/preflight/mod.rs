@@ -2,7 +2,9 @@
 
 mod claims;
 mod drawing;
+mod examiner;
 mod json;
+mod origins;
 mod survey;
 mod text;
 mod workloads;

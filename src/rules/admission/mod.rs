@@ -11,7 +11,7 @@ use crate::config::Config;
 use crate::migrate::findings::{GPU_FRACTION, LEGACY_LIMIT, MIXED_ALLOCATION, NO_DRA_EQUIVALENT};
 use crate::model::{Rule, Severity};
 
-use super::dangling::REFERENCES;
+use crate::dra::ClaimReference;
 
 const API_VERSION: &str = "admissionregistration.k8s.io/v1";
 /// The groups whose kinds every cluster serves.
@@ -45,7 +45,7 @@ pub fn policies(config: &Config, enforcement: &Enforcement) -> Result<Vec<Value>
     }
     // A policy that rejects every limit has rejected every mix. Otherwise it must see the claims' classes.
     if is_error(&MIXED_ALLOCATION) && !is_error(&LEGACY_LIMIT) {
-        for (key, kind) in REFERENCES {
+        for (key, kind) in ClaimReference::KEYS {
             let name = format!("{}-mixed-{}", enforcement.name, kind.to_ascii_lowercase());
             let validation = expressions::mixing_validation(catalog, &settings.claims, key);
             let parameter =

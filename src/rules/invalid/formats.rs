@@ -4,12 +4,15 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use crate::dra::{KubeVersion, cel, is_label_key, is_label_value, is_subdomain};
-use crate::rules::{shown, unknown};
+use crate::dra::{
+    KubeVersion, cel, is_label_key, is_label_value, is_subdomain, name_has_placeholder,
+    text_has_placeholder,
+};
+use crate::rules::wording::shown;
 use crate::text::listing;
 
 #[derive(Clone, Copy)]
-pub enum Format {
+pub enum TextFormat {
     Free,
     /// An RFC 1123 label.
     Label,
@@ -35,15 +38,15 @@ static TIME: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(pattern).expect("a valid pattern")
 });
 
-impl Format {
+impl TextFormat {
     /// Why the API server rejects `text`, and what it wants instead.
     pub fn check(self, text: &str, version: KubeVersion) -> Result<(), (String, String)> {
         match self {
-            Self::Cel if unknown::is_in_text(text) => Ok(()),
+            Self::Cel if text_has_placeholder(text) => Ok(()),
             Self::Cel => cel::validate(text, version.0.into()).map_err(|cause| {
                 (format!("does not compile: {cause}"), "correct the CEL expression".into())
             }),
-            _ if self.accepts(text, version) || unknown::is_in_name(text) => Ok(()),
+            _ if self.accepts(text, version) || name_has_placeholder(text) => Ok(()),
             _ => Err((
                 format!("cannot be {}", shown(text)),
                 format!("write {}", self.wanted(version)),

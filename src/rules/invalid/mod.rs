@@ -1,79 +1,74 @@
 //! `invalid-claim`: what the API server rejects.
 
+mod checker;
 mod formats;
 mod relations;
 mod schema;
-mod shape;
 
-use relations::{claim_relations, is_set, one_of, repeated_names, repeated_uses};
-use serde_json::Value;
-use shape::Checker;
+use std::collections::HashSet;
 
-use super::pages::INVALID_CLAIM;
-use super::requests::{Devices, items};
-use super::{shown, unknown, version};
-use crate::dra::KubeVersion;
-use crate::migrate::Site;
-use crate::model::{Data, DataPath, Problem, Step};
+use checker::Checker;
+use relations::{claim_relations, is_missing, one_of, repeated_names, repeated_uses};
 
-/// The kinds that are checked.
-pub const KINDS: [&str; 4] =
-    ["ResourceClaim", "ResourceClaimTemplate", "DeviceClass", "DeviceTaintRule"];
+use super::wording::rejection;
+use crate::dra::{ClaimReference, ClaimSpec, Field, KubeVersion, has_flat_requests};
+use crate::model::{Data, Problem, Step};
 
-/// Judges an object in the shape of its own `apiVersion`, even one that the target does not serve.
-pub fn check(object: &Value, target: KubeVersion) -> Vec<Problem> {
-    let (Some(shape), Some(is_flat)) =
-        (schema::of_kind(object["kind"].text()), version::is_flat(object))
+/// Judges an object by the schema of its own `apiVersion`, even one that the target does not serve.
+pub fn check(object: &Field, claim: Option<&ClaimSpec>, target: KubeVersion) -> Vec<Problem> {
+    let is_flat = object.key("apiVersion").literal().and_then(has_flat_requests);
+    let (Some(schema), Some(is_flat)) = (schema::of_kind(object.value["kind"].text()), is_flat)
     else {
         return Vec::new();
     };
     let mut checker = Checker { version: target, is_flat, problems: Vec::new() };
-    checker.check(&DataPath::ROOT, object, shape);
+    checker.check(object, schema);
     let mut problems = checker.problems;
-    let metadata = &object["metadata"];
-    let is_unnamed = ["name", "generateName"].iter().all(|key| !is_set(&metadata[key]));
-    if metadata.is_object() && is_unnamed && !unknown::is_open(metadata) {
-        problems.push(rejection(DataPath::ROOT.keys("metadata.name"), "is required", "add it"));
+    let metadata = object.key("metadata");
+    let is_unnamed = ["name", "generateName"].iter().all(|key| is_missing(&metadata.key(key)));
+    if metadata.value.is_object() && is_unnamed && !metadata.is_open() {
+        problems.push(rejection(metadata.at.key("name"), "is required", "add it"));
     }
-    if let Some(devices) = Devices::of(object) {
-        add_relations(object, &mut problems, claim_relations(object, &devices, is_flat));
+    if let Some(claim) = claim {
+        add_relations(object, &mut problems, claim_relations(object, claim, is_flat));
     }
     problems
 }
 
-pub fn check_pod(object: &Value, site: &Site, target: KubeVersion) -> Vec<Problem> {
+/// `entries` is a pod's `resourceClaims`, and `uses` has each container's `resources.claims`.
+pub fn check_pod(
+    object: &Field,
+    entries: &Field,
+    uses: &[Field],
+    target: KubeVersion,
+) -> Vec<Problem> {
     let mut checker = Checker { version: target, is_flat: false, problems: Vec::new() };
-    let entries = site.spec.key("resourceClaims");
-    checker.check(&entries, entries.get(object), &schema::POD_CLAIMS);
-    let sources = ["resourceClaimTemplateName", "resourceClaimName"];
-    let mut relations = repeated_names(object, &entries);
-    relations.extend(items(object, &entries).filter_map(|(at, entry)| one_of(at, entry, sources)));
-    for container in &site.containers {
-        let uses = container.resources.key("claims");
-        checker.check(&uses, uses.get(object), &schema::CONTAINER_CLAIMS);
-        relations.extend(repeated_uses(object, &uses));
+    checker.check(entries, &schema::POD_CLAIMS);
+    let keys = ClaimReference::KEYS.map(|(key, _)| key);
+    let mut relations = repeated_names(entries);
+    relations.extend(entries.items().iter().filter_map(|entry| one_of(entry, keys)));
+    for list in uses {
+        checker.check(list, &schema::CONTAINER_CLAIMS);
+        relations.extend(repeated_uses(list));
     }
     let mut problems = checker.problems;
     // `dangling-claim` has more to say about a container that names an alternative.
     problems.retain(|found| {
-        found.at.last_key() != Some("request") || !found.at.get(object).text().contains('/')
+        found.at.last_key() != Some("request") || !found.at.get(object.value).text().contains('/')
     });
     add_relations(object, &mut problems, relations);
     problems
 }
 
-fn add_relations(object: &Value, problems: &mut Vec<Problem>, mut relations: Vec<Problem>) {
+/// Leaves out those at or above a fault that is already reported, as they tend to follow from it,
+/// and those between fields of different branches.
+fn add_relations(object: &Field, problems: &mut Vec<Problem>, mut relations: Vec<Problem>) {
+    let faulty: HashSet<&[Step]> = (problems.iter())
+        .flat_map(|Problem { at, .. }| (0..=at.0.len()).map(|depth| &at.0[..depth]))
+        .collect();
     relations.retain(|Problem { at, .. }| {
-        // One fault in a place is enough, as the others tend to follow from it.
-        !problems.iter().any(|known| known.at.starts_with(at))
-            && ![at, &at.parent()].iter().any(|holder| unknown::is_merged(holder.get(object)))
+        !faulty.contains(&at.0[..])
+            && ![at, &at.parent()].iter().any(|holder| object.descend(holder).is_conditional())
     });
     problems.extend(relations);
-}
-
-fn rejection(at: DataPath, cause: &str, help: &str) -> Problem {
-    let last_key = at.0.iter().rposition(|step| matches!(step, Step::Key(_)));
-    let field = DataPath(at.0[last_key.unwrap_or(0)..].to_vec());
-    let message = format!("the API server rejects this: {} {cause}", shown(&field.to_string()));
-    Problem::new(&INVALID_CLAIM, at, message, help.to_owned())
 }

@@ -5,11 +5,12 @@ mod repair;
 mod template;
 
 pub use repair::repair;
-use serde_json::Value;
 
+use super::input::RuleInput;
+use super::kinds::{CHECKED_KINDS, preferred_version};
 use super::pages::API_VERSION;
-use super::{GROUP, Subject, invalid, shown, unknown};
-use crate::dra::KubeVersion;
+use super::wording::shown;
+use crate::dra::GROUP;
 use crate::model::{Data, DataPath, Problem};
 use crate::text::nearest;
 
@@ -19,11 +20,10 @@ const UNCHECKED_KINDS: [&str; 2] = ["ResourceSlice", "ResourcePoolStatusRequest"
 const REMOVED_KINDS: [&str; 4] =
     ["ResourceClass", "ResourceClaimParameters", "ResourceClassParameters", "PodSchedulingContext"];
 
-pub(super) fn check(subject: Subject) -> Option<Problem> {
-    let (object, target) = (subject.object, subject.settings.claims.version);
-    let (written, kind) =
-        (unknown::literal(&object["apiVersion"])?, unknown::literal(&object["kind"])?);
-    let kinds = || invalid::KINDS.into_iter().chain(UNCHECKED_KINDS);
+pub(super) fn check(input: &RuleInput) -> Option<Problem> {
+    let (object, target) = (&input.object, input.settings.claims.version);
+    let (written, kind) = (object.key("apiVersion").literal()?, object.key("kind").literal()?);
+    let kinds = || CHECKED_KINDS.into_iter().chain(UNCHECKED_KINDS);
     if !kinds().any(|known| known == kind) {
         let help = match nearest(kind, kinds()).filter(|_| !REMOVED_KINDS.contains(&kind)) {
             Some(meant) => format!("did you mean `{meant}`?"),
@@ -34,7 +34,7 @@ pub(super) fn check(subject: Subject) -> Option<Problem> {
     }
     let is_served =
         written == "resource.k8s.io/v1beta1" && target.0 == 33 && kind != "DeviceTaintRule";
-    let help = match preferred(kind, target) {
+    let help = match preferred_version(kind, target) {
         _ if is_served || kind == "ResourcePoolStatusRequest" => return None,
         Some(wanted) if wanted == written => return None,
         Some(wanted) => {
@@ -45,20 +45,7 @@ pub(super) fn check(subject: Subject) -> Option<Problem> {
     let message = format!(
         "Kubernetes {target} does not serve {} for {kind} {}",
         shown(written),
-        shown(object.name())
+        shown(object.value.name())
     );
     Some(Problem::new(&API_VERSION, DataPath::ROOT.key("apiVersion"), message, help))
-}
-
-fn preferred(kind: &str, target: KubeVersion) -> Option<&'static str> {
-    if kind == "DeviceTaintRule" { target.taint_rule_version() } else { Some(target.api_version()) }
-}
-
-/// Whether a request's fields stand beside its name. `None` for a version with other fields altogether.
-pub fn is_flat(object: &Value) -> Option<bool> {
-    match object["apiVersion"].text().strip_prefix(GROUP)? {
-        "/v1alpha3" | "/v1beta1" => Some(true),
-        "/v1beta2" | "/v1" => Some(false),
-        _ => None,
-    }
 }

@@ -46,7 +46,7 @@ impl Move {
         let mut result: Vec<String> = Vec::new();
         if self.is_nesting {
             let step = " ".repeat(document.style().indent);
-            let is_outer = |(key, _): &&Entry| OUTER.contains(key);
+            let is_outer = |(key, _): &&KeyLines| OUTER.contains(key);
             let leading = entries.iter().take_while(is_outer).count();
             let (trailing, inner): (Vec<_>, Vec<_>) = entries[leading..].iter().partition(is_outer);
             let indent = |line: &String| {
@@ -69,7 +69,7 @@ impl Move {
     }
 
     /// The item's text, the column of its keys, and the whole lines of each entry with the comments above it.
-    fn entries(&self, document: &Document, text: &str) -> Option<(Span, usize, Vec<Entry<'_>>)> {
+    fn entries(&self, document: &Document, text: &str) -> Option<(Span, usize, Vec<KeyLines<'_>>)> {
         let starts: Vec<usize> =
             self.keys.iter().map(|key| document.locate(&self.item.key(key)).start).collect();
         let (first, item) = (*starts.first()?, document.value_span(&self.item)?);
@@ -82,7 +82,7 @@ impl Move {
         }
         let last = text[..item.end].trim_end().len();
         let region = Span::new(first, lines::end(text, last));
-        let mut entries: Vec<Entry> = Vec::new();
+        let mut entries: Vec<KeyLines> = Vec::new();
         for (index, key) in self.keys.iter().enumerate() {
             let end = starts.get(index + 1).map_or(region.end, |next| lines::start(text, *next));
             let own = format!("{:column$}{}", "", text.get(starts[index]..end)?);
@@ -95,7 +95,8 @@ impl Move {
     }
 }
 
-type Entry<'k> = (&'k str, Vec<String>);
+/// A key of the item, with the lines of its entry.
+type KeyLines<'k> = (&'k str, Vec<String>);
 
 /// The comment lines at the end that stand at `column`, and so speak of the next key.
 fn take_comments(lines: &mut Vec<String>, column: usize) -> Vec<String> {

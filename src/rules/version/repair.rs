@@ -3,13 +3,13 @@
 use serde_json::Value;
 
 use super::nesting::Move;
-use super::{is_flat, preferred, template};
-use crate::dra::KubeVersion;
+use super::template;
+use crate::dra::{ClaimSpec, Field, KubeVersion, has_flat_requests};
 use crate::model::{Assurance, Change, Data, DataPath, Fix, Migration};
 use crate::render::bundle::{Object, Origin};
 use crate::repository::Format;
-use crate::rules::requests::{Devices, items};
-use crate::rules::{invalid, unknown};
+use crate::rules::invalid;
+use crate::rules::kinds::preferred_version;
 use crate::syntax::yaml::{self, Document};
 use crate::text::{Edit, SourceFile, Span, lines};
 
@@ -56,7 +56,14 @@ fn in_template(file: &SourceFile, object: &Object, target: KubeVersion) -> Optio
     let span = Span::new(lines::start(text, extent.start), lines::next(text, extent.end));
     let masked = template::mask(text, span)?;
     let [document] = &yaml::parse_section(&masked, span).ok()?[..] else { return None };
-    let conversion = Conversion::new(document.value().ok()?, &DataPath::ROOT, target)?;
+    let written = document.value().ok()?;
+    // A template that picks its version in branches has a layout for each.
+    let picks_version =
+        span.of(text).lines().filter(|line| line.starts_with("apiVersion")).count() > 1;
+    if picks_version || ["apiVersion", "kind"].iter().any(|key| written[key] != object.value[key]) {
+        return None;
+    }
+    let conversion = Conversion::new(written, &DataPath::ROOT, target)?;
     let edits = conversion.edits(document, &masked, text)?;
     edits.iter().all(template::keeps_branches).then_some(edits)
 }
@@ -72,8 +79,8 @@ impl Conversion {
     /// `None` if the result would not be valid.
     fn new(mut document: Value, prefix: &DataPath, target: KubeVersion) -> Option<Self> {
         let object = prefix.get(&document);
-        let was_flat = is_flat(object)?;
-        let wanted = preferred(object["kind"].text(), target)?;
+        let was_flat = has_flat_requests(object["apiVersion"].text())?;
+        let wanted = preferred_version(object["kind"].text(), target)?;
         let moves = match (was_flat, target.nests_requests()) {
             (true, false) | (false, true) => Vec::new(),
             _ => moves(object, prefix, was_flat)?,
@@ -81,7 +88,9 @@ impl Conversion {
         moves.iter().try_for_each(|each| each.apply(&mut document))?;
         let api_version = prefix.key("apiVersion");
         *api_version.get_mut(&mut document)? = wanted.into();
-        let is_valid = invalid::check(prefix.get(&document), target).is_empty();
+        let converted = Field::certain(prefix.get(&document));
+        let is_valid =
+            invalid::check(&converted, ClaimSpec::of(&converted).as_ref(), target).is_empty();
         is_valid.then_some(Self { desired: document, api_version, moves })
     }
 
@@ -103,8 +112,9 @@ impl Conversion {
 
 /// `v1beta2` put a request's fields under `exactly`, and took a device's out of `basic`.
 fn moves(object: &Value, prefix: &DataPath, was_flat: bool) -> Option<Vec<Move>> {
-    let (list, wrapper, is_nesting) = match Devices::of(object) {
-        Some(devices) => (devices.at.key("requests"), "exactly", was_flat),
+    let root = Field::certain(object);
+    let (list, wrapper, is_nesting) = match ClaimSpec::of(&root) {
+        Some(claim) => (claim.at.key("requests"), "exactly", was_flat),
         None if object["kind"] == "ResourceSlice" => {
             (DataPath::ROOT.keys("spec.devices"), "basic", !was_flat)
         }
@@ -112,14 +122,15 @@ fn moves(object: &Value, prefix: &DataPath, was_flat: bool) -> Option<Vec<Move>>
     };
     let mut holders =
         std::iter::successors(Some(list.clone()), |at| (!at.0.is_empty()).then(|| at.parent()));
-    if holders.any(|at| unknown::is_open(at.get(object))) {
+    if holders.any(|at| root.descend(&at).is_open()) {
         return None;
     }
     let mut moves = Vec::new();
-    for (at, item) in items(object, &list) {
-        if unknown::is_open(item) || unknown::is_open(&item[wrapper]) {
+    for field in root.descend(&list).items() {
+        if field.is_open() || field.key(wrapper).is_open() {
             return None;
         }
+        let Field { at, value: item, .. } = field;
         // Only the version is wrong where the fields are already in their new place.
         let is_done = item.get(wrapper).is_some() == is_nesting;
         if !is_done && item["firstAvailable"].items().is_empty() {

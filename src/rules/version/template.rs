@@ -4,7 +4,6 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use crate::model::UNKNOWN;
 use crate::text::{Edit, Span, lines};
 
 static ACTION: LazyLock<Regex> =
@@ -16,7 +15,7 @@ static CONTROL: LazyLock<Regex> = LazyLock::new(|| {
 });
 
 /// `text` with the actions of `document` blanked out, at the same offsets: one that opens a line becomes
-/// a comment, and any other a word. `None` if an action under `spec` prints lines of its own.
+/// a comment, and any other a placeholder. `None` if an action under `spec` prints lines of its own.
 pub fn mask(text: &str, document: Span) -> Option<String> {
     let spec = document.start + document.of(text).find("\nspec:").unwrap_or(document.len());
     let mut edits = Vec::new();
@@ -32,10 +31,10 @@ pub fn mask(text: &str, document: Span) -> Option<String> {
         if action.as_str().contains('\n') || span.start > spec && !is_movable {
             return None;
         }
-        let opener = if is_line { '#' } else { UNKNOWN };
+        let opener = if is_line { "#" } else { "$(" };
         edits.push(Edit::replace(
             span,
-            format!("{opener}{}", "x".repeat(span.len() - opener.len_utf8())),
+            format!("{opener}{}", "x".repeat(span.len() - opener.len())),
         ));
     }
     crate::text::apply(text, &edits)

@@ -2,40 +2,39 @@
 
 use serde_json::Value;
 
-use super::formats::Format;
-use super::rejection;
-use crate::dra::KubeVersion;
-use crate::model::{self, Data, DataPath, Problem};
-use crate::rules::{shown, unknown};
+use super::formats::TextFormat;
+use crate::dra::{Field, KubeVersion};
+use crate::model::{self, DataPath, Problem};
+use crate::rules::wording::{rejection, shown};
 use crate::text::{listing, nearest};
 
 const MAX_PARAMETERS: usize = 10 << 10;
 
 #[derive(Clone, Copy)]
-pub enum Shape {
+pub enum Schema {
     Any,
     Bool,
     Integer,
     Quantity,
     /// A mapping that only the driver reads.
     Parameters,
-    Text(Format),
+    Text(TextFormat),
     /// With the most items that it may have.
-    List(&'static Shape, usize),
-    Map(Format, &'static Shape),
+    List(&'static Schema, usize),
+    Map(TextFormat, &'static Schema),
     /// Its members come in groups, so that objects can share some.
     Object(&'static [&'static [Member]]),
     /// Before and from `v1beta2`.
     ByVersion {
-        flat: &'static Shape,
-        nested: &'static Shape,
+        flat: &'static Schema,
+        nested: &'static Schema,
     },
 }
 
 #[derive(Clone, Copy)]
 pub struct Member {
     name: &'static str,
-    shape: Shape,
+    schema: Schema,
     is_required: bool,
     /// Whether an empty string differs from no string.
     is_never_empty: bool,
@@ -44,12 +43,12 @@ pub struct Member {
     last: u8,
 }
 
-pub const fn optional(name: &'static str, shape: Shape) -> Member {
-    Member { name, shape, is_required: false, is_never_empty: false, first: 0, last: u8::MAX }
+pub const fn optional(name: &'static str, schema: Schema) -> Member {
+    Member { name, schema, is_required: false, is_never_empty: false, first: 0, last: u8::MAX }
 }
 
-pub const fn required(name: &'static str, shape: Shape) -> Member {
-    Member { is_required: true, ..optional(name, shape) }
+pub const fn required(name: &'static str, schema: Schema) -> Member {
+    Member { is_required: true, ..optional(name, schema) }
 }
 
 impl Member {
@@ -67,7 +66,7 @@ impl Member {
 
     fn is_absent(&self, value: &Value) -> bool {
         value.is_null()
-            || value == "" && matches!(self.shape, Shape::Text(_)) && !self.is_never_empty
+            || value == "" && matches!(self.schema, Schema::Text(_)) && !self.is_never_empty
     }
 }
 
@@ -79,73 +78,78 @@ pub struct Checker {
 }
 
 impl Checker {
-    /// Its depth is the schema's.
-    pub fn check(&mut self, at: &DataPath, value: &Value, shape: &Shape) {
-        match (shape, value) {
-            (Shape::ByVersion { flat, nested }, _) => {
-                self.check(at, value, if self.is_flat { flat } else { nested });
+    /// Recurses no deeper than the schema.
+    pub fn check(&mut self, field: &Field, schema: &Schema) {
+        let (at, value) = (&field.at, field.value);
+        match (schema, value) {
+            _ if field.doubt().is_some() => {}
+            (Schema::ByVersion { flat, nested }, _) => {
+                self.check(field, if self.is_flat { flat } else { nested });
             }
-            (Shape::Text(format), Value::String(text)) => self.text(at, text, *format),
-            _ if unknown::is_value(value) => {}
-            (Shape::Object(groups), Value::Object(_) | Value::Null) => {
-                self.object(at, value, groups);
-            }
-            (Shape::List(item, limit), Value::Array(items)) => self.list(at, items, item, *limit),
-            (Shape::Map(format, shape), Value::Object(map)) => {
-                for (key, value) in map {
-                    self.text(&at.key(key), key, *format);
-                    self.check(&at.key(key), value, shape);
+            (Schema::Text(format), Value::String(text)) => self.text(at, text, *format),
+            _ if field.is_pending() => {}
+            (Schema::Object(groups), Value::Object(_) | Value::Null) => self.object(field, groups),
+            (Schema::List(item, limit), Value::Array(_)) => self.list(field, item, *limit),
+            (Schema::Map(format, schema), Value::Object(_)) => {
+                // In an open mapping, a key may be a stand-in.
+                let format = if field.is_open() { TextFormat::Free } else { *format };
+                for (key, entry) in field.entries() {
+                    self.text(&entry.at, key, format);
+                    self.check(&entry, schema);
                 }
             }
-            (Shape::Parameters, Value::Object(_)) if value.to_string().len() > MAX_PARAMETERS => {
+            (Schema::Parameters, Value::Object(_)) if value.to_string().len() > MAX_PARAMETERS => {
                 self.reject(at, "is larger than the limit of 10 KiB", "shorten it");
             }
-            (Shape::Parameters, Value::Object(_)) | (Shape::Bool, Value::Bool(_)) => {}
-            (Shape::Integer, _) if is_integer(value) => {}
-            (Shape::Quantity, _) if model::Quantity::of(value).is_some() => {}
-            (Shape::Any, _) | (_, Value::Null) => {}
-            _ => self.mistyped(at, value, shape),
+            (Schema::Parameters, Value::Object(_)) | (Schema::Bool, Value::Bool(_)) => {}
+            (Schema::Integer, _) if is_integer(value) => {}
+            (Schema::Quantity, _) if model::Quantity::of(value).is_some() => {}
+            (Schema::Any, _) | (_, Value::Null) => {}
+            _ => self.mistyped(at, value, schema),
         }
     }
 
-    fn text(&mut self, at: &DataPath, text: &str, format: Format) {
+    fn text(&mut self, at: &DataPath, text: &str, format: TextFormat) {
         if let Err((cause, help)) = format.check(text, self.version) {
             self.reject(at, &cause, &help);
         }
     }
 
-    fn list(&mut self, at: &DataPath, items: &[Value], shape: &Shape, limit: usize) {
-        if items.len() > limit {
+    fn list(&mut self, field: &Field, schema: &Schema, limit: usize) {
+        let items = field.items();
+        if items.len() > limit && !field.is_conditional() {
             let cause = format!("has {} items, and the limit is {limit}", items.len());
-            self.reject(at, &cause, "remove some");
+            self.reject(&field.at, &cause, "remove some");
         }
-        for (index, item) in items.iter().enumerate() {
-            self.check(&at.index(index), item, shape);
-        }
+        items.iter().for_each(|item| self.check(item, schema));
     }
 
-    fn object(&mut self, at: &DataPath, value: &Value, groups: &[&[Member]]) {
+    fn object(&mut self, field: &Field, groups: &[&[Member]]) {
         let members = || groups.iter().copied().flatten();
-        let mut is_complete = !unknown::is_open(value);
-        for (key, value) in value.entries().filter(|(key, _)| !key.contains(model::UNKNOWN)) {
+        let is_open = field.is_open();
+        let mut is_complete = !is_open;
+        for (key, entry) in field.entries() {
             match members().find(|member| member.name == key) {
                 Some(member) if !(member.first..=member.last).contains(&self.version.0) => {
-                    self.unavailable(&at.key(key), member);
+                    self.unavailable(&entry.at, member);
                 }
-                Some(member) if member.is_absent(value) => {}
-                Some(member) => self.check(&at.key(key), value, &member.shape),
+                Some(member) if member.is_absent(entry.value) => {}
+                Some(member) => self.check(&entry, &member.schema),
+                // The key itself is a stand-in or a placeholder.
+                None if is_open && !key.chars().all(|c| c.is_ascii_alphanumeric()) => {}
                 None => {
                     // What is missing is most likely this, misspelt or misplaced.
                     is_complete = false;
                     let names: Vec<&str> = members().map(|member| member.name).collect();
-                    let help = self.advice(at, key, &names);
-                    self.reject(&at.key(key), "is an unknown field", &help);
+                    let help = self.advice(&field.at, key, &names);
+                    self.reject(&entry.at, "is an unknown field", &help);
                 }
             }
         }
         for member in members().filter(|member| is_complete && member.is_required) {
-            if member.is_absent(&value[member.name]) {
-                self.reject(&at.key(member.name), "is required", "add it");
+            let entry = field.key(member.name);
+            if member.is_absent(entry.value) && entry.doubt().is_none() {
+                self.reject(&entry.at, "is required", "add it");
             }
         }
     }
@@ -197,13 +201,13 @@ impl Checker {
         }
     }
 
-    fn mistyped(&mut self, at: &DataPath, value: &Value, shape: &Shape) {
-        let wanted = match shape {
-            Shape::Bool => "`true` or `false`",
-            Shape::Integer => "a whole number",
-            Shape::Quantity => "a quantity such as `40Gi`",
-            Shape::Text(_) => "a string",
-            Shape::List(..) => "a list",
+    fn mistyped(&mut self, at: &DataPath, value: &Value, schema: &Schema) {
+        let wanted = match schema {
+            Schema::Bool => "`true` or `false`",
+            Schema::Integer => "a whole number",
+            Schema::Quantity => "a quantity such as `40Gi`",
+            Schema::Text(_) => "a string",
+            Schema::List(..) => "a list",
             _ => "a mapping",
         };
         let found = match value {
@@ -211,12 +215,12 @@ impl Checker {
             Value::Object(_) => "a mapping".into(),
             scalar => shown(&scalar.to_string()),
         };
-        let help = match (shape, value) {
-            (Shape::Text(_), Value::Bool(_) | Value::Number(_)) => "put it in quotes".into(),
-            (Shape::Bool | Shape::Integer, Value::String(_)) => {
+        let help = match (schema, value) {
+            (Schema::Text(_), Value::Bool(_) | Value::Number(_)) => "put it in quotes".into(),
+            (Schema::Bool | Schema::Integer, Value::String(_)) => {
                 format!("write {wanted}, without quotes")
             }
-            (Shape::List(..), _) => "start each item with `- `".into(),
+            (Schema::List(..), _) => "start each item with `- `".into(),
             _ => format!("write {wanted}"),
         };
         self.reject(at, &format!("must be {wanted}, not {found}"), &help);
