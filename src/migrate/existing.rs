@@ -1,14 +1,15 @@
 //! The claims and templates that the repository already has, by name.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::path::Path;
 use std::sync::{Arc, OnceLock};
 
 use serde_json::Value;
 
-use super::Context;
+use super::{Context, Subject};
 use crate::catalog::Device;
-use crate::model::{Data, DataPath};
+use crate::dra::{ClaimSpec, Field, GROUP, Selector};
+use crate::model::Data;
 use crate::render::bundle::Object;
 use crate::repository::{Format, Topics};
 use crate::syntax::yaml;
@@ -16,45 +17,102 @@ use crate::text::short_hash;
 
 /// Read when first asked, which a repository with nothing to migrate never does.
 #[derive(Default)]
-pub struct Templates(OnceLock<HashMap<String, Vec<Existing>>>);
+pub struct Templates(OnceLock<HashMap<String, Namesakes>>);
+
+/// The DRA objects with one name.
+#[derive(Default)]
+struct Namesakes {
+    all: Summary,
+    by_namespace: HashMap<Option<String>, Summary>,
+}
+
+/// What is asked about several objects, kept so that an answer does not take a look at each.
+#[derive(Default)]
+struct Summary {
+    /// The classes that the claims and templates ask for.
+    classes: BTreeSet<String>,
+    /// The strings in the selectors of the DeviceClasses.
+    quoted: HashSet<String>,
+    /// Of the templates.
+    files: HashSet<Arc<Path>>,
+    copies: HashSet<TemplateCopy>,
+    templates: Vec<Existing>,
+}
+
+/// Equal for the templates of copies of one workload, such as those of several environments.
+#[derive(Clone, PartialEq, Eq, Hash)]
+struct TemplateCopy {
+    spec_hash: String,
+    /// The kind and name of the workload that follows it in its file.
+    owner: Option<(String, String)>,
+}
+
+impl TemplateCopy {
+    fn new(template: &Value, owner: Option<&Value>) -> Self {
+        let name =
+            |owner: &Value| (owner["kind"].to_string(), owner["metadata"]["name"].to_string());
+        Self { spec_hash: short_hash(&template["spec"].to_string()), owner: owner.map(name) }
+    }
+}
 
 pub struct Existing {
     pub path: Arc<Path>,
     pub is_template: bool,
-    classes: Vec<String>,
-    /// Of a DeviceClass.
-    selectors: String,
-    namespace: Option<String>,
-    spec: String,
-    /// The kind and name of the workload that follows it in its file.
-    neighbour: Option<(String, String)>,
+    copy: TemplateCopy,
 }
 
 impl Existing {
-    /// Whether it is the template of another copy of `owner`, such as that of another environment.
     pub fn is_copy_of(&self, template: &Value, owner: &Value) -> bool {
-        let is_owner = |(kind, name): &(String, String)| {
-            owner["kind"] == **kind && owner["metadata"]["name"] == **name
-        };
-        self.spec == short_hash(&template["spec"].to_string())
-            && self.neighbour.as_ref().is_some_and(is_owner)
+        self.copy == TemplateCopy::new(template, Some(owner))
     }
 }
 
 /// The DeviceClasses that a claim or a template asks for.
 pub fn classes(claim: &Value) -> Vec<&str> {
-    let mut classes = Vec::new();
-    DataPath::walk(&claim["spec"], &mut |_, part| classes.extend(part["deviceClassName"].as_str()));
-    classes
+    let spec = ClaimSpec::of(&Field::certain(claim)).unwrap_or_default();
+    let written = spec.alternatives().map(|(_, each)| &each.at.get(claim)["deviceClassName"]);
+    written.filter_map(Value::as_str).collect()
+}
+
+impl Summary {
+    fn add(&mut self, object: &Object, copy: &TemplateCopy) {
+        self.classes.extend(classes(&object.value).into_iter().map(str::to_owned));
+        for selector in Selector::all_in(&object.root().key("spec")).iter() {
+            self.quoted.extend(selector.expression.shown().split(['\'', '"']).map(str::to_owned));
+        }
+        if object.value["kind"] == "ResourceClaimTemplate" {
+            self.files.insert(object.path.clone());
+            self.copies.insert(copy.clone());
+            let (path, copy) = (object.path.clone(), copy.clone());
+            self.templates.push(Existing { path, is_template: true, copy });
+        }
+    }
 }
 
 impl Context<'_> {
-    /// Those that could be in `namespace`.
+    /// Those with this name that could be in `namespace`.
+    fn namesakes(&self, name: &str, namespace: Option<&str>) -> Vec<&Summary> {
+        let Some(named) = self.templates.0.get_or_init(|| self.read_templates()).get(name) else {
+            return Vec::new();
+        };
+        let Some(namespace) = namespace else { return vec![&named.all] };
+        [Some(namespace.to_owned()), None]
+            .iter()
+            .filter_map(|it| named.by_namespace.get(it))
+            .collect()
+    }
+
+    /// The templates with this name that could be in `namespace`.
     pub fn existing(&self, name: &str, namespace: Option<&str>) -> impl Iterator<Item = &Existing> {
-        let named =
-            self.templates.0.get_or_init(|| self.read_templates()).get(name).into_iter().flatten();
-        named.filter(move |found| {
-            namespace.zip(found.namespace.as_deref()).is_none_or(|(a, b)| a == b)
+        self.namesakes(name, namespace).into_iter().flat_map(|found| &found.templates)
+    }
+
+    /// Whether the name of a new template belongs to another one. A copy of the same workload in
+    /// another file may share it.
+    pub fn is_name_taken(&self, template: &Value, owner: Subject) -> bool {
+        self.namesakes(template.name(), owner.namespace()).iter().any(|found| {
+            let own = TemplateCopy::new(template, Some(owner.object));
+            found.files.contains(owner.file) || found.copies.iter().any(|copy| *copy != own)
         })
     }
 
@@ -66,33 +124,30 @@ impl Context<'_> {
         device: &Device,
         class: &str,
     ) -> bool {
-        let is_quoted =
-            |selectors: &str| selectors.split(['\'', '"']).any(|word| word == device.row.driver());
+        let selects_driver = |found: &&Summary| found.quoted.contains(device.row.driver());
         let is_alike = |other: &String| {
             [class, &device.row.class].contains(&other.as_str())
-                || self.existing(other, None).any(|class| is_quoted(&class.selectors))
+                || self.namesakes(other, None).iter().any(selects_driver)
         };
-        match self.existing(name, namespace).next() {
-            Some(_) => {
-                self.existing(name, namespace).flat_map(|found| &found.classes).any(is_alike)
-            }
-            // It is kept elsewhere, so only its name tells.
-            None => {
+        match &self.namesakes(name, namespace)[..] {
+            // It is kept outside the repository, so only its name tells.
+            [] => {
                 name.split(['-', '.']).any(|word| word.trim_end_matches('s') == device.row.request)
             }
+            found => found.iter().flat_map(|found| &found.classes).any(is_alike),
         }
     }
 
     // On one thread: the others may be waiting for the result.
-    fn read_templates(&self) -> HashMap<String, Vec<Existing>> {
-        let mut all: HashMap<String, Vec<Existing>> = HashMap::new();
+    fn read_templates(&self) -> HashMap<String, Namesakes> {
+        let mut all: HashMap<String, Namesakes> = HashMap::new();
         let paths = self
             .repository
             .files_with(Topics::DRA)
             .filter(|path| Format::of(path) == Format::Manifest);
         for file in paths
             .filter_map(|path| self.repository.read(path).ok())
-            .filter(|file| file.text.contains("resource.k8s.io"))
+            .filter(|file| file.text.contains(GROUP))
         {
             let sections = yaml::sections(&file.text)
                 .into_iter()
@@ -100,27 +155,21 @@ impl Context<'_> {
                 .filter(|section| self.repository.topics_of(&file, *section).any_of(Topics::DRA));
             let documents = sections
                 .flat_map(|section| yaml::parse_section(&file.text, section).unwrap_or_default());
-            let mut neighbour = None;
-            for Object { value, .. } in documents.flat_map(|document| {
+            // Backwards, so that the workload after a template is known when the template is read.
+            let mut workload = None;
+            for object in documents.flat_map(|document| {
                 Object::all_in(&file, &document, &self.config.catalog).into_iter().rev()
             }) {
-                if value.group() != "resource.k8s.io" {
-                    neighbour = Some((value["kind"].text().to_owned(), value.name().to_owned()));
+                let value = &object.value;
+                if value.group() != GROUP {
+                    workload = Some(object.value);
                     continue;
                 }
-                all.entry(value.name().to_owned()).or_default().push(Existing {
-                    path: file.path.clone(),
-                    is_template: value["kind"] == "ResourceClaimTemplate",
-                    classes: classes(&value).into_iter().map(str::to_owned).collect(),
-                    selectors: value["spec"]["selectors"]
-                        .items()
-                        .iter()
-                        .map(|selector| selector["cel"]["expression"].text())
-                        .collect(),
-                    namespace: value.namespace().map(str::to_owned),
-                    spec: short_hash(&value["spec"].to_string()),
-                    neighbour: neighbour.clone(),
-                });
+                let copy = TemplateCopy::new(value, workload.as_ref());
+                let named = all.entry(value.name().to_owned()).or_default();
+                named.all.add(&object, &copy);
+                let namespace = value.namespace().map(str::to_owned);
+                named.by_namespace.entry(namespace).or_default().add(&object, &copy);
             }
         }
         all

@@ -22,14 +22,13 @@ use input::RuleInput;
 pub use pages::RULES;
 use rayon::prelude::*;
 
-use crate::config::Settings;
 use crate::dra::ClaimSpec;
 use crate::migrate::Context;
 use crate::model::{Finding, Plan, Problem};
 use crate::render::bundle::{Locator, Object};
 use crate::repository::Topics;
 use crate::sources::Sources;
-use crate::text::{SourceFile, Span};
+use crate::text::Span;
 
 /// What one object in a file becomes in each bundle that uses it, as overlays use a base.
 type Variants<'a> = Vec<(usize, &'a Object)>;
@@ -40,6 +39,7 @@ pub fn check(sources: &Sources) -> Plan {
         return Plan::default();
     }
     let bundles = sources.bundles(Topics::DRA);
+    tracing::debug!("judging the DRA in {} bundles", bundles.len());
     let definitions = Definitions::of(&bundles);
     let mut files: BTreeMap<&Path, BTreeMap<Span, Variants>> = BTreeMap::new();
     for (index, bundle) in bundles.iter().enumerate() {
@@ -74,10 +74,30 @@ fn check_file(
         return Plan::default();
     };
     let mut locator = Locator::new(&file);
-    let plans = judged.into_iter().map(|(variants, problems)| {
-        with_repair(&file, variants, settings, locate(&mut locator, variants, problems))
-    });
-    plans.collect()
+    let (mut plan, mut outdated, mut reports) = (Plan::default(), Vec::new(), Vec::new());
+    for (variants, problems) in judged {
+        let findings = locate(&mut locator, variants, problems).into_iter();
+        let (of_version, others): (Vec<_>, Vec<_>) =
+            findings.partition(|finding| finding.rule == &pages::API_VERSION);
+        plan.findings.extend(others);
+        if !of_version.is_empty() {
+            outdated.push(variants.iter().map(|(_, object)| *object).collect());
+            reports.push(of_version);
+        }
+    }
+    let repairs = version::repair(&file, &outdated, settings.claims.version);
+    for (repair, mut findings) in repairs.into_iter().zip(reports) {
+        let Some(mut migration) = repair else {
+            tracing::debug!("{}: an outdated object cannot be converted safely", path.display());
+            plan.findings.extend(findings);
+            continue;
+        };
+        // Each overlay that renames the object has found it, and one fix serves them all.
+        let help = "run `gpu2dra --write` to convert it".into();
+        migration.findings.push(Finding { help, ..findings.swap_remove(0) }.fixable());
+        plan.migrations.push(migration);
+    }
+    plan
 }
 
 fn judge(input: &RuleInput) -> Vec<Problem> {
@@ -105,25 +125,4 @@ fn locate(locator: &mut Locator, variants: &Variants, problems: Vec<Vec<Problem>
         }
     }
     findings
-}
-
-fn with_repair(
-    file: &SourceFile,
-    variants: &Variants,
-    settings: &Settings,
-    mut findings: Vec<Finding>,
-) -> Plan {
-    let is_outdated = |finding: &Finding| finding.rule == &pages::API_VERSION;
-    let objects: Vec<&Object> = variants.iter().map(|(_, object)| *object).collect();
-    let repair = || version::repair(file, &objects, settings.claims.version);
-    let Some(mut migration) = findings.iter().any(is_outdated).then(repair).flatten() else {
-        return Plan { findings, ..Plan::default() };
-    };
-    // Overlays that rename it each have a finding of their own.
-    let outdated: Vec<Finding> = findings.extract_if(.., |found| is_outdated(found)).collect();
-    let help = "run `gpu2dra --write` to convert it".into();
-    migration
-        .findings
-        .extend(outdated.into_iter().next().map(|first| Finding { help, ..first }.fixable()));
-    Plan { migrations: vec![migration], findings, ..Plan::default() }
 }

@@ -4,5 +4,7 @@
 pub mod support;
 
 mod cases;
+mod large;
 mod rules;
 mod since;
+mod unknowns;

@@ -1,5 +1,6 @@
 //! `api-version`: which version of `resource.k8s.io` a target serves, and how to convert to it.
 
+mod conversion;
 mod nesting;
 mod repair;
 mod template;

@@ -10,6 +10,7 @@ use crate::text::{Edit, Span, lines};
 const OUTER: [&str; 2] = ["name", "firstAvailable"];
 
 pub struct Move {
+    /// Within its object.
     item: DataPath,
     keys: Vec<String>,
     wrapper: &'static str,
@@ -25,8 +26,8 @@ impl Move {
         Self { item: at, keys, wrapper, first_inner, is_nesting }
     }
 
-    pub fn apply(&self, document: &mut Value) -> Option<()> {
-        let item = self.item.get_mut(document)?.as_object_mut()?;
+    pub fn apply(&self, object: &mut Value) -> Option<()> {
+        let item = self.item.get_mut(object)?.as_object_mut()?;
         if self.is_nesting {
             let (outer, inner): (Map<_, _>, Map<_, _>) = std::mem::take(item)
                 .into_iter()
@@ -40,8 +41,9 @@ impl Move {
     }
 
     /// `None` unless the item is a block mapping with a line for each key. Confirm the result.
-    pub fn edit(&self, document: &Document, text: &str) -> Option<Edit> {
-        let (region, column, entries) = self.entries(document, text)?;
+    pub fn edit(&self, document: &Document, prefix: &DataPath, text: &str) -> Option<Edit> {
+        let at = prefix.join(&self.item);
+        let (region, column, entries) = self.entries(document, &at, text)?;
         let newline = lines::newline(text, region.start);
         let mut result: Vec<String> = Vec::new();
         if self.is_nesting {
@@ -57,8 +59,7 @@ impl Move {
             result.extend(inner.iter().flat_map(|(_, lines)| lines).map(indent));
             result.extend(trailing.iter().flat_map(|(_, lines)| lines.clone()));
         } else {
-            let inner =
-                document.locate(&self.item.key(self.wrapper).key(self.first_inner.as_ref()?));
+            let inner = document.locate(&at.key(self.wrapper).key(self.first_inner.as_ref()?));
             let step = " ".repeat(lines::column(text, inner.start).checked_sub(column)?);
             for (key, lines) in entries {
                 let is_wrapper = key == self.wrapper;
@@ -69,10 +70,15 @@ impl Move {
     }
 
     /// The item's text, the column of its keys, and the whole lines of each entry with the comments above it.
-    fn entries(&self, document: &Document, text: &str) -> Option<(Span, usize, Vec<KeyLines<'_>>)> {
+    fn entries(
+        &self,
+        document: &Document,
+        at: &DataPath,
+        text: &str,
+    ) -> Option<(Span, usize, Vec<KeyLines<'_>>)> {
         let starts: Vec<usize> =
-            self.keys.iter().map(|key| document.locate(&self.item.key(key)).start).collect();
-        let (first, item) = (*starts.first()?, document.value_span(&self.item)?);
+            self.keys.iter().map(|key| document.locate(&at.key(key)).start).collect();
+        let (first, item) = (*starts.first()?, document.value_span(at)?);
         let column = lines::column(text, first);
         let is_aligned = |start: &usize| {
             lines::opens_line(text, *start) && lines::column(text, *start) == column

@@ -1,141 +1,157 @@
-//! Converts an object to the version that the target serves.
+//! Converts the objects of a file to the version that the target serves.
 
+use std::collections::BTreeMap;
+use std::sync::LazyLock;
+
+use regex::Regex;
 use serde_json::Value;
 
-use super::nesting::Move;
+use super::conversion::Conversion;
 use super::template;
-use crate::dra::{ClaimSpec, Field, KubeVersion, has_flat_requests};
-use crate::model::{Assurance, Change, Data, DataPath, Fix, Migration};
+use crate::dra::KubeVersion;
+use crate::model::{Assurance, Change, DataPath, Fix, Migration};
 use crate::render::bundle::{Object, Origin};
 use crate::repository::Format;
-use crate::rules::invalid;
-use crate::rules::kinds::preferred_version;
 use crate::syntax::yaml::{self, Document};
 use crate::text::{Edit, SourceFile, Span, lines};
 
 const UNRENDERED: &str =
     "Claims in charts were converted as text. Check them with `helm template`.";
+/// Confirming an edit parses its whole document, so more items of a `List` are converted together.
+const MAX_SEPARATE: usize = 32;
 
-/// `variants` are what one object of `file` becomes in each bundle that uses it.
-pub fn repair(file: &SourceFile, variants: &[&Object], target: KubeVersion) -> Option<Migration> {
-    let first = variants.first()?;
-    let (edits, assurance) = match &first.origin {
-        Origin::Yaml { document, prefix } => {
-            (in_manifest(file, *document, prefix, variants, target)?, Assurance::Evaluated)
-        }
-        Origin::Traced(_) => (in_template(file, first, target)?, Assurance::Structural(UNRENDERED)),
+static ALIAS: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"[\s\[{,]\*[^\s*]").expect("a valid pattern"));
+
+/// A fix for each object of `file` that can have one. An object comes as what it becomes in each
+/// bundle that uses it.
+pub fn repair(
+    file: &SourceFile,
+    objects: &[Vec<&Object>],
+    target: KubeVersion,
+) -> Vec<Option<Migration>> {
+    let migration = |edits, assurance| {
+        let fix = Fix::from_iter([Change::edit(file, edits)]);
+        Migration { fix, assurance, ..Migration::default() }
     };
-    let fix = Fix::from_iter([Change::edit(file, edits)]);
-    Some(Migration { fix, assurance, ..Migration::default() })
+    let mut fixes = Vec::from_iter(objects.iter().map(|_| None));
+    let mut documents: BTreeMap<Span, Vec<Outdated>> = BTreeMap::new();
+    for (position, variants) in objects.iter().enumerate() {
+        match &variants[0].origin {
+            Origin::Yaml { document, prefix } => {
+                documents.entry(*document).or_default().push(Outdated {
+                    position,
+                    prefix,
+                    variants,
+                });
+            }
+            Origin::Traced(_) => {
+                let edits = in_template(file, variants[0], target);
+                fixes[position] =
+                    edits.map(|edits| migration(edits, Assurance::Structural(UNRENDERED)));
+            }
+        }
+    }
+    for (span, members) in documents {
+        for (position, edits) in in_document(file, span, &members, target).unwrap_or_default() {
+            fixes[position] = Some(migration(edits, Assurance::Evaluated));
+        }
+    }
+    fixes
 }
 
-fn in_manifest(
+struct Outdated<'a> {
+    /// Among the objects of the file.
+    position: usize,
+    prefix: &'a DataPath,
+    variants: &'a [&'a Object],
+}
+
+/// `members` are in document order. Returns the edits with their positions.
+fn in_document(
     file: &SourceFile,
     span: Span,
-    prefix: &DataPath,
-    variants: &[&Object],
+    members: &[Outdated],
     target: KubeVersion,
-) -> Option<Vec<Edit>> {
+) -> Option<Vec<(usize, Vec<Edit>)>> {
     let document = yaml::parse_section(&file.text, span).ok()?.into_iter().next()?;
     let written = document.value().ok()?;
-    // A patch is written for the old shape, and names the old version.
-    let is_patched = |variant: &&Object| {
-        ["apiVersion", "spec"].iter().any(|key| variant.value[key] != prefix.get(&written)[key])
+    let convert = |&Outdated { position, prefix, variants }| {
+        // A patch is written for the old layout, and names the old version.
+        let is_patched = |variant: &&Object| {
+            ["apiVersion", "spec"].iter().any(|key| variant.value[key] != prefix.get(&written)[key])
+        };
+        let conversion = Conversion::new(&written, prefix, target)?;
+        (!variants.iter().any(is_patched)).then_some((position, conversion))
     };
-    if variants.iter().any(is_patched) {
+    let (positions, conversions): (Vec<_>, Vec<_>) = members.iter().filter_map(convert).unzip();
+    let edits_for = |some: &[Conversion]| confirmed(&document, &file.text, &written, some);
+    let edits: Vec<Option<Vec<Edit>>> = if conversions.len() <= MAX_SEPARATE {
+        conversions.chunks(1).map(edits_for).collect()
+    } else if ALIAS.is_match(span.of(&file.text)) {
+        // An edit to one item may reach another, whose own fix the user may not take.
         return None;
+    } else {
+        share_out(edits_for(&conversions)?, &conversions, &document)?
+            .into_iter()
+            .map(Some)
+            .collect()
+    };
+    Some(positions.into_iter().zip(edits).filter_map(|(at, edits)| Some((at, edits?))).collect())
+}
+
+fn confirmed(
+    document: &Document,
+    text: &str,
+    written: &Value,
+    conversions: &[Conversion],
+) -> Option<Vec<Edit>> {
+    let mut desired = written.clone();
+    conversions.iter().for_each(|each| each.prefix.set(&mut desired, each.converted.clone()));
+    let by_lines: Option<Vec<_>> =
+        conversions.iter().map(|each| each.edits(document, text)).collect();
+    (by_lines.map(|edits| edits.concat()))
+        .filter(|edits| document.confirm(edits, &[&desired]).is_ok())
+        .or_else(|| document.edit(&desired).ok())
+}
+
+/// The edits of each conversion. `None` if one edit belongs to several.
+fn share_out(
+    edits: Vec<Edit>,
+    conversions: &[Conversion],
+    document: &Document,
+) -> Option<Vec<Vec<Edit>>> {
+    let starts = conversions.iter().map(|each| Some(document.value_span(each.prefix)?.start));
+    let starts: Vec<usize> = starts.collect::<Option<_>>()?;
+    let mut shares = vec![Vec::new(); starts.len()];
+    for edit in edits {
+        let next = starts.partition_point(|start| *start <= edit.span.start);
+        if starts.get(next).is_some_and(|start| edit.span.end > *start) {
+            return None;
+        }
+        shares[next.checked_sub(1)?].push(edit);
     }
-    let conversion = Conversion::new(written, prefix, target)?;
-    let kept = conversion.edits(&document, &file.text, &file.text);
-    kept.or_else(|| document.edit(&conversion.desired).ok())
+    shares.iter().all(|share| !share.is_empty()).then_some(shares)
 }
 
 fn in_template(file: &SourceFile, object: &Object, target: KubeVersion) -> Option<Vec<Edit>> {
-    let text = &file.text;
     let extent = Some(object.extent).filter(|_| Format::of(&file.path) == Format::Manifest)?;
-    let span = Span::new(lines::start(text, extent.start), lines::next(text, extent.end));
-    let masked = template::mask(text, span)?;
-    let [document] = &yaml::parse_section(&masked, span).ok()?[..] else { return None };
+    let start = lines::start(&file.text, extent.start);
+    let end = start + file.text.get(start..extent.end)?.trim_end().len();
+    let text = &file.text[start..lines::next(&file.text, end)];
+    let masked = template::mask(text)?;
+    let [document] = &yaml::parse(&masked).ok()?[..] else { return None };
     let written = document.value().ok()?;
     // A template that picks its version in branches has a layout for each.
-    let picks_version =
-        span.of(text).lines().filter(|line| line.starts_with("apiVersion")).count() > 1;
+    let picks_version = text.lines().filter(|line| line.starts_with("apiVersion")).count() > 1;
     if picks_version || ["apiVersion", "kind"].iter().any(|key| written[key] != object.value[key]) {
         return None;
     }
-    let conversion = Conversion::new(written, &DataPath::ROOT, target)?;
-    let edits = conversion.edits(document, &masked, text)?;
-    edits.iter().all(template::keeps_branches).then_some(edits)
-}
-
-struct Conversion {
-    /// The whole document afterwards.
-    desired: Value,
-    api_version: DataPath,
-    moves: Vec<Move>,
-}
-
-impl Conversion {
-    /// `None` if the result would not be valid.
-    fn new(mut document: Value, prefix: &DataPath, target: KubeVersion) -> Option<Self> {
-        let object = prefix.get(&document);
-        let was_flat = has_flat_requests(object["apiVersion"].text())?;
-        let wanted = preferred_version(object["kind"].text(), target)?;
-        let moves = match (was_flat, target.nests_requests()) {
-            (true, false) | (false, true) => Vec::new(),
-            _ => moves(object, prefix, was_flat)?,
-        };
-        moves.iter().try_for_each(|each| each.apply(&mut document))?;
-        let api_version = prefix.key("apiVersion");
-        *api_version.get_mut(&mut document)? = wanted.into();
-        let converted = Field::certain(prefix.get(&document));
-        let is_valid =
-            invalid::check(&converted, ClaimSpec::of(&converted).as_ref(), target).is_empty();
-        is_valid.then_some(Self { desired: document, api_version, moves })
-    }
-
-    /// Confirmed edits that keep each line as it is, but for its indentation. `document` was parsed from
-    /// `parsed`, and the lines come from `text`, which has the same offsets.
-    fn edits(&self, document: &Document, parsed: &str, text: &str) -> Option<Vec<Edit>> {
-        let edits_of = |text: &str| {
-            let (span, wanted) =
-                (document.value_span(&self.api_version)?, self.api_version.get(&self.desired));
-            let old = span.of(text).trim_matches(['"', '\'']);
-            let version = Edit::replace(span, span.of(text).replace(old, wanted.text()));
-            let moved = self.moves.iter().map(|each| each.edit(document, text));
-            [Some(version)].into_iter().chain(moved).collect::<Option<Vec<Edit>>>()
-        };
-        document.confirm(&edits_of(parsed)?, &[&self.desired]).ok()?;
-        edits_of(text)
-    }
-}
-
-/// `v1beta2` put a request's fields under `exactly`, and took a device's out of `basic`.
-fn moves(object: &Value, prefix: &DataPath, was_flat: bool) -> Option<Vec<Move>> {
-    let root = Field::certain(object);
-    let (list, wrapper, is_nesting) = match ClaimSpec::of(&root) {
-        Some(claim) => (claim.at.key("requests"), "exactly", was_flat),
-        None if object["kind"] == "ResourceSlice" => {
-            (DataPath::ROOT.keys("spec.devices"), "basic", !was_flat)
-        }
-        None => return Some(Vec::new()),
-    };
-    let mut holders =
-        std::iter::successors(Some(list.clone()), |at| (!at.0.is_empty()).then(|| at.parent()));
-    if holders.any(|at| root.descend(&at).is_open()) {
-        return None;
-    }
-    let mut moves = Vec::new();
-    for field in root.descend(&list).items() {
-        if field.is_open() || field.key(wrapper).is_open() {
-            return None;
-        }
-        let Field { at, value: item, .. } = field;
-        // Only the version is wrong where the fields are already in their new place.
-        let is_done = item.get(wrapper).is_some() == is_nesting;
-        if !is_done && item["firstAvailable"].items().is_empty() {
-            moves.push(Move::new(prefix.join(&at), item, wrapper, is_nesting));
-        }
-    }
-    Some(moves)
+    let root = DataPath::ROOT;
+    let conversion = Conversion::new(&written, &root, target)?;
+    document.confirm(&conversion.edits(document, &masked)?, &[&conversion.converted]).ok()?;
+    let edits = conversion.edits(document, text)?;
+    let in_file =
+        |Edit { span, text }| Edit::replace(Span::new(start + span.start, start + span.end), text);
+    edits.iter().all(template::keeps_branches).then(|| edits.into_iter().map(in_file).collect())
 }

@@ -14,13 +14,13 @@ static CONTROL: LazyLock<Regex> = LazyLock::new(|| {
         .expect("a valid pattern")
 });
 
-/// `text` with the actions of `document` blanked out, at the same offsets: one that opens a line becomes
+/// `text` with its actions blanked out, at the same offsets: one that opens a line becomes
 /// a comment, and any other a placeholder. `None` if an action under `spec` prints lines of its own.
-pub fn mask(text: &str, document: Span) -> Option<String> {
-    let spec = document.start + document.of(text).find("\nspec:").unwrap_or(document.len());
+pub fn mask(text: &str) -> Option<String> {
+    let spec = text.find("\nspec:").unwrap_or(text.len());
     let mut edits = Vec::new();
-    for action in ACTION.find_iter(document.of(text)) {
-        let span = Span::new(document.start + action.start(), document.start + action.end());
+    for action in ACTION.find_iter(text) {
+        let span = Span::new(action.start(), action.end());
         let is_line = lines::opens_line(text, span.start);
         let is_movable = match is_line {
             true => CONTROL.is_match(action.as_str()),
