@@ -54,7 +54,8 @@ fn parse_bandwidth(text: &str) -> Result<u32, &'static str> {
     number.parse().map_err(|_| "expected a whole number of GB/s, such as 900")
 }
 
-/// The row of a vendor's whole devices. A driver's name will also do, or the `aws` of a resource's.
+/// The catalog's row for a vendor's whole devices. `name` is a vendor, a driver, or the first word
+/// of a resource name, such as `aws`.
 pub fn vendor<'c>(name: &str, catalog: &'c Catalog) -> Result<&'c Accelerator> {
     let name = name.to_ascii_lowercase();
     let rows = || catalog.accelerators().filter(|row| !row.resource.contains('*'));
@@ -70,7 +71,7 @@ pub fn vendor<'c>(name: &str, catalog: &'c Catalog) -> Result<&'c Accelerator> {
     )
 }
 
-/// The selectors for the devices of the row's class that any limit stands for.
+/// The selectors that pick, out of the row's class, the devices that a limit can ask for.
 pub(super) fn whole_devices(row: &Accelerator, catalog: &Catalog) -> Vec<String> {
     let driver = row.driver();
     let device_type = drivers::class(&row.class).and_then(|(_, class)| class.device_type.as_ref());

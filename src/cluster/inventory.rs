@@ -51,7 +51,7 @@ pub struct DeviceClass {
 pub struct Api {
     /// Its address, or the saved file.
     pub origin: String,
-    /// For a saved list, the oldest that can have produced it.
+    /// For a saved list, the oldest Kubernetes that can have produced it.
     pub version: KubeVersion,
     /// The `apiVersion`s of claims. A live cluster tells all of them, a saved list only the newest.
     pub versions: Vec<String>,
@@ -75,7 +75,7 @@ impl Api {
         })
     }
 
-    /// The newest version to write for whose claims the cluster takes.
+    /// The newest `kube-version` whose claims this cluster accepts.
     pub fn target(&self) -> KubeVersion {
         let newest = self.version.clamp(KubeVersion::OLDEST, KubeVersion::NEWEST);
         let is_served =
@@ -166,9 +166,9 @@ fn attach(nodes: &mut [Node], devices: &[Device], reaches: &[Reach]) {
             Reach::OwnNode => {
                 devices[device].node.iter().flat_map(|n| by_name.get(n)).copied().collect()
             }
-            Reach::Selected(terms) => {
-                (0..nodes.len()).filter(|&n| terms.matches(&nodes[n])).collect()
-            }
+            Reach::Selected(terms) => (0..nodes.len())
+                .filter(|&n| terms.matches(&nodes[n].name, &nodes[n].labels))
+                .collect(),
             Reach::AllNodes => (0..nodes.len()).collect(),
         };
         reached.into_iter().for_each(|node| nodes[node].devices.push(device));

@@ -10,7 +10,7 @@ use super::client::{Client, Connection, unless};
 use super::inventory::{Api, Inventory, release};
 use super::objects::Objects;
 
-/// Its claims had another shape; only its DeviceTaintRules are read.
+/// The alpha version. Only DeviceTaintRules are read from it, since its claims had other fields.
 const ALPHA: &str = "v1alpha3";
 /// Newest first.
 const KNOWN_VERSIONS: [&str; 4] = ["v1", "v1beta2", "v1beta1", ALPHA];

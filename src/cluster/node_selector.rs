@@ -1,10 +1,9 @@
 //! Node selector terms, as pods and ResourceSlices use them.
 
+use std::collections::BTreeMap;
 use std::fmt;
 
 use serde::Deserialize;
-
-use super::inventory::Node;
 
 #[derive(Clone, Debug, Default, Deserialize, Hash, PartialEq, Eq)]
 #[serde(default, rename_all = "camelCase")]
@@ -28,8 +27,9 @@ struct Requirement {
 }
 
 impl NodeSelector {
-    pub fn matches(&self, node: &Node) -> bool {
-        self.node_selector_terms.iter().any(|term| term.matches(node))
+    /// For the node with this name and these labels.
+    pub fn matches(&self, name: &String, labels: &BTreeMap<String, String>) -> bool {
+        self.node_selector_terms.iter().any(|term| term.matches(name, labels))
     }
 }
 
@@ -39,10 +39,10 @@ impl Term {
     }
 
     /// An empty term matches no node, and the only field that can be named is the node's name.
-    fn matches(&self, node: &Node) -> bool {
+    fn matches(&self, name: &String, labels: &BTreeMap<String, String>) -> bool {
         self.requirements().next().is_some()
-            && self.match_expressions.iter().all(|label| label.holds(node.labels.get(&label.key)))
-            && self.match_fields.iter().all(|field| field.holds(Some(&node.name)))
+            && self.match_expressions.iter().all(|label| label.holds(labels.get(&label.key)))
+            && self.match_fields.iter().all(|field| field.holds(Some(name)))
     }
 }
 

@@ -19,7 +19,7 @@ use crate::text::{SourceFile, Span};
 const MAX_SIZE: u64 = 512 << 20;
 const HOW_TO_SAVE: &str = "save it with `kubectl get nodes,deviceclasses,resourceslices -o yaml`";
 
-enum Item {
+enum SavedObject {
     Node(NodeObject),
     /// With its `apiVersion`.
     Class(Class, String),
@@ -52,13 +52,13 @@ pub fn read(path: &Path) -> Result<Inventory> {
     let (mut objects, mut versions) = (Objects::default(), Vec::new());
     for item in items.into_iter().flatten() {
         match item {
-            Item::Node(node) => objects.nodes.push(node),
-            Item::Rule(rule) => objects.rules.push(rule),
-            Item::Class(class, version) => {
+            SavedObject::Node(node) => objects.nodes.push(node),
+            SavedObject::Rule(rule) => objects.rules.push(rule),
+            SavedObject::Class(class, version) => {
                 objects.classes.push(class);
                 versions.push(version);
             }
-            Item::Slice(slice, version) => {
+            SavedObject::Slice(slice, version) => {
                 objects.slices.push(slice);
                 versions.push(version);
             }
@@ -82,8 +82,8 @@ fn version_of(nodes: &[NodeObject], apis: &[String]) -> KubeVersion {
 }
 
 /// A large cluster is one List of many megabytes, so its items are parsed apart and in parallel.
-/// Where that fails, perhaps only because the cuts were wrong, the whole decides.
-fn items_of_section(text: &str, section: Span) -> Result<Vec<Item>, yaml::Error> {
+/// If that fails, the text may have been split wrongly, so it is parsed again in one piece.
+fn items_of_section(text: &str, section: Span) -> Result<Vec<SavedObject>, yaml::Error> {
     let parts = list_entries(text, section);
     let apart: Result<Vec<_>, _> = parts.par_iter().map(|part| items_in(text, *part)).collect();
     match apart {
@@ -109,7 +109,7 @@ fn list_entries(text: &str, section: Span) -> Vec<Span> {
     entries
 }
 
-fn items_in(text: &str, span: Span) -> Result<Vec<Item>, yaml::Error> {
+fn items_in(text: &str, span: Span) -> Result<Vec<SavedObject>, yaml::Error> {
     let mut items = Vec::new();
     for document in yaml::parse_section_within(text, span, usize::MAX)? {
         collect(&document, DataPath::ROOT, document.value()?, &mut items)?;
@@ -121,7 +121,7 @@ fn collect(
     document: &Document,
     at: DataPath,
     mut value: Value,
-    items: &mut Vec<Item>,
+    items: &mut Vec<SavedObject>,
 ) -> Result<(), yaml::Error> {
     if value["items"].is_array() {
         return collect(document, at.key("items"), value["items"].take(), items);
@@ -133,10 +133,10 @@ fn collect(
     let (kind, name) = (value["kind"].text().to_owned(), value.name().to_owned());
     let version = value["apiVersion"].text().to_owned();
     let item = match (value.group(), kind.as_str()) {
-        ("", "Node") => decode(value).map(Item::Node),
-        (GROUP, "DeviceClass") => decode(value).map(|class| Item::Class(class, version)),
-        (GROUP, "ResourceSlice") => decode(value).map(|slice| Item::Slice(slice, version)),
-        (GROUP, "DeviceTaintRule") => decode(value).map(Item::Rule),
+        ("", "Node") => decode(value).map(SavedObject::Node),
+        (GROUP, "DeviceClass") => decode(value).map(|class| SavedObject::Class(class, version)),
+        (GROUP, "ResourceSlice") => decode(value).map(|slice| SavedObject::Slice(slice, version)),
+        (GROUP, "DeviceTaintRule") => decode(value).map(SavedObject::Rule),
         _ => return Ok(()),
     };
     items.push(item.map_err(|error| yaml::Error {

@@ -96,9 +96,7 @@ fn each_overlay_is_judged_with_its_patches() {
     assert_eq!(rows.collect::<Value>(), json!([["prod", true], ["test", false]]));
 }
 
-#[test]
-fn a_chart_is_judged_with_its_default_values() {
-    let template = "apiVersion: v1
+const CHART_POD: &str = "apiVersion: v1
 kind: Pod
 metadata:
   name: {{ .Release.Name }}-app
@@ -109,29 +107,43 @@ spec:
   {{- end }}
   containers:
     - name: main
+      image: app
       resources:
         {{- toYaml .Values.resources | nindent 8 }}
 ";
-    let rows = |template: &str, gpus: usize| {
-        let tree = tree(&inventory(&[Node::pcie("a")]), &[]);
-        tree.write("chart/Chart.yaml", "apiVersion: v2\nname: chart\nversion: 1.0.0\n")
-            .write(
-                "chart/values.yaml",
-                format!("resources:\n  limits:\n    nvidia.com/gpu: {gpus}\n"),
-            )
-            .write("chart/templates/pod.yaml", template);
-        let report = report(&tree, &[]);
-        items(&report["workloads"])
-            .iter()
-            .map(|row| json!([row["fits"], row["tier"]]))
-            .collect::<Value>()
-    };
-    assert_eq!(
-        rows(&template.replace("pool: spot", "kubernetes.io/hostname: a"), 2),
-        json!([[true, "pcie"]])
-    );
-    assert_eq!(rows(template, 9), json!([[false, null]]));
-    assert_eq!(rows(template, 2), json!([[null, null]]));
+
+/// The only row for a chart with one template, on a node with eight GPUs.
+fn chart_row(template: &str, gpus: usize, spot: bool) -> Value {
+    let tree = tree(&inventory(&[Node::pcie("a")]), &[]);
+    let values = json!({"spot": spot, "resources": {"limits": {"nvidia.com/gpu": gpus}}});
+    tree.write("chart/Chart.yaml", "apiVersion: v2\nname: chart\nversion: 1.0.0\n")
+        .write("chart/values.yaml", to_yaml(&[values]))
+        .write("chart/templates/pod.yaml", template);
+    let report = report(&tree, &[]);
+    let [row] = items(&report["workloads"]) else { panic!("{report}") };
+    row.clone()
+}
+
+#[test]
+fn a_chart_is_judged_by_what_it_renders() {
+    assert_eq!(chart_row(CHART_POD, 2, false)["tier"], "pcie");
+    assert_eq!(chart_row(CHART_POD, 9, false)["fits"], false);
+    let spot = chart_row(CHART_POD, 2, true);
+    assert_eq!(spot["fits"], false);
+    assert_mentions(&text(&spot["reason"]), "its node selector pool=spot");
+}
+
+#[test]
+fn a_chart_is_unknown_only_where_a_doubt_touches_the_placement() {
+    let missing = r#"{{ include "missing" . }}"#;
+    let image = CHART_POD.replace("image: app", &format!("image: {missing}"));
+    assert_eq!(chart_row(&image, 2, false)["tier"], "pcie");
+
+    let pool = CHART_POD.replace("pool: spot", &format!("pool: {missing}"));
+    let row = chart_row(&pool, 2, true);
+    assert_eq!(row["fits"], Value::Null);
+    assert_mentions(&text(&row["reason"]), "its `nodeSelector` is not known");
+    assert_eq!(chart_row(&pool, 9, true)["fits"], false);
 }
 
 #[test]

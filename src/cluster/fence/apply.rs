@@ -7,8 +7,9 @@ use anyhow::{Context, Result, bail, ensure};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 use serde_json::{Value, json};
 
+use super::effect::Effect;
 use super::holders::{Fate, Holder, holders};
-use super::rule::{Effect, Fence, HAS_DRY_RUN, names_only};
+use super::rule::{Fence, HAS_DRY_RUN, names_only};
 use crate::cluster::live::Cluster;
 use crate::cluster::objects::TaintRule;
 use crate::text::printable;
@@ -163,7 +164,7 @@ impl Application<'_> {
                 let mut patch = object;
                 patch["spec"]["taint"]["value"] = json!(fence.taint.value);
                 if rule.spec.taint.effect != fence.taint.effect {
-                    // Tolerations count from this time, which the server sets anew once it is gone.
+                    // `tolerationSeconds` count from `timeAdded`. Clearing it makes the server set it to now.
                     patch["spec"]["taint"]["timeAdded"] = Value::Null;
                 }
                 client.merge(&self.path()?, &patch)

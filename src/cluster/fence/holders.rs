@@ -75,7 +75,7 @@ pub struct Holder {
 }
 
 impl Holder {
-    /// Eviction is a deletion; how long the containers then take to stop is the pod's affair.
+    /// A pod counts as evicted once its deletion has begun, however long its containers take to stop.
     /// A consumer that is not a pod cannot be watched, and the rule's status has to tell.
     pub fn is_evicted(&self, cluster: &Cluster) -> Result<bool> {
         if !self.is_pod {

@@ -1,48 +1,22 @@
 //! The DeviceTaintRule that fences one device.
 
 use anyhow::{Context, Result, bail, ensure};
-use clap::ValueEnum;
 use serde_json::{Value, json};
 
-use super::XIDS;
+use super::effect::Effect;
+use super::xid::XIDS;
 use crate::cluster::device::DeviceId;
 use crate::cluster::objects::TaintSelector;
-use crate::cluster::taint::{NO_EFFECT, NO_EXECUTE, NO_SCHEDULE, Taint};
+use crate::cluster::taint::Taint;
 use crate::dra::{KubeVersion, is_label_key, is_label_value, is_subdomain};
 use crate::text::short_hash;
 
 const DEFAULT_KEY: &str = "gpu2dra/fenced";
 /// Lets `fence list` notice that the card behind a device name has been replaced.
 pub const UUID_ANNOTATION: &str = "gpu2dra/device-uuid";
-/// The effect `None`, a rule's status, and tolerations that hold off an eviction came together.
+/// The first version with the effect `None`, with a status on rules, and with tolerations that
+/// delay an eviction.
 pub const HAS_DRY_RUN: KubeVersion = KubeVersion(35);
-
-/// Mildest first.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, ValueEnum)]
-#[value(rename_all = "verbatim")]
-pub enum Effect {
-    /// Only marks the device (from 1.35)
-    None,
-    /// Keeps new pods off the device
-    NoSchedule,
-    /// Also evicts the pods that hold it
-    NoExecute,
-}
-
-impl Effect {
-    /// Kubernetes treats an effect that it does not know as `None`.
-    pub(super) fn of(taint: &Taint) -> Self {
-        Self::from_str(&taint.effect, false).unwrap_or(Self::None)
-    }
-
-    fn name(self) -> &'static str {
-        match self {
-            Self::None => NO_EFFECT,
-            Self::NoSchedule => NO_SCHEDULE,
-            Self::NoExecute => NO_EXECUTE,
-        }
-    }
-}
 
 /// What the user says about the rule, apart from its device.
 #[derive(clap::Args)]

@@ -53,7 +53,7 @@ fn selection(selector: &TaintSelector) -> String {
     parts.map(|part| part.as_deref().unwrap_or("*")).join("/")
 }
 
-/// What is worth saying where a rule does not match just the one card that it was made for.
+/// A remark on a rule that no longer matches exactly the card that it was made for.
 fn reach(rule: &TaintRule, inventory: &Inventory) -> Option<String> {
     let selector = &rule.spec.device_selector;
     let is_empty = selection(selector) == "*/*/*"

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 
 use serde::Deserialize;
 
-use super::Effect;
+use super::effect::Effect;
 
 pub static XIDS: LazyLock<Xids> =
     LazyLock::new(|| toml::from_str(include_str!("xids.toml")).expect("xids.toml is valid"));

@@ -7,7 +7,7 @@ use super::allocator::NodeSupply;
 use super::demand::Demand;
 use super::offers::Offers;
 use super::outcome::{self, Outcome};
-use super::shapes::{NodeShapes, View};
+use super::shapes::{NodeShapes, RelevantAttributes};
 use crate::catalog::Catalog;
 use crate::cluster::inventory::Inventory;
 use crate::cluster::selector::Fault;
@@ -19,7 +19,7 @@ pub(super) struct Bench<'a> {
     pub catalog: &'a Catalog,
     pub levels: Levels,
     offers: Offers<'a>,
-    shapes: HashMap<View, Arc<NodeShapes>>,
+    shapes: HashMap<RelevantAttributes, Arc<NodeShapes>>,
 }
 
 /// One demand, and what is known so far of how it fares on each shape of node.
@@ -36,13 +36,14 @@ impl<'a> Bench<'a> {
     }
 
     pub fn open(&mut self, demand: Demand) -> Result<Case, Fault> {
-        let mut view = View::default();
+        let mut relevant = RelevantAttributes::default();
         for alternative in demand.all_alternatives() {
-            view.selected.extend(self.offers.attributes_read(alternative)?);
+            relevant.selected.extend(self.offers.attributes_read(alternative)?);
         }
-        view.constrained.extend(demand.constraints.iter().map(|rule| rule.attribute.clone()));
-        let classify = |view: &View| Arc::new(NodeShapes::new(self.inventory, view));
-        let shapes = self.shapes.entry(view).or_insert_with_key(classify).clone();
+        relevant.constrained.extend(demand.constraints.iter().map(|rule| rule.attribute.clone()));
+        let classify =
+            |relevant: &RelevantAttributes| Arc::new(NodeShapes::new(self.inventory, relevant));
+        let shapes = self.shapes.entry(relevant).or_insert_with_key(classify).clone();
         Ok(Case { demand, outcomes: vec![None; shapes.shapes.len()], shapes })
     }
 

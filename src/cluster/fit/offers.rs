@@ -24,7 +24,7 @@ pub enum Standing {
 
 pub type Offer = Result<Standing, Fault>;
 
-struct Memo {
+struct CachedSelector {
     selector: Selector,
     by_device: HashMap<usize, Result<bool, Fault>>,
 }
@@ -34,7 +34,7 @@ pub struct Offers<'a> {
     inventory: &'a Inventory,
     /// Every attribute that some device has.
     attributes: BTreeSet<String>,
-    memos: HashMap<String, Memo>,
+    memos: HashMap<String, CachedSelector>,
 }
 
 impl<'a> Offers<'a> {
@@ -98,7 +98,7 @@ impl<'a> Offers<'a> {
     fn rejection(&mut self, selectors: &[String], index: usize) -> Result<Option<usize>, Fault> {
         let device = &self.inventory.devices[index];
         for (position, text) in selectors.iter().enumerate() {
-            let Memo { selector, by_device } = self.memo(text);
+            let CachedSelector { selector, by_device } = self.memo(text);
             if !by_device.entry(index).or_insert_with(|| selector.matches(device)).clone()? {
                 return Ok(Some(position));
             }
@@ -106,8 +106,9 @@ impl<'a> Offers<'a> {
         Ok(None)
     }
 
-    fn memo(&mut self, text: &str) -> &mut Memo {
-        let compile = || Memo { selector: Selector::compile(text), by_device: HashMap::new() };
+    fn memo(&mut self, text: &str) -> &mut CachedSelector {
+        let compile =
+            || CachedSelector { selector: Selector::compile(text), by_device: HashMap::new() };
         self.memos.entry(text.to_owned()).or_insert_with(compile)
     }
 }

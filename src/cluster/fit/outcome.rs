@@ -1,4 +1,4 @@
-//! What the devices that a pod would get on one node amount to.
+//! The tier of the devices that a pod would get on one node, and whether the driver accepts them.
 
 use super::allocator::{NodeSupply, Pick, allocate};
 use super::demand::not_modelled;
@@ -53,8 +53,8 @@ fn may_share(supply: &NodeSupply) -> bool {
         && offers.any(|(offer, device)| device.shareable && *offer == Ok(Standing::Eligible))
 }
 
-/// The worst among the requests. A lone device with no constraint is close to nothing, and counts
-/// only where there is no other request.
+/// The worst tier among the requests. A request for one device with no constraint has no tier of
+/// its own, and gives `any` only if no other request has one.
 fn tier(picks: &[Pick], supply: &NodeSupply, levels: &Levels) -> Option<Tier> {
     let tiers = picks.chunk_by(|a, b| a.request == b.request).filter_map(|request| {
         guarantee(&request[0], supply, levels).or((request.len() > 1).then_some(Tier::Any))

@@ -23,7 +23,7 @@ const OF_DAEMONS: [&str; 4] = [
     "node.kubernetes.io/pid-pressure",
 ];
 
-/// What cannot be read is left out, so a node that it excludes is excluded for sure.
+/// Fields that cannot be read are left out, so a node that this excludes is certainly excluded.
 #[derive(Default, Hash, PartialEq, Eq)]
 pub struct Placement {
     node_name: String,
@@ -104,7 +104,8 @@ impl Placement {
             return Some(Exclusion::Name(&self.node_name));
         }
         let label = self.labels.iter().find(|&(key, value)| node.labels.get(key) != Some(value));
-        let affinity = || self.affinity.as_ref().filter(|terms| !terms.matches(node));
+        let affinity =
+            || self.affinity.as_ref().filter(|terms| !terms.matches(&node.name, &node.labels));
         let spread = || self.spread.iter().find(|key| !node.labels.contains_key(*key));
         let repels = |taint: &&Taint| {
             taint.repels(&self.tolerations)
@@ -132,7 +133,9 @@ impl Placement {
         if is_final && field.value.is_null() {
             return None;
         }
-        DataPath::walk(field.value, &mut |_, part| is_final &= !part.text().contains(['$', '{']));
+        // Names, labels and quantities are ASCII.
+        let is_foreign = |c: char| matches!(c, '$' | '{') || !c.is_ascii();
+        DataPath::walk(field.value, &mut |_, part| is_final &= !part.text().contains(is_foreign));
         let read = decode(field.value.clone()).ok().filter(|_| is_final);
         if read.is_none() {
             self.cannot_read(name, field.doubt_within());

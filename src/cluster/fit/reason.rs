@@ -66,7 +66,7 @@ fn commonest(exclusions: &[Exclusion]) -> String {
     listing(named.chain((counts.len() > MAX_EXCLUSIONS).then(|| "more".into())), "or")
 }
 
-/// Blames the first request that fails by itself, by way of its last and most lenient alternative.
+/// Explains the first request that cannot be met even alone, using its last, most lenient alternative.
 fn shortage(bench: &Bench, supplies: &[NodeSupply]) -> String {
     let requests = &supplies[0].demand.requests;
     let of_request = |request: usize| {

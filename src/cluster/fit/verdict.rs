@@ -32,7 +32,7 @@ impl From<Fault> for Verdict {
 }
 
 impl Verdict {
-    /// For a workload with two kinds of pod, which needs both: the worse tier, and either's nodes.
+    /// For a workload that needs two kinds of pod: the worse of their tiers, and the nodes of both.
     pub fn and(self, other: Self) -> Self {
         match (self, other) {
             (never @ Self::Never(_), _) | (_, never @ Self::Never(_)) => never,

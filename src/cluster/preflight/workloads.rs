@@ -73,6 +73,7 @@ pub fn judge(
         }
     }
     for (workload, refusal) in unjudged(plan, &judged) {
+        tracing::debug!("preflight: no source renders {} {}", workload.kind, workload.name);
         let doubt = Verdict::Unknown(NOT_RENDERED.into());
         rows.push(row(workload.into(), refused(doubt, refusal), None));
     }

@@ -4,6 +4,7 @@
 mod compile;
 mod library;
 mod memo;
+mod operations;
 mod parse;
 mod published;
 mod reads;

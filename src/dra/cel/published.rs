@@ -10,7 +10,7 @@ pub enum Presence {
     Always(ValueType),
     /// Some devices lack it. The text says which have it.
     Sometimes(ValueType, String),
-    /// None has it. `is_real` tells another device's name from one that no driver knows.
+    /// No device has it. `is_real` says whether other kinds of device have such a name.
     Never {
         reason: String,
         advice: String,

@@ -40,7 +40,7 @@ pub struct Read {
     pub name: Name,
     /// True for `has()`, `in` and `.?`, which do not fail on a missing name.
     pub is_test: bool,
-    /// What holds whenever a failure of this read would be the selector's result.
+    /// What the tests around it guarantee, such as a `has()` that guards it.
     pub given: Vec<Fact>,
 }
 

@@ -8,7 +8,7 @@ use crate::catalog::drivers::ValueType;
 pub enum Type {
     /// Not known here. It fits everything, so doubt never becomes a finding.
     Unknown,
-    /// Not known to the API server either, which does not take it for the result.
+    /// CEL's `dyn`. The API server rejects a selector whose result has this type.
     Dyn,
     /// An attribute. It fits everything for the API server; the driver decides its real type.
     Attribute(Option<ValueType>),
