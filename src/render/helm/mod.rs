@@ -1,1 +1,21 @@
-//! Renders a chart as Helm does, offline.
+//! Renders Helm charts as Helm does, offline, and tells where each printed byte comes from.
+//!
+//! `chart` reads files, `release` merges values and orders templates, `eval` runs them with the
+//! `functions`, and `output` reads the printed text as objects. What cannot be known offline is
+//! carried along as a guess that says why it is one.
+
+mod budget;
+mod chart;
+mod eval;
+mod functions;
+mod output;
+mod release;
+mod rendering;
+mod value;
+mod version;
+
+pub use chart::{Chart, Library, MissingDependency, Subchart, Template, Values};
+pub use eval::{Condition, Failure};
+pub use output::{Piece, Printed, PrintedObject, Trail, Unparsed};
+pub use release::Release;
+pub use rendering::{Rendering, render};

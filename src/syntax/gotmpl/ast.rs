@@ -5,6 +5,8 @@ use crate::text::Span;
 #[derive(Debug)]
 pub struct Node {
     pub span: Span,
+    /// For text, what the trim markers beside it leave of `span`.
+    pub trimmed: Span,
     pub kind: NodeKind,
 }
 

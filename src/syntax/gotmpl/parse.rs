@@ -4,6 +4,7 @@ use tree_sitter::{Node as Concrete, Parser};
 use tree_sitter_language::LanguageFn;
 
 use super::ast::{Branch, Command, Keyword, Node, NodeKind, Operand, Pipeline, Tag, Term};
+use super::literal::unquote;
 use crate::text::Span;
 
 /// How deep blocks and parentheses may nest, so that walking the tree cannot overflow the stack.
@@ -37,14 +38,49 @@ pub fn parse(text: &str) -> Result<Vec<Node>, SyntaxError> {
         children(root).into_iter().map(|node| reader.node(node)).collect::<Result<_, _>>()?;
     // tree-sitter skips a byte order mark, which is text like any other here.
     match nodes.first_mut() {
-        Some(Node { span, kind: NodeKind::Text }) => span.start = 0,
+        Some(Node { span, kind: NodeKind::Text, .. }) => span.start = 0,
         Some(Node { span: Span { start: end @ 1.., .. }, .. }) => {
             let span = Span { start: 0, end: *end };
-            nodes.insert(0, Node { span, kind: NodeKind::Text });
+            nodes.insert(0, Node { span, trimmed: span, kind: NodeKind::Text });
         }
         _ => {}
     }
+    trim(text, &mut nodes, false, false);
     Ok(nodes)
+}
+
+/// Applies the trim markers. The flags are those of the tags around `nodes`.
+fn trim(text: &str, nodes: &mut [Node], trims_first: bool, trims_last: bool) {
+    const SPACE: [char; 4] = [' ', '\t', '\r', '\n'];
+    let mut trims_start = trims_first;
+    for at in 0..nodes.len() {
+        let trims_end = (nodes.get(at + 1))
+            .map_or(trims_last, |next| next.outer_tags().is_some_and(|(tag, _)| tag.trims_left));
+        let node = &mut nodes[at];
+        let (branches, end) = match &mut node.kind {
+            NodeKind::Control { branches, end } => (branches.as_mut_slice(), *end),
+            NodeKind::Define { body, end, .. } => (std::slice::from_mut(body), *end),
+            NodeKind::Text => {
+                let whole = node.span.of(text);
+                let rest = if trims_start { whole.trim_start_matches(SPACE) } else { whole };
+                let kept = if trims_end { rest.trim_end_matches(SPACE) } else { rest };
+                let start = node.span.end - rest.len();
+                node.trimmed = Span::new(start, start + kept.len());
+                trims_start = false;
+                continue;
+            }
+            NodeKind::Comment(tag)
+            | NodeKind::Action(tag, _)
+            | NodeKind::Call { tag, .. }
+            | NodeKind::Jump(tag) => (&mut [][..], *tag),
+        };
+        let mut closing = end;
+        for branch in branches.iter_mut().rev() {
+            trim(text, &mut branch.nodes, branch.tag.trims_right, closing.trims_left);
+            closing = branch.tag;
+        }
+        trims_start = end.trims_right;
+    }
 }
 
 fn first_error(root: Concrete) -> SyntaxError {
@@ -141,7 +177,7 @@ impl Reader<'_> {
             },
             _ => self.nested(node, |reader| reader.block(node))?,
         };
-        Ok(Node { span: span(node), kind })
+        Ok(Node { span: span(node), trimmed: span(node), kind })
     }
 
     fn block(&mut self, node: Concrete) -> Result<NodeKind, SyntaxError> {
@@ -212,9 +248,4 @@ impl Reader<'_> {
             fields: fields.map(|&field| self.source(field)[1..].to_owned()).collect(),
         })
     }
-}
-
-/// JSON has the escapes that charts use. A string with one of Go's rarer ones stays as written.
-fn unquote(literal: &str) -> String {
-    serde_json::from_str(literal).unwrap_or_else(|_| literal[1..literal.len() - 1].to_owned())
 }
