@@ -11,11 +11,13 @@ mod preflight;
 mod progress;
 #[cfg(test)]
 mod reference;
+mod render;
 mod review;
 mod session;
 
 use std::ffi::OsString;
 use std::io::{self, BufWriter, Write};
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::Result;
@@ -42,6 +44,10 @@ struct Cli {
     /// Log to standard error what was found, rendered, skipped and decided
     #[arg(short, long, global = true, help_heading = "Options")]
     verbose: bool,
+
+    /// Print what a chart renders to with these values, as JSON. For tests; it may change
+    #[arg(long, hide = true, num_args = 1.., value_name = "CHART [VALUES]")]
+    render_chart: Vec<PathBuf>,
 }
 
 #[derive(Subcommand)]
@@ -96,6 +102,9 @@ pub fn run(args: impl IntoIterator<Item = impl Into<OsString> + Clone>) -> ExitC
 }
 
 fn dispatch(cli: Cli) -> Result<Status> {
+    if let Some((chart, values)) = cli.render_chart.split_first() {
+        return render::run(chart, values);
+    }
     match cli.command {
         None => migrate::run(cli.migrate),
         Some(Command::Review(args)) => review::run(args),
