@@ -2,8 +2,8 @@
 
 use serde_json::Value;
 
-use super::Planned;
 use super::namesakes::{Claimed, Salts};
+use super::planned::Planned;
 use crate::config::Settings;
 use crate::migrate::Context;
 use crate::migrate::findings::{LEGACY_LIMIT, unsafe_edit};
@@ -81,7 +81,7 @@ pub(super) fn plan(
             }),
         }
     }
-    // Readers disagree on which of two equal keys counts, so the hidden one may be the real limit.
+    // To another reader than kubectl, the hidden entry may be the one that counts.
     if let Some(finding) = hidden_limit(cx, file, &shadowed) {
         match planned.plan.migrations.pop() {
             Some(migration) => planned.plan.refuse(migration, |_| finding.clone()),
@@ -99,7 +99,8 @@ fn hidden_limit(cx: &Context, file: &SourceFile, shadowed: &[(Span, Span)]) -> O
         migrate::written_limits(&format!("limits {entry}"), &cx.config.catalog).next().is_some()
     };
     let (key, _) = shadowed.iter().copied().find(|(_, entry)| has_limit(entry.of(&file.text)))?;
-    Some(unsafe_edit(Location::new(file, key), &format!("duplicate key `{}`", key.of(&file.text))))
+    let name = key.of(&file.text);
+    Some(unsafe_edit(Location::new(file, key), &format!("duplicate key `{name}`")))
 }
 
 /// Confirmed edits that put each migrated object at its path, with its templates in front of it.

@@ -2,12 +2,15 @@
 
 mod document;
 mod namesakes;
+mod planned;
 
 use std::path::Path;
 use std::sync::Arc;
 
-use namesakes::{Claimed, Salts};
+use namesakes::Salts;
+use planned::Planned;
 use rayon::prelude::*;
+use tracing::debug;
 
 use super::Source;
 use crate::config::Config;
@@ -18,7 +21,7 @@ use crate::model::{DataPath, Location, Plan};
 use crate::render::Bundle;
 use crate::render::bundle::Object;
 use crate::repository::{Format, Repository, Topics};
-use crate::syntax::yaml;
+use crate::syntax::yaml::{self, Document};
 use crate::text::{SourceFile, Span};
 
 /// A task takes at least this many documents of one file.
@@ -72,29 +75,14 @@ impl Source for Plain {
             .filter(|path| is_manifest(path) && cx.repository.mentions(path, topics));
         let bundle = |file: Arc<SourceFile>| {
             let sections = sections(cx, &file).filter(|(_, found)| found.any_of(topics));
-            let documents = sections.flat_map_iter(|(section, _)| {
-                yaml::parse_section(&file.text, section).unwrap_or_default()
-            });
-            let objects = documents
+            let parsed = sections
+                .flat_map_iter(|(section, _)| documents(&file, section).unwrap_or_default());
+            let objects = parsed
                 .flat_map_iter(|document| Object::all_in(&file, &document, &cx.config.catalog))
                 .collect();
             Bundle { path: file.path.to_path_buf(), objects }
         };
         files.filter_map(|path| cx.repository.read(path).ok()).map(bundle).collect()
-    }
-}
-
-#[derive(Default)]
-struct Planned {
-    plan: Plan,
-    claimed: Vec<Claimed>,
-}
-
-impl Planned {
-    fn join(mut self, other: Self) -> Self {
-        self.plan.absorb(other.plan);
-        self.claimed.extend(other.claimed);
-        self
     }
 }
 
@@ -106,11 +94,17 @@ fn sections<'a>(
     sections.map(|section| (section, cx.repository.topics_of(file, section)))
 }
 
+fn documents(file: &SourceFile, section: Span) -> Result<Vec<Document<'_>>, yaml::Error> {
+    let documents = yaml::parse_section(&file.text, section)?;
+    Ok(documents.into_iter().map(Document::as_kubectl_reads).collect())
+}
+
 fn plan_file(cx: &Context, path: &Path, salts: &Salts) -> Planned {
     let reported =
         |findings| Planned { plan: Plan { findings, ..Plan::default() }, claimed: Vec::new() };
     let is_text = matches!(Format::of(path), Format::Script | Format::Template);
     if !is_text && !is_manifest(path) {
+        debug!("{}: skipped, because it is code that no cdk8s project holds", path.display());
         return Planned::default();
     }
     let file = match cx.repository.read(path) {
@@ -129,8 +123,8 @@ fn plan_file(cx: &Context, path: &Path, salts: &Salts) -> Planned {
     }
     let settings = cx.config.settings(path);
     let plan_section = |(section, topics): (Span, Topics)| {
-        let documents = yaml::parse_section(&file.text, section)?;
-        let mut relevant = documents.iter().filter(|_| topics.any_of(Topics::ACCELERATOR));
+        let parsed = documents(&file, section)?;
+        let mut relevant = parsed.iter().filter(|_| topics.any_of(Topics::ACCELERATOR));
         relevant.try_fold(Planned::default(), |all, document| {
             Ok(all.join(document::plan(cx, &file, document, &settings, salts)?))
         })
@@ -144,7 +138,10 @@ fn plan_file(cx: &Context, path: &Path, salts: &Salts) -> Planned {
             planned.claimed.shrink_to_fit();
             planned
         }
-        Err(_) if !names_anything(cx, &file.text) => Planned::default(),
+        Err(_) if !names_anything(cx, &file.text) => {
+            debug!("{}: skipped, because it does not parse and names no resource", path.display());
+            Planned::default()
+        }
         Err(error) => reported(vec![unparsable(&file, &error)]),
     }
 }
@@ -153,9 +150,14 @@ fn plan_file(cx: &Context, path: &Path, salts: &Salts) -> Planned {
 fn names_anything(cx: &Context, text: &str) -> bool {
     let mut words = text.split(|c: char| !c.is_ascii_alphanumeric() && !"./_-".contains(c));
     words.any(|word| {
-        let is_accelerator = |word: &str| {
-            cx.config.catalog.resource(word).is_some() && !word.starts_with("nvidia.com/gpu.")
+        let catalog = &cx.config.catalog;
+        // A node label may extend a resource's name, as `nvidia.com/gpu.product` does.
+        let is_label = |word: &str| {
+            let mut rests =
+                catalog.accelerators().filter_map(|row| word.strip_prefix(&row.resource));
+            rests.any(|rest| rest.starts_with('.'))
         };
+        let is_accelerator = |word: &str| catalog.resource(word).is_some() && !is_label(word);
         is_accelerator(word.trim_start_matches("requests."))
             || word.starts_with("resource.k8s.io/")
             || word == "resourceClaims"

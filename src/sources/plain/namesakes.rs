@@ -37,18 +37,51 @@ impl Claimed {
     fn clashes_with(&self, other: &Self) -> bool {
         let may_meet =
             self.namespace.as_ref().zip(other.namespace.as_ref()).is_none_or(|(a, b)| a == b);
-        may_meet && (self.name.is_none() || (&self.kind, &self.name) != (&other.kind, &other.name))
+        may_meet && (self.name.is_none() || !self.is_copy_of(other))
+    }
+
+    fn is_copy_of(&self, other: &Self) -> bool {
+        (&self.kind, &self.name) == (&other.kind, &other.name)
+    }
+}
+
+/// The workloads that have one template's name: at most one in each namespace.
+#[derive(Default)]
+struct Holders<'a> {
+    by_namespace: HashMap<Option<&'a str>, &'a Claimed>,
+    /// The first, and the first that is no copy of it. Whatever could be in any namespace and clashes
+    /// with some holder clashes with one of these.
+    earliest: Vec<&'a Claimed>,
+}
+
+impl<'a> Holders<'a> {
+    fn rival(&self, wanted: &Claimed) -> Option<&'a Claimed> {
+        let clashes = |holder: &&Claimed| wanted.clashes_with(holder);
+        match wanted.namespace.as_deref() {
+            None => self.earliest.iter().copied().find(clashes),
+            own => [own, None]
+                .iter()
+                .filter_map(|name| self.by_namespace.get(name).copied())
+                .find(clashes),
+        }
+    }
+
+    fn add(&mut self, holder: &'a Claimed) {
+        self.by_namespace.entry(holder.namespace.as_deref()).or_insert(holder);
+        if self.earliest.len() < 2 && self.earliest.iter().all(|first| !holder.is_copy_of(first)) {
+            self.earliest.push(holder);
+        }
     }
 }
 
 /// For each file. The first workload to want a name keeps it.
 pub(super) fn salts<'a>(files: impl Iterator<Item = (&'a Path, &'a [Claimed])>) -> Vec<Salts> {
-    let mut holders: HashMap<&str, Vec<&Claimed>> = HashMap::new();
+    let mut holders: HashMap<&str, Holders> = HashMap::new();
     let of_file = |(path, claimed): (&Path, &'a [Claimed])| {
         let mut salts = Salts::new();
         for wanted in claimed {
             let earlier = holders.entry(wanted.template.as_str()).or_default();
-            match earlier.iter().find(|holder| wanted.clashes_with(holder)) {
+            match earlier.rival(wanted) {
                 Some(holder) if holder.kind != wanted.kind && wanted.name.is_some() => {
                     salts.insert(wanted.offset, wanted.kind.as_str().to_ascii_lowercase());
                 }
@@ -58,8 +91,7 @@ pub(super) fn salts<'a>(files: impl Iterator<Item = (&'a Path, &'a [Claimed])>) 
                         short_hash(&format!("{} {}", path.display(), wanted.offset)),
                     );
                 }
-                None if earlier.iter().any(|holder| holder.namespace == wanted.namespace) => {}
-                None => earlier.push(wanted),
+                None => earlier.add(wanted),
             }
         }
         salts

@@ -12,6 +12,12 @@ const PRAGMAS: [&str; 3] = ["gpu2dra:", "yaml-language-server:", "# Source: "];
 impl Document<'_> {
     /// Puts new documents in front of this one, below the file's header comment.
     fn prepend(&self, values: &[&Value]) -> Edit {
+        if self.is_in_json_stream() {
+            let (style, content) = (self.style(), self.content());
+            let flow = Flow { style: &style, lines: indentation_step(content.of(self.text)) };
+            let objects = values.iter().map(|value| flow.value(value, "") + style.newline);
+            return Edit::insert(content.start, objects.collect::<String>());
+        }
         let style = super::Style { json: false, ..self.style() };
         let offset = self.place_in_front();
         let separator = format!("---{}", style.newline);
@@ -57,11 +63,19 @@ impl Document<'_> {
         self.marker.is_none() && self.span.len() == self.text.len() && self.style().json
     }
 
+    /// Whether another JSON object adjoins this one, with no `---` between them.
+    fn is_in_json_stream(&self) -> bool {
+        let (before, after) = (&self.text[..self.span.start], &self.text[self.span.end..]);
+        self.marker.is_none()
+            && self.style().json
+            && (before.trim_ascii_end().ends_with('}') || after.starts_with('{'))
+    }
+
     /// Turns a JSON file into a `List` of `values` and of its own object after `edits`.
     fn enlist(&self, values: &[&Value], edits: &[Edit]) -> Option<Edit> {
         let (style, content) = (self.style(), self.content());
         let own = content.edited(self.text, edits)?;
-        let step = own.lines().nth(1).map(|line| lines::indentation(line, 0));
+        let step = indentation_step(&own);
         let flow = Flow { style: &style, lines: step };
         let list = flow.value(&list(values, &Value::Null), "");
         let (before, after) = list.rsplit_once("null")?;
@@ -78,6 +92,9 @@ impl Document<'_> {
             .ok_or_else(|| failure("two edits overlap".into()))?;
         let documents = parse(&edited)
             .map_err(|error| failure(format!("the result does not parse ({})", error.message)))?;
+        let later_merge_wins = self.later_merge_wins;
+        let documents =
+            Vec::from_iter(documents.into_iter().map(|read| Document { later_merge_wins, ..read }));
         let holds = |(document, value): (&Document, &&Value)| document.holds(Self::ROOT, value);
         if documents.len() != expected.len() || !documents.iter().zip(expected).all(holds) {
             return Err(failure("the result would not hold the intended data".into()));
@@ -121,6 +138,11 @@ impl Document<'_> {
         objects.push(desired);
         self.confirm(&edits, &objects).map(|()| edits)
     }
+}
+
+/// `None` for JSON on one line.
+fn indentation_step(json: &str) -> Option<&str> {
+    json.lines().nth(1).map(|line| lines::indentation(line, 0))
 }
 
 fn list(first: &[&Value], last: &Value) -> Value {

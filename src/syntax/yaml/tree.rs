@@ -1,6 +1,7 @@
 //! The syntax tree of one document.
 
 use std::borrow::Cow;
+use std::collections::HashSet;
 use std::sync::OnceLock;
 
 use granit_parser::ScalarKind;
@@ -21,6 +22,8 @@ pub struct Document<'a> {
     pub marker: Option<Span>,
     pub comments: Vec<Span>,
     pub(super) style: OnceLock<Style>,
+    /// Whether a `<<` also overrides the keys above it.
+    pub(super) later_merge_wins: bool,
     /// The root comes first.
     pub(super) nodes: Vec<Node<'a>>,
 }
@@ -45,18 +48,18 @@ pub(super) enum Kind<'a> {
     },
     Mapping {
         flow: bool,
-        entries: Vec<Entry>,
+        entries: Vec<Child>,
     },
     Sequence {
         flow: bool,
-        entries: Vec<Entry>,
+        entries: Vec<Child>,
     },
     Alias(Id),
 }
 
 /// A mapping's key and value, or a sequence's item.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) struct Entry {
+pub(super) struct Child {
     pub key: Option<Id>,
     pub value: Id,
     /// From the key or dash to the end of the value.
@@ -67,6 +70,11 @@ pub(super) struct Entry {
 
 impl<'a> Document<'a> {
     pub(super) const ROOT: Id = 0;
+
+    /// To kubectl, a `<<` overrides the keys above it. To the YAML standard and to kustomize, it does not.
+    pub fn as_kubectl_reads(self) -> Self {
+        Self { later_merge_wins: true, ..self }
+    }
 
     /// The root value's text.
     pub fn content(&self) -> Span {
@@ -81,12 +89,12 @@ impl<'a> Document<'a> {
 
     /// The text of the value at `path`. An alias at the end of the path is not followed.
     pub fn value_span(&self, path: &DataPath) -> Option<Span> {
-        let entries: Vec<Entry> = self.follow(path).collect();
+        let entries: Vec<Child> = self.follow(path).collect();
         let id = entries.last().map_or(Self::ROOT, |entry| entry.value);
         (entries.len() == path.0.len()).then(|| self.nodes[id].span)
     }
 
-    /// Entries that a later one with the same key hides, each as its key and its whole text.
+    /// Entries that a later one hides, each as its key and its whole text.
     pub fn shadowed(&self) -> Vec<(Span, Span)> {
         let mappings = self.nodes.iter().filter_map(|node| match &node.kind {
             Kind::Mapping { entries, .. } => Some(entries),
@@ -97,8 +105,22 @@ impl<'a> Document<'a> {
         hidden.filter_map(|entry| Some((self.nodes[entry.key?].span, entry.span))).collect()
     }
 
-    /// The indices of the entries whose key comes again.
-    pub(super) fn hidden(&self, entries: &[Entry]) -> Vec<usize> {
+    /// The indices, in order, of the entries whose key comes again, or that a later `<<` overrides.
+    pub(super) fn hidden(&self, entries: &[Child]) -> Vec<usize> {
+        let mut hidden = self.repeated(entries);
+        let last_merge = entries.iter().rposition(|entry| self.is_merge(entry));
+        for at in 0..last_merge.filter(|_| self.later_merge_wins).unwrap_or(0) {
+            let entry = &entries[at];
+            if !self.is_merge(entry) && self.lookup(entries, self.key(entry)) != Some(*entry) {
+                hidden.push(at);
+            }
+        }
+        hidden.sort_unstable();
+        hidden.dedup();
+        hidden
+    }
+
+    fn repeated(&self, entries: &[Child]) -> Vec<usize> {
         if entries.len() <= 8
             && (1..entries.len()).all(|at| {
                 entries[..at].iter().all(|earlier| self.key(earlier) != self.key(&entries[at]))
@@ -116,13 +138,13 @@ impl<'a> Document<'a> {
         keys.windows(2).filter(|pair| pair[0].0 == pair[1].0).map(|pair| pair[0].1).collect()
     }
 
-    fn follow<'s>(&'s self, path: &'s DataPath) -> impl Iterator<Item = Entry> + 's {
+    fn follow<'s>(&'s self, path: &'s DataPath) -> impl Iterator<Item = Child> + 's {
         path.0.iter().scan(Self::ROOT, |id, step| {
             let entry = match (step, &self.nodes[self.resolve(*id)].kind) {
                 (Step::Index(index), Kind::Sequence { entries, .. }) => {
                     entries.get(*index).copied()
                 }
-                (Step::Key(key), Kind::Mapping { .. }) => self.lookup(*id, key),
+                (Step::Key(key), Kind::Mapping { entries, .. }) => self.lookup(entries, key),
                 _ => None,
             }?;
             *id = entry.value;
@@ -130,39 +152,51 @@ impl<'a> Document<'a> {
         })
     }
 
-    fn lookup(&self, mapping: Id, key: &str) -> Option<Entry> {
-        let (mut pending, mut seen) = (vec![mapping], Vec::new());
-        while let Some(id) = pending.pop().map(|id| self.resolve(id)) {
-            let Kind::Mapping { entries, .. } = &self.nodes[id].kind else { continue };
-            if seen.contains(&id) {
-                continue;
-            }
-            if let Some(own) = entries.iter().rfind(|entry| self.key(entry) == key) {
-                return Some(*own);
-            }
-            seen.push(id);
-            pending.extend(entries.iter().flat_map(|entry| self.merge_sources(entry)).rev());
+    /// The entry that gives a mapping its value for `key`.
+    fn lookup(&self, entries: &[Child], key: &str) -> Option<Child> {
+        enum Candidate {
+            Own(Child),
+            Merged(Id),
         }
-        None
+        // The strongest is last.
+        let (mut pending, mut seen, mut entries) = (Vec::new(), HashSet::new(), entries);
+        loop {
+            let own = entries.iter().rposition(|entry| self.key(entry) == key);
+            let merges = &entries[own.unwrap_or(0)..];
+            let merged = |entry| self.merge_sources(entry).into_iter().map(Candidate::Merged);
+            pending.extend(own.map(|at| Candidate::Own(entries[at])));
+            if self.later_merge_wins {
+                pending.extend(merges.iter().flat_map(|entry| merged(entry).rev()));
+            } else if own.is_none() {
+                pending.extend(merges.iter().flat_map(merged).rev());
+            }
+            entries = match pending.pop()? {
+                Candidate::Own(entry) => return Some(entry),
+                Candidate::Merged(id) => match &self.nodes[self.resolve(id)].kind {
+                    Kind::Mapping { entries, .. } if seen.insert(self.resolve(id)) => entries,
+                    _ => &[],
+                },
+            };
+        }
     }
 
     pub(super) fn resolve(&self, id: Id) -> Id {
         if let Kind::Alias(target) = self.nodes[id].kind { target } else { id }
     }
 
-    pub(super) fn key(&self, entry: &Entry) -> &str {
+    pub(super) fn key(&self, entry: &Child) -> &str {
         match entry.key.map(|key| &self.nodes[self.resolve(key)].kind) {
             Some(Kind::Scalar { text, .. }) => text,
             _ => "",
         }
     }
 
-    pub(super) fn is_merge(&self, entry: &Entry) -> bool {
+    pub(super) fn is_merge(&self, entry: &Child) -> bool {
         entry.key.is_some_and(|key| matches!(&self.nodes[key].kind, Kind::Scalar { text, typed: true, .. } if text == "<<"))
     }
 
     /// The mappings that a `<<` entry brings in, the strongest first.
-    pub(super) fn merge_sources(&self, entry: &Entry) -> Vec<Id> {
+    pub(super) fn merge_sources(&self, entry: &Child) -> Vec<Id> {
         match &self.nodes[entry.value].kind {
             _ if !self.is_merge(entry) => Vec::new(),
             Kind::Sequence { entries, .. } => entries.iter().map(|item| item.value).collect(),

@@ -2,7 +2,7 @@
 
 use serde_json::{Map, Value};
 
-use super::tree::{Document, Entry, Id, Kind};
+use super::tree::{Child, Document, Id, Kind};
 use super::{Error, MAX_DEPTH, parse, scalar};
 
 /// How many values aliases may add to a document beyond its own size.
@@ -33,7 +33,7 @@ impl Document<'_> {
                     && entries.iter().zip(items).all(|(entry, item)| self.spells(entry.value, item))
             }
             (Kind::Mapping { entries, .. }, Value::Object(map)) => {
-                let is_same = |(entry, (key, value)): (&Entry, (&String, &Value))| {
+                let is_same = |(entry, (key, value)): (&Child, (&String, &Value))| {
                     self.key(entry) == key && key != "<<" && self.spells(entry.value, value)
                 };
                 entries.len() == map.len() && entries.iter().zip(map).all(is_same)
@@ -85,7 +85,7 @@ impl Reader<'_> {
         Ok(())
     }
 
-    fn mapping(&mut self, entries: &[Entry], depth: usize) -> Result<Map<String, Value>, Error> {
+    fn mapping(&mut self, entries: &[Child], depth: usize) -> Result<Map<String, Value>, Error> {
         let mut map = Map::with_capacity(entries.len());
         for entry in entries {
             if !self.document.is_merge(entry) {
@@ -93,6 +93,7 @@ impl Reader<'_> {
                 self.spend(key.len() / 32, entry.value)?;
                 map.insert(key.to_owned(), self.read(entry.value, depth + 1)?);
             }
+            let mut supplied = Map::new();
             for source in self.document.merge_sources(entry) {
                 let Value::Object(merged) = self.read(source, depth + 1)? else {
                     return Err(Error::new(
@@ -101,9 +102,11 @@ impl Reader<'_> {
                     ));
                 };
                 for (key, value) in merged {
-                    map.entry(key).or_insert(value);
+                    supplied.entry(key).or_insert(value);
                 }
             }
+            supplied.retain(|key, _| self.document.later_merge_wins || !map.contains_key(key));
+            map.extend(supplied);
         }
         Ok(map)
     }

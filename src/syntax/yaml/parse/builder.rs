@@ -7,7 +7,7 @@ use std::sync::OnceLock;
 use granit_parser::ScalarKind;
 
 use super::{skip_trivia, too_deep};
-use crate::syntax::yaml::tree::{Document, Entry, Id, Kind, Node};
+use crate::syntax::yaml::tree::{Child, Document, Id, Kind, Node};
 use crate::syntax::yaml::{Error, MAX_DEPTH};
 use crate::text::{Span, lines};
 
@@ -50,6 +50,7 @@ impl<'a> Builder<'a> {
             marker: None,
             comments: Vec::new(),
             style: OnceLock::new(),
+            later_merge_wins: false,
             nodes: Vec::with_capacity((span.len() / 12).min(1 << 16)),
         };
         Self { document, anchors: HashMap::new(), open: Vec::new(), cursor: span.start }
@@ -206,7 +207,7 @@ impl<'a> Builder<'a> {
             Kind::Mapping { .. } if parent.key.is_none() => {
                 return Err(Error::new(span, "a key must be a scalar"));
             }
-            Kind::Mapping { entries, .. } | Kind::Sequence { entries, .. } => entries.push(Entry {
+            Kind::Mapping { entries, .. } | Kind::Sequence { entries, .. } => entries.push(Child {
                 key: parent.key.take(),
                 value: id,
                 span: Span::new(parent.start.min(span.end), span.end),

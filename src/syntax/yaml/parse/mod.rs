@@ -6,6 +6,8 @@ mod general;
 #[cfg(test)]
 mod tests;
 
+use serde::de::IgnoredAny;
+
 use super::tree::Document;
 use super::{Error, MAX_DEPTH, MAX_VALUES};
 use crate::text::{Span, lines};
@@ -19,8 +21,34 @@ pub fn parse(text: &str) -> Result<Vec<Document<'_>>, Error> {
 }
 
 /// Cuts a stream at its `---` lines, without parsing, so that the parts can be read independently.
-/// Comments and directives that open the stream stay with the first document.
+/// Comments and directives that open the stream stay with the first document. As for kubectl, JSON
+/// objects need nothing between them.
 pub fn sections(text: &str) -> Vec<Span> {
+    let starts = json_starts(text).unwrap_or_else(|| yaml_starts(text));
+    let ends = starts.iter().skip(1).copied().chain([text.len()]);
+    starts.iter().zip(ends).map(|(&start, end)| Span::new(start, end)).collect()
+}
+
+/// `None` unless the text opens with two JSON objects. Whatever is not JSON stays with the last one.
+fn json_starts(text: &str) -> Option<Vec<usize>> {
+    let next_object = |from: usize| {
+        let rest = text[from..].trim_ascii_start();
+        rest.starts_with('{').then(|| text.len() - rest.len())
+    };
+    // Most JSON is one object, which is then not parsed twice.
+    next_object(0)?;
+    memchr::memchr_iter(b'}', text.as_bytes()).find_map(|end| next_object(end + 1))?;
+    let mut objects = serde_json::Deserializer::from_str(text).into_iter::<IgnoredAny>();
+    let mut starts = vec![0];
+    while let Some(Ok(_)) = objects.next()
+        && let Some(start) = next_object(objects.byte_offset())
+    {
+        starts.push(start);
+    }
+    (starts.len() > 1).then_some(starts)
+}
+
+fn yaml_starts(text: &str) -> Vec<usize> {
     let is_marker = |at: &usize| text.as_bytes().get(at + 3).is_none_or(u8::is_ascii_whitespace);
     let mut starts = vec![0];
     for marker in
@@ -31,8 +59,7 @@ pub fn sections(text: &str) -> Vec<Span> {
             starts.push(start);
         }
     }
-    let ends = starts.iter().skip(1).copied().chain([text.len()]);
-    starts.iter().zip(ends).map(|(&start, end)| Span::new(start, end)).collect()
+    starts
 }
 
 fn directives_before(text: &str, marker: usize) -> usize {

@@ -2,13 +2,13 @@
 
 use granit_parser::ScalarKind;
 
-use super::super::emit::Block;
-use super::super::tree::{Entry, Kind};
-use super::{Addition, Rewriter, Splice};
+use super::state::{Addition, Rewriter, Splice};
+use crate::syntax::yaml::emit::Block;
+use crate::syntax::yaml::tree::{Child, Kind};
 use crate::text::{Span, lines};
 
 impl Rewriter<'_> {
-    pub(super) fn splice_block(&mut self, entries: &[Entry], splice: &Splice) {
+    pub(super) fn splice_block(&mut self, entries: &[Child], splice: &Splice) {
         let text = self.document.text;
         for (index, entry) in entries.iter().enumerate().filter(|(index, _)| !splice.kept[*index]) {
             if lines::opens_line(text, entry.span.start) {
@@ -30,7 +30,7 @@ impl Rewriter<'_> {
         }
     }
 
-    fn add_to_block(&mut self, entries: &[Entry], splice: &Splice, addition: &Addition) {
+    fn add_to_block(&mut self, entries: &[Child], splice: &Splice, addition: &Addition) {
         let text = self.document.text;
         let column = lines::column(text, entries[0].span.start);
         let mut style = self.style;
@@ -66,7 +66,7 @@ impl Rewriter<'_> {
     }
 
     /// A line added after such an entry would give its scalar a final line break.
-    fn ends_text_in_block_scalar(&self, entry: &Entry) -> bool {
+    fn ends_text_in_block_scalar(&self, entry: &Child) -> bool {
         let last = self.document.nodes.last().map(|node| &node.kind);
         entry.span.end == self.document.text.len()
             && matches!(
@@ -77,7 +77,7 @@ impl Rewriter<'_> {
 }
 
 /// The start of the first line after the entry and after the comments indented beneath it.
-fn after_entry(text: &str, entry: &Entry, column: usize) -> usize {
+fn after_entry(text: &str, entry: &Child, column: usize) -> usize {
     let mut end = lines::next(text, entry.span.end);
     let mut line = end;
     while line < text.len() {

@@ -1,13 +1,13 @@
 //! Removes and adds entries of flow collections, JSON included.
 
-use super::super::emit::Flow;
-use super::super::parse::skip_trivia;
-use super::super::tree::{Entry, Id, Kind};
-use super::{Rewriter, Splice};
+use super::state::{Rewriter, Splice};
+use crate::syntax::yaml::emit::Flow;
+use crate::syntax::yaml::parse::skip_trivia;
+use crate::syntax::yaml::tree::{Child, Id, Kind};
 use crate::text::{Span, lines};
 
 impl<'d> Rewriter<'d> {
-    pub(super) fn splice_flow(&mut self, id: Id, entries: &[Entry], splice: &Splice) {
+    pub(super) fn splice_flow(&mut self, id: Id, entries: &[Child], splice: &Splice) {
         if entries.iter().all(|entry| self.has_own_lines(entry)) {
             self.splice_lines(id, entries, splice);
         } else {
@@ -15,14 +15,14 @@ impl<'d> Rewriter<'d> {
         }
     }
 
-    pub(super) fn has_own_lines(&self, entry: &Entry) -> bool {
+    pub(super) fn has_own_lines(&self, entry: &Child) -> bool {
         let text = self.document.text;
         let rest = || text[entry.span.end..].trim_start_matches([' ', '\t', ',']);
         lines::opens_line(text, entry.span.start) && rest().starts_with(['#', '\r', '\n'])
     }
 
     /// How much deeper than its collection's first line `entry` is indented.
-    fn step(&self, collection: Id, entry: &Entry) -> &'d str {
+    fn step(&self, collection: Id, entry: &Child) -> &'d str {
         let text = self.document.text;
         let outer = lines::indentation(text, self.document.nodes[collection].span.start);
         lines::indentation(text, entry.span.start).strip_prefix(outer).unwrap_or("  ")
@@ -40,12 +40,12 @@ impl<'d> Rewriter<'d> {
         found.unwrap_or("  ")
     }
 
-    fn comma_after(&self, entry: &Entry) -> Option<Span> {
+    fn comma_after(&self, entry: &Child) -> Option<Span> {
         let at = skip_trivia(self.document.text, entry.span.end);
         self.document.text[at..].starts_with(',').then_some(Span::new(at, at + 1))
     }
 
-    fn splice_lines(&mut self, id: Id, entries: &[Entry], splice: &Splice) {
+    fn splice_lines(&mut self, id: Id, entries: &[Child], splice: &Splice) {
         let text = self.document.text;
         let style = self.style;
         let flow = Flow { style: &style, lines: Some(self.step(id, &entries[0])) };
@@ -84,7 +84,7 @@ impl<'d> Rewriter<'d> {
         }
     }
 
-    fn splice_inline(&mut self, entries: &[Entry], splice: &Splice) {
+    fn splice_inline(&mut self, entries: &[Child], splice: &Splice) {
         let text = self.document.text;
         let style = self.style;
         let flow = Flow { style: &style, lines: None };

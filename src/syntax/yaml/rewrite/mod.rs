@@ -3,22 +3,25 @@
 //! The tree is walked in document order beside the desired value. An anchor changes with the place that
 //! defines it; an alias stays only if its anchor ends up with the value that the alias should have.
 
+mod align;
 mod block;
 mod flow;
 mod output;
 mod replace;
+mod state;
 #[cfg(test)]
 mod tests;
 
 use std::collections::HashMap;
 
 use serde_json::{Map, Value};
-use similar::{Algorithm, DiffTag};
 
-use super::tree::{Document, Entry, Id, Kind};
-use super::{Error, Style};
+use super::Error;
+use super::tree::{Child, Document, Id, Kind};
 use crate::text::Edit;
+use align::{align, identity};
 use output::Output;
+use state::{Addition, Parent, Rewriter, Splice};
 
 /// Sorted edits that do not touch each other. Comments of removed entries move to the nearest new one.
 /// New keys go last in their mapping. Parse the result before trusting it.
@@ -29,50 +32,18 @@ pub fn rewrite(document: &Document, desired: &Value) -> Result<Vec<Edit>, Error>
         anchors: HashMap::new(),
         output: Output::new(document),
     };
-    rewriter.node(Document::ROOT, desired, Place::Root)?;
+    rewriter.node(Document::ROOT, desired, Parent::Root)?;
     Ok(rewriter.output.finish(rewriter.style.newline))
 }
 
-struct Rewriter<'d> {
-    document: &'d Document<'d>,
-    style: Style,
-    /// What each anchor passed so far will hold.
-    anchors: HashMap<Id, Value>,
-    output: Output<'d>,
-}
-
-/// What holds a value.
-#[derive(Clone, Copy)]
-enum Place {
-    Root,
-    Block(Entry),
-    Flow(Entry),
-}
-
-/// How one collection's own entries change.
-struct Splice<'v> {
-    /// For each entry.
-    kept: Vec<bool>,
-    added: Vec<Addition<'v>>,
-    /// How many comments were without a home before this collection was entered.
-    older_orphans: usize,
-}
-
-struct Addition<'v> {
-    /// The index of the entry that it goes in front of; the number of entries for the end.
-    before: usize,
-    key: Option<&'v str>,
-    value: &'v Value,
-}
-
 impl Rewriter<'_> {
-    fn node(&mut self, id: Id, desired: &Value, place: Place) -> Result<(), Error> {
+    fn node(&mut self, id: Id, desired: &Value, parent: Parent) -> Result<(), Error> {
         let node = &self.document.nodes[id];
         if self.document.spells(id, desired) {
             return Ok(());
         }
         let (flow, entries, splice) = match (&node.kind, desired) {
-            (Kind::Alias(target), _) => return self.alias(id, *target, desired, place),
+            (Kind::Alias(target), _) => return self.alias(id, *target, desired, parent),
             (Kind::Mapping { flow, entries }, Value::Object(map))
                 if entries.is_empty() == map.is_empty() =>
             {
@@ -84,7 +55,7 @@ impl Rewriter<'_> {
                 (flow, entries, self.sequence(entries, *flow, items)?)
             }
 
-            _ => return self.replace(id, desired, place, None),
+            _ => return self.replace(id, desired, parent, None),
         };
         if !splice.added.is_empty() || splice.kept.contains(&false) {
             if *flow {
@@ -108,7 +79,7 @@ impl Rewriter<'_> {
         }
     }
 
-    fn alias(&mut self, id: Id, target: Id, desired: &Value, place: Place) -> Result<(), Error> {
+    fn alias(&mut self, id: Id, target: Id, desired: &Value, parent: Parent) -> Result<(), Error> {
         match (self.anchor(target)?, desired) {
             (Some(held), _) if held == *desired => Ok(()),
             // Keep sharing whatever can still be shared.
@@ -121,17 +92,17 @@ impl Rewriter<'_> {
                 self.replace(
                     id,
                     &Value::Object(own),
-                    place,
+                    parent,
                     Some(self.document.nodes[id].span.of(self.document.text)),
                 )
             }
-            _ => self.replace(id, desired, place, None),
+            _ => self.replace(id, desired, parent, None),
         }
     }
 
     fn mapping<'v>(
         &mut self,
-        entries: &[Entry],
+        entries: &[Child],
         flow: bool,
         desired: &'v Map<String, Value>,
     ) -> Result<Splice<'v>, Error> {
@@ -143,18 +114,27 @@ impl Rewriter<'_> {
         };
         let hidden = document.hidden(entries);
         let is_own = |key: &str| entries.iter().any(|entry| document.key(entry) == key);
+        let overrides = |key: &str| {
+            let mut own = entries.iter().zip(0..).filter(|(entry, _)| document.key(entry) == key);
+            own.any(|(_, index)| hidden.binary_search(&index).is_err())
+        };
         let mut inherited = Map::new();
         let mut own_count = 0;
         for (index, entry) in entries.iter().enumerate() {
             let key = document.key(entry);
             let kept = if document.is_merge(entry) {
-                self.merge(entry, desired, &is_own, &mut inherited)?
-            } else if hidden.contains(&index) {
-                self.check_duplicate(entries, entry, desired.get(key))?;
+                self.merge(entry, desired, &overrides, &mut inherited)?
+            } else if hidden.binary_search(&index).is_ok() {
+                // With the entry that counts gone, this one would count in its place.
+                if !desired.contains_key(key) {
+                    let last = entries.iter().rfind(|entry| document.key(entry) == key);
+                    let span = last.unwrap_or(entry).span;
+                    return Err(Error::new(span, format!("duplicate key `{key}`")));
+                }
                 true
             } else if let Some(value) = desired.get(key) {
                 own_count += 1;
-                self.node(entry.value, value, Place::of(*entry, flow))?;
+                self.node(entry.value, value, Parent::of(*entry, flow))?;
                 true
             } else {
                 false
@@ -178,9 +158,9 @@ impl Rewriter<'_> {
     /// Adds what a `<<` entry will supply to `inherited`, or returns false if the entry has to go.
     fn merge(
         &mut self,
-        entry: &Entry,
+        entry: &Child,
         desired: &Map<String, Value>,
-        is_own: &dyn Fn(&str) -> bool,
+        overrides: &dyn Fn(&str) -> bool,
         inherited: &mut Map<String, Value>,
     ) -> Result<bool, Error> {
         let mut supplied = inherited.clone();
@@ -193,13 +173,13 @@ impl Rewriter<'_> {
                         map.retain(|key, _| desired.contains_key(key));
                         let visible = map
                             .iter_mut()
-                            .filter(|(key, _)| !is_own(key) && !supplied.contains_key(*key));
+                            .filter(|(key, _)| !overrides(key) && !supplied.contains_key(*key));
                         visible.for_each(|(key, value)| *value = desired[key].clone());
                     }
                     if held.as_object().is_some_and(Map::is_empty) {
                         return Ok(false);
                     }
-                    self.node(source, &held, Place::Flow(*entry))?;
+                    self.node(source, &held, Parent::Flow(*entry))?;
                     Some(held)
                 }
             };
@@ -216,24 +196,9 @@ impl Rewriter<'_> {
         Ok(stays)
     }
 
-    /// Readers disagree on which of two equal keys counts, so neither may change.
-    fn check_duplicate(
-        &self,
-        entries: &[Entry],
-        hidden: &Entry,
-        desired: Option<&Value>,
-    ) -> Result<(), Error> {
-        let key = self.document.key(hidden);
-        let last = entries.iter().rfind(|entry| self.document.key(entry) == key).unwrap_or(hidden);
-        if desired == Some(&self.document.value_of(last.value)?) {
-            return Ok(());
-        }
-        Err(Error::new(last.span, format!("duplicate key `{key}`")))
-    }
-
     fn sequence<'v>(
         &mut self,
-        entries: &[Entry],
+        entries: &[Child],
         flow: bool,
         desired: &'v [Value],
     ) -> Result<Splice<'v>, Error> {
@@ -241,24 +206,21 @@ impl Rewriter<'_> {
         let mut splice =
             Splice { kept: vec![true; entries.len()], added: Vec::new(), older_orphans };
         let runs = if entries.len() == desired.len() {
-            vec![(DiffTag::Replace, 0..entries.len(), 0..desired.len())]
+            vec![(0..entries.len(), 0..desired.len())]
         } else {
             let old = entries
                 .iter()
                 .map(|entry| self.document.value_of(entry.value).map(|value| identity(&value)));
             let old = old.collect::<Result<Vec<_>, _>>()?;
             let new: Vec<String> = desired.iter().map(identity).collect();
-            similar::capture_diff_slices(Algorithm::Myers, &old, &new)
-                .iter()
-                .map(|op| op.as_tag_tuple())
-                .collect()
+            align(&old, &new)
         };
         let mut next = 0;
-        for (_, old, new) in runs {
+        for (old, new) in runs {
             let mut items = desired[new].iter();
             for entry in &entries[next..next + old.len()] {
                 match items.next() {
-                    Some(item) => self.node(entry.value, item, Place::of(*entry, flow))?,
+                    Some(item) => self.node(entry.value, item, Parent::of(*entry, flow))?,
                     None => {
                         splice.kept[next] = false;
                         self.output.forget(entry.span);
@@ -269,20 +231,5 @@ impl Rewriter<'_> {
             splice.added.extend(items.map(|value| Addition { before: next, key: None, value }));
         }
         Ok(splice)
-    }
-}
-
-/// What tells a list's item from its neighbours while its contents change.
-fn identity(item: &Value) -> String {
-    match (&item["name"], &item["metadata"]) {
-        (Value::String(name), _) => name.clone(),
-        (_, metadata @ Value::Object(_)) => format!("{}{metadata}", item["kind"]),
-        _ => item.to_string(),
-    }
-}
-
-impl Place {
-    fn of(entry: Entry, flow: bool) -> Self {
-        if flow { Self::Flow(entry) } else { Self::Block(entry) }
     }
 }

@@ -1,29 +1,32 @@
 //! Collects edits, and sees to it that no comment is lost and the file ends as it did.
 
-use super::super::tree::Document;
+use std::collections::BTreeMap;
+
+use crate::syntax::yaml::tree::Document;
 use crate::text::{Edit, Span, lines};
 
 pub(super) struct Output<'d> {
     document: &'d Document<'d>,
     /// Each with whether it deals in whole lines.
     edits: Vec<(Edit, bool)>,
-    /// Values that are going away, with any anchors in them.
-    forgotten: Vec<Span>,
+    /// Values that are going away, with any anchors in them: their ends, by their starts.
+    forgotten: BTreeMap<usize, usize>,
     /// Comments in removed text, each with the offset where its removal starts.
     orphans: Vec<(Span, usize)>,
 }
 
 impl<'d> Output<'d> {
     pub fn new(document: &'d Document<'d>) -> Self {
-        Self { document, edits: Vec::new(), forgotten: Vec::new(), orphans: Vec::new() }
+        Self { document, edits: Vec::new(), forgotten: BTreeMap::new(), orphans: Vec::new() }
     }
 
     pub fn forget(&mut self, span: Span) {
-        self.forgotten.push(span);
+        self.forgotten.extract_if(span.range(), |_, _| true).for_each(drop);
+        self.forgotten.insert(span.start, span.end);
     }
 
     pub fn removes(&self, offset: usize) -> bool {
-        self.forgotten.iter().any(|span| span.range().contains(&offset))
+        self.forgotten.range(..=offset).next_back().is_some_and(|(_, end)| offset < *end)
     }
 
     pub fn replace(&mut self, span: Span, text: impl Into<String>) {

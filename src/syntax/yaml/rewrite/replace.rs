@@ -3,11 +3,11 @@
 use granit_parser::ScalarKind;
 use serde_json::Value;
 
-use super::super::emit::{Block, Flow, fits_literal, is_nested};
-use super::super::scalar::{double_quoted, quote};
-use super::super::tree::{Entry, Id, Kind};
-use super::super::{Error, emit};
-use super::{Place, Rewriter};
+use super::state::{Parent, Rewriter};
+use crate::syntax::yaml::emit::{Block, Flow, fits_literal, is_nested};
+use crate::syntax::yaml::scalar::{double_quoted, quote};
+use crate::syntax::yaml::tree::{Child, Id, Kind};
+use crate::syntax::yaml::{Error, emit};
 use crate::text::{Span, lines};
 
 impl Rewriter<'_> {
@@ -16,14 +16,14 @@ impl Rewriter<'_> {
         &mut self,
         id: Id,
         value: &Value,
-        place: Place,
+        parent: Parent,
         merged: Option<&str>,
     ) -> Result<(), Error> {
         let node = &self.document.nodes[id];
         if let (Kind::Scalar { style, .. }, false) =
             (&node.kind, node.span.is_empty() || is_nested(value))
         {
-            self.replace_scalar(node.span, *style, value, matches!(place, Place::Flow(_)));
+            self.replace_scalar(node.span, *style, value, matches!(parent, Parent::Flow(_)));
             if node.anchored {
                 self.anchors.insert(id, value.clone());
             }
@@ -31,16 +31,16 @@ impl Rewriter<'_> {
         }
         let span = Span::new(node.start, node.span.end);
         self.output.forget(span);
-        match place {
-            Place::Root if !self.style.json => {
+        match parent {
+            Parent::Root if !self.style.json => {
                 let text = emit(value, &self.style);
                 self.output.replace(span, text.strip_suffix(self.style.newline).unwrap_or(&text));
             }
-            Place::Root => self.replace_in_flow(span, value, true, merged),
-            Place::Flow(entry) => {
+            Parent::Root => self.replace_in_flow(span, value, true, merged),
+            Parent::Flow(entry) => {
                 self.replace_in_flow(span, value, self.has_own_lines(&entry), merged)
             }
-            Place::Block(entry) => self.replace_in_block(&entry, value, merged),
+            Parent::Block(entry) => self.replace_in_block(&entry, value, merged),
         }
         Ok(())
     }
@@ -103,7 +103,7 @@ impl Rewriter<'_> {
         self.output.replace(span, format!("{gap}{new}"));
     }
 
-    fn replace_in_block(&mut self, entry: &Entry, value: &Value, merged: Option<&str>) {
+    fn replace_in_block(&mut self, entry: &Child, value: &Value, merged: Option<&str>) {
         let text = self.document.text;
         let old = Span::new(entry.opening, entry.span.end);
         let step =

@@ -1,5 +1,8 @@
-use super::super::{parse, values};
+use serde_json::json;
+
 use super::rewrite;
+use crate::model::DataPath;
+use crate::syntax::yaml::{parse, values};
 use crate::text::apply;
 
 /// Rewriting `before` to hold the data of `after` must give exactly `after`, in each way of ending lines.
@@ -99,11 +102,27 @@ fn block_scalars_keep_their_value() {
 }
 
 #[test]
-fn a_duplicate_key_is_an_error_only_where_it_would_change() {
-    check("a: 1\na: 2\n", "a: 1\na: 2\nb: 1\n");
-    let error =
-        rewrite(&parse("a: 1\na: 2\n").unwrap()[0], &serde_json::json!({"a": 3})).unwrap_err();
+fn of_two_equal_keys_the_last_changes_and_cannot_go() {
+    check("a: 1\na: 2\n", "a: 1\na: 3\nb: 1\n");
+    let error = rewrite(&parse("a: 1\na: 2\n").unwrap()[0], &json!({"b": 3})).unwrap_err();
     assert_eq!(error.message, "duplicate key `a`");
+}
+
+#[test]
+fn to_kubectl_a_later_merge_wins() {
+    let text = "a: &a {k: 1, j: 1}\nb: {k: 2, <<: [*a, {k: 3}], j: 2}\n";
+    let document = parse(text).unwrap().remove(0);
+    assert_eq!(document.value().unwrap()["b"], json!({"k": 2, "j": 2}));
+    let document = document.as_kubectl_reads();
+    assert_eq!(document.value().unwrap()["b"], json!({"k": 1, "j": 2}));
+    assert_eq!(document.locate(&DataPath::ROOT.keys("b.k")).start, 7);
+    assert_eq!(Vec::from_iter(document.shadowed().iter().map(|(_, all)| all.of(text))), ["k: 2"]);
+}
+
+#[test]
+fn a_long_list_gains_items_between_its_own() {
+    let list = |step| String::from_iter((0..400).step_by(step).map(|item| format!("- {item}\n")));
+    check(&list(2), &list(1));
 }
 
 #[test]
