@@ -8,7 +8,7 @@ use anyhow::Result;
 use rayon::prelude::*;
 use similar::{Algorithm, DiffTag};
 
-use super::Report;
+use super::contents::Report;
 use crate::repository::{Patch, Repository};
 use crate::text::{Edit, Encoding, SourceFile, Span, lines, printable};
 

@@ -4,7 +4,8 @@ use std::io::Write;
 
 use anyhow::Result;
 
-use super::Entry;
+use super::contents::Entry;
+use super::output::end_column;
 use crate::model::Severity;
 
 /// Errors come first, since a step shows only the first few annotations.
@@ -22,7 +23,7 @@ pub fn write(mut entries: Vec<Entry>, out: &mut dyn Write) -> Result<()> {
             "::{command} file={},line={line},endLine={line},col={},endColumn={},title={}::{}",
             property(&entry.git_path(&location.path)),
             location.column,
-            super::end_column(location),
+            end_column(location),
             property(&format!("gpu2dra ({})", found.rule.id)),
             data(&entry.text()),
             line = location.line,

@@ -5,8 +5,9 @@ use std::io::Write;
 use anyhow::Result;
 use serde_json::json;
 
+use super::contents::{Entry, Report};
 use super::identity::fingerprints;
-use super::{Entry, Report};
+use super::output::write_json;
 use crate::model::Severity;
 
 pub(super) fn write(report: &Report, out: &mut dyn Write) -> Result<()> {
@@ -26,5 +27,5 @@ pub(super) fn write(report: &Report, out: &mut dyn Write) -> Result<()> {
             "location": {"path": entry.git_path(&location.path), "lines": {"begin": location.line}},
         })
     };
-    super::write_json(&entries.iter().zip(fingerprints(report, &entries)).map(issue).collect(), out)
+    write_json(&Vec::from_iter(entries.iter().zip(fingerprints(report, &entries)).map(issue)), out)
 }

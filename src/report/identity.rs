@@ -5,7 +5,7 @@ use std::path::Path;
 
 use sha2::{Digest, Sha256};
 
-use super::{Entry, Report};
+use super::contents::{Entry, Report};
 use crate::model::{Finding, Plan, Workload};
 use crate::text::Span;
 

@@ -6,21 +6,22 @@ use std::io::Write;
 use anyhow::Result;
 use serde::Serialize;
 
-use super::{Entry, Report};
+use super::contents::{Entry, Report};
+use super::output::write_json;
 use crate::model::{Location, Severity};
 
 #[derive(Serialize)]
 struct Output<'r> {
-    findings: Vec<Finding<'r>>,
+    findings: Vec<JsonFinding<'r>>,
     summary: Summary<'r>,
 }
 
 #[derive(Serialize)]
-struct Finding<'r> {
+struct JsonFinding<'r> {
     rule: &'r str,
     severity: Severity,
     #[serde(flatten)]
-    place: Place,
+    place: JsonLocation,
     message: &'r str,
     help: &'r str,
     fixable: bool,
@@ -28,7 +29,7 @@ struct Finding<'r> {
 }
 
 #[derive(Serialize)]
-struct Place {
+struct JsonLocation {
     path: String,
     line: usize,
     column: usize,
@@ -37,7 +38,7 @@ struct Place {
 #[derive(Serialize)]
 struct Related<'r> {
     #[serde(flatten)]
-    place: Place,
+    place: JsonLocation,
     message: &'r str,
 }
 
@@ -58,18 +59,17 @@ pub(super) fn write(report: &Report, out: &mut dyn Write) -> Result<()> {
         needs,
     };
     let output = Output { findings: report.entries().into_iter().map(finding).collect(), summary };
-    serde_json::to_writer_pretty(&mut *out, &output).map_err(std::io::Error::from)?;
-    Ok(writeln!(out)?)
+    write_json(&output, out)
 }
 
-fn finding(entry: Entry<'_>) -> Finding<'_> {
-    let place = |location: &Location| Place {
+fn finding(entry: Entry<'_>) -> JsonFinding<'_> {
+    let place = |location: &Location| JsonLocation {
         path: entry.path_of(location).to_string_lossy().into_owned(),
         line: location.line,
         column: location.column,
     };
     let found = entry.finding;
-    Finding {
+    JsonFinding {
         rule: found.rule.id,
         severity: found.severity,
         place: place(&found.location),

@@ -1,11 +1,13 @@
 //! Shows the result of a run. Nothing else prints findings or diffs.
 
+mod contents;
 pub mod diff;
 pub mod github;
 mod gitlab;
 mod identity;
 mod json;
 mod originals;
+mod output;
 mod rdjson;
 mod sarif;
 mod suggestion;
@@ -13,20 +15,14 @@ mod summary;
 mod terminal;
 
 use std::io::Write;
-use std::path::{Path, PathBuf};
 
 use anyhow::Result;
+pub use contents::{Entry, Mode, Part, Report, git_path};
 pub use identity::{Subjects, qualified_name};
 pub use originals::Originals;
-use serde_json::Value;
 pub use suggestion::Suggestion;
 pub use summary::summary;
 pub use terminal::findings;
-use terminal::readable;
-
-use crate::git;
-use crate::model::{Finding, Fix, Location, Migration, Plan, Severity};
-use crate::repository::Repository;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
 pub enum Format {
@@ -58,134 +54,4 @@ impl Format {
             Self::Rdjson => rdjson::write(report, out),
         }
     }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Mode {
-    Preview,
-    Check,
-    /// The fixes are on the disk, or on standard output.
-    Applied,
-}
-
-pub struct Report {
-    /// One for each repository that a PATH is in.
-    pub parts: Vec<Part>,
-    pub mode: Mode,
-    /// Whether standard output takes colours, and so is for reading rather than for `git apply`.
-    pub colour: bool,
-}
-
-pub struct Part {
-    pub repository: Repository,
-    pub plan: Plan,
-}
-
-/// A finding with what is needed to show it.
-#[derive(Clone, Copy)]
-pub struct Entry<'r> {
-    pub finding: &'r Finding,
-    pub migration: Option<&'r Migration>,
-    pub repository: &'r Repository,
-}
-
-impl<'r> Entry<'r> {
-    /// As the user would name it from the working directory.
-    pub fn path_of(&self, location: &Location) -> PathBuf {
-        self.repository.display(&location.path)
-    }
-
-    pub fn git_path(&self, path: &Path) -> String {
-        git_path(self.repository, path)
-    }
-
-    /// The message, and on the next lines the help.
-    pub fn text(&self) -> String {
-        let lines = [&*self.finding.message].into_iter().chain(self.finding.help.lines());
-        lines.map(readable).collect::<Vec<_>>().join("\n")
-    }
-
-    /// The fix that removes it.
-    pub fn fix(&self) -> Option<&'r Fix> {
-        self.migration.filter(|_| self.finding.fixable).map(|migration| &migration.fix)
-    }
-}
-
-impl Report {
-    /// By file and position.
-    pub fn entries(&self) -> Vec<Entry<'_>> {
-        let mut all = Vec::new();
-        for Part { repository, plan } in &self.parts {
-            let first = all.len();
-            all.extend(plan.all_findings().map(|(finding, migration)| Entry {
-                finding,
-                migration,
-                repository,
-            }));
-            all[first..].sort_by_key(|Entry { finding, .. }| {
-                (
-                    finding.location.path.as_os_str().as_encoded_bytes(),
-                    finding.location.span.start,
-                    finding.severity,
-                    finding.rule.id,
-                    &*finding.message,
-                )
-            });
-        }
-        all
-    }
-
-    /// The entries that hold for the files as they now are: without what a fix has removed, and without
-    /// the notes on a fix, which are in the summary.
-    pub fn standing(&self) -> Vec<Entry<'_>> {
-        let mut entries = self.entries();
-        entries.retain(|Entry { finding, migration, .. }| match finding.fixable {
-            true => self.mode != Mode::Applied,
-            false => finding.severity != Severity::Note || migration.is_none(),
-        });
-        entries
-    }
-
-    pub fn migrations(&self) -> impl Iterator<Item = &Migration> {
-        self.parts.iter().flat_map(|part| &part.plan.migrations)
-    }
-
-    pub fn count(&self, severity: Severity) -> usize {
-        self.parts
-            .iter()
-            .flat_map(|part| part.plan.all_findings())
-            .filter(|(finding, _)| finding.severity == severity)
-            .count()
-    }
-
-    /// The files within PATH that were searched.
-    pub fn files(&self) -> usize {
-        self.parts.iter().map(|part| part.repository.searched()).sum()
-    }
-
-    pub fn migrated(&self) -> usize {
-        self.migrations().map(|migration| migration.workloads.len()).sum()
-    }
-
-    pub fn refused(&self) -> usize {
-        self.parts.iter().map(|part| part.plan.refused.len()).sum()
-    }
-}
-
-/// As a forge names a file: from the top of the work tree, with forward slashes.
-pub fn git_path(repository: &Repository, path: &Path) -> String {
-    let root = repository.root();
-    let inside = git::top(root).and_then(|top| Some(root.strip_prefix(top).ok()?.join(path)));
-    let name = inside.unwrap_or_else(|| repository.diff_name(path));
-    name.to_string_lossy().replace(std::path::MAIN_SEPARATOR, "/")
-}
-
-/// In characters, just past the location.
-fn end_column(location: &Location) -> usize {
-    location.column + location.highlight.of(&location.excerpt).chars().count()
-}
-
-fn write_json(value: &Value, out: &mut dyn Write) -> Result<()> {
-    serde_json::to_writer_pretty(&mut *out, value).map_err(std::io::Error::from)?;
-    Ok(writeln!(out)?)
 }

@@ -1,27 +1,36 @@
 //! `--format rdjson`: reviewdog's diagnostics.
 
+use std::collections::HashSet;
 use std::io::Write;
+use std::ptr;
 
 use anyhow::Result;
 use serde_json::{Value, json};
 
+use super::contents::{Entry, Report};
+use super::originals::Originals;
+use super::output::write_json;
+use super::suggestion::Suggestion;
 use super::terminal::readable;
-use super::{Entry, Originals, Report, Suggestion};
 use crate::model::{Location, Severity};
 
 pub(super) fn write(report: &Report, out: &mut dyn Write) -> Result<()> {
     let (mut diagnostics, mut originals) = (Vec::new(), Originals::default());
     let mut latest: Option<Suggestion> = None;
+    let mut offered = HashSet::new();
     for entry in report.standing() {
         // Entries come in the order of their lines, so only the latest suggestion can be in the way.
         let is_free = |new: &Suggestion| latest.as_ref().is_none_or(|old| !old.overlaps(new));
-        let suggestion =
-            (entry.fix().and_then(|fix| Suggestion::of(fix, entry.repository, &mut originals)))
-                .filter(|new| *new.path == *entry.finding.location.path && is_free(new));
+        // A fix that several findings share comes with the first in its file.
+        let suggestion = (entry.fix())
+            .filter(|fix| matches!(&fix.changes[..], [only] if only.path == entry.finding.location.path))
+            .filter(|fix| offered.insert(ptr::from_ref(*fix)))
+            .and_then(|fix| Suggestion::of(fix, entry.repository, &mut originals))
+            .filter(is_free);
         diagnostics.push(diagnostic(&entry, suggestion.as_ref()));
         latest = suggestion.or(latest);
     }
-    super::write_json(&json!({"source": {"name": "gpu2dra"}, "diagnostics": diagnostics}), out)
+    write_json(&json!({"source": {"name": "gpu2dra"}, "diagnostics": diagnostics}), out)
 }
 
 fn diagnostic(entry: &Entry, suggestion: Option<&Suggestion>) -> Value {

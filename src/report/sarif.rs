@@ -1,17 +1,20 @@
 //! `--format sarif`: SARIF 2.1.0, as GitHub's code scanning takes it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::io::Write;
 use std::path::Path;
+use std::ptr;
 
 use anyhow::Result;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::{Value, json};
 
+use super::contents::{Entry, Report};
 use super::identity::fingerprints;
+use super::originals::Originals;
+use super::output::{end_column, write_json};
 use super::terminal::readable;
-use super::{Entry, Originals, Report};
-use crate::model::{Location, Rule};
+use crate::model::{Fix, Location, Rule};
 use crate::repository::Patch;
 use crate::text::{SourceFile, Span, lines};
 
@@ -23,9 +26,13 @@ pub(super) fn write(report: &Report, out: &mut dyn Write) -> Result<()> {
     let rules: BTreeMap<&str, &Rule> =
         entries.iter().map(|entry| (entry.finding.rule.id, entry.finding.rule)).collect();
     let mut originals = Originals::default();
-    let results: Vec<Value> = (entries.iter().zip(fingerprints(report, &entries)))
-        .map(|(entry, fingerprint)| result(entry, &fingerprint, &mut originals))
-        .collect();
+    let (mut results, mut offered) = (Vec::new(), HashSet::new());
+    for (entry, fingerprint) in entries.iter().zip(fingerprints(report, &entries)) {
+        // A fix that several findings share comes with the first.
+        let fix = entry.fix().filter(|fix| offered.insert(ptr::from_ref(*fix)));
+        let changes = fix.and_then(|fix| artifact_changes(entry, fix, &mut originals));
+        results.push(result(entry, &fingerprint, changes));
+    }
     let driver = json!({
         "name": "gpu2dra",
         "version": env!("CARGO_PKG_VERSION"),
@@ -37,7 +44,7 @@ pub(super) fn write(report: &Report, out: &mut dyn Write) -> Result<()> {
         "runs": [{"tool": {"driver": driver}, "columnKind": "unicodeCodePoints"}],
     });
     log["runs"][0]["results"] = results.into();
-    super::write_json(&log, out)
+    write_json(&log, out)
 }
 
 fn descriptor(rule: &Rule) -> Value {
@@ -50,7 +57,7 @@ fn descriptor(rule: &Rule) -> Value {
     })
 }
 
-fn result(entry: &Entry, fingerprint: &str, originals: &mut Originals) -> Value {
+fn result(entry: &Entry, fingerprint: &str, changes: Option<Vec<Value>>) -> Value {
     let found = entry.finding;
     let mut result = json!({
         "ruleId": found.rule.id,
@@ -65,7 +72,7 @@ fn result(entry: &Entry, fingerprint: &str, originals: &mut Originals) -> Value 
     if !found.related.is_empty() {
         result["relatedLocations"] = related.collect();
     }
-    if let Some(changes) = artifact_changes(entry, originals) {
+    if let Some(changes) = changes {
         let description = message("What `gpu2dra --write` does");
         result["fixes"] = json!([{"description": description, "artifactChanges": changes}]);
     }
@@ -86,13 +93,13 @@ fn place(entry: &Entry, location: &Location) -> Value {
         "startLine": location.line,
         "startColumn": location.column,
         "endLine": location.line,
-        "endColumn": super::end_column(location),
+        "endColumn": end_column(location),
     });
     json!({"artifactLocation": artifact(entry, &location.path), "region": region})
 }
 
 /// `None` for a fix that makes a file, which SARIF cannot say.
-fn artifact_changes(entry: &Entry, originals: &mut Originals) -> Option<Vec<Value>> {
+fn artifact_changes(entry: &Entry, fix: &Fix, originals: &mut Originals) -> Option<Vec<Value>> {
     let change = |patch: &Patch| {
         let file = originals.of(patch, entry.repository)?;
         let replacements = patch.edits.iter().map(|edit| {
@@ -101,7 +108,7 @@ fn artifact_changes(entry: &Entry, originals: &mut Originals) -> Option<Vec<Valu
         let replacements: Vec<Value> = replacements.collect();
         Some(json!({"artifactLocation": artifact(entry, patch.path), "replacements": replacements}))
     };
-    Patch::all([entry.fix()?]).iter().map(change).collect()
+    Patch::all([fix]).iter().map(change).collect()
 }
 
 fn region(file: &SourceFile, span: Span) -> Value {

@@ -3,7 +3,7 @@
 use std::ops::RangeInclusive;
 use std::path::Path;
 
-use super::Originals;
+use super::originals::Originals;
 use crate::model::Fix;
 use crate::repository::{Patch, Repository};
 use crate::text::{Encoding, Span, lines};
