@@ -2,6 +2,7 @@
 
 pub mod accelerators;
 pub mod drivers;
+pub mod hazards;
 pub mod kinds;
 pub mod products;
 

@@ -1,17 +1,15 @@
 //! Makes one consistent plan of what the sources and rules propose.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
-use std::ffi::OsStr;
-use std::path::Path;
-use std::sync::Arc;
+mod obstacles;
+
+use std::collections::HashSet;
 
 use crate::migrate::Context;
-use crate::migrate::findings::{LEGACY_LIMIT, OUTSIDE_PATH, unsafe_edit};
-use crate::model::{Change, Finding, Location, Migration, Plan, Refusal, Rule};
-use crate::text::{Edit, Span};
+use crate::migrate::findings::LEGACY_LIMIT;
+use crate::model::{Finding, Migration, Plan, Refusal, Rule};
 
 pub(super) fn settle(mut plan: Plan, cx: &Context, rules: &[&Rule]) -> Plan {
-    keep_applicable_fixes(&mut plan, cx);
+    obstacles::refuse_obstructed(&mut plan, cx);
     if plan.migrations.iter().any(|migration| !migration.workloads.is_empty()) {
         plan.findings.extend(cx.surroundings.advisories());
     }
@@ -39,6 +37,7 @@ pub(super) fn settle(mut plan: Plan, cx: &Context, rules: &[&Rule]) -> Plan {
     });
     plan.findings.extend(unused);
     drop_repeats(&mut plan);
+    join_sharing_fixes(&mut plan);
     plan
 }
 
@@ -62,101 +61,25 @@ fn drop_repeats(plan: &mut Plan) {
     });
 }
 
-fn keep_applicable_fixes(plan: &mut Plan, cx: &Context) {
-    let mut taken = Taken::for_plan(plan);
-    let obstacles: Vec<Option<Obstacle>> =
-        plan.migrations.iter().map(|migration| taken.admit(migration, cx)).collect();
-    let mut obstacles = obstacles.into_iter();
-    let mut reasons = Vec::new();
-    let dropped: Vec<Migration> = plan
-        .migrations
-        .extract_if(.., |_| {
-            obstacles.next().flatten().map(|obstacle| reasons.push(obstacle)).is_some()
-        })
-        .collect();
-    for (migration, obstacle) in dropped.into_iter().zip(reasons) {
-        plan.refuse(migration, |location| obstacle.finding(location, cx));
+/// Makes one fix of all that point to shared changes, and puts those changes in it, once.
+fn join_sharing_fixes(plan: &mut Plan) {
+    let mut sharing =
+        plan.migrations.extract_if(.., |migration| migration.fix.shared().next().is_some());
+    let Some(mut joined): Option<Migration> = sharing.next() else { return };
+    let mut lists = Vec::new();
+    let mut take_lists = |migration: &mut Migration| {
+        lists.extend(migration.fix.changes.iter_mut().flat_map(|change| change.shared.drain(..)));
+    };
+    take_lists(&mut joined);
+    for mut migration in sharing {
+        take_lists(&mut migration);
+        joined.assurance = joined.assurance.max(migration.assurance);
+        joined.renders.append(&mut migration.renders);
+        joined.absorb(migration);
     }
-}
-
-enum Obstacle {
-    OutsidePath(Arc<Path>),
-    Overlap(Arc<Path>),
-}
-
-impl Obstacle {
-    fn finding(&self, location: Location, cx: &Context) -> Finding {
-        let name = |path| cx.repository.display(path).display().to_string();
-        match self {
-            Self::OutsidePath(path) => {
-                let message = format!(
-                    "the fix must also change {}, which is outside PATH or excluded",
-                    name(path)
-                );
-                Finding::new(
-                    &OUTSIDE_PATH,
-                    location,
-                    message,
-                    "add it to PATH, so that all files of the fix change together",
-                )
-            }
-            Self::Overlap(path) => Finding {
-                help: "apply the other fixes with `--write`, and run gpu2dra again".into(),
-                ..unsafe_edit(
-                    location,
-                    &format!("another fix changes the same text in {}", name(path)),
-                )
-            },
-        }
+    let mut seen = HashSet::new();
+    for list in lists.iter().filter(|list| seen.insert(list.as_ptr())) {
+        list.iter().for_each(|change| joined.fix.add(change.clone()));
     }
-}
-
-/// The edits of the fixes admitted so far, for each file that several changes want.
-struct Taken<'p>(HashMap<&'p OsStr, BTreeMap<Span, &'p Edit>>);
-
-impl<'p> Taken<'p> {
-    fn for_plan(plan: &'p Plan) -> Self {
-        let changes = plan.migrations.iter().flat_map(|migration| &migration.fix.changes);
-        let mut paths: Vec<&OsStr> = changes.map(|change| change.path.as_os_str()).collect();
-        paths.sort_unstable();
-        let repeated = paths.windows(2).filter(|pair| pair[0] == pair[1]);
-        Self(repeated.map(|pair| (pair[0], BTreeMap::new())).collect())
-    }
-
-    fn admit(&mut self, migration: &'p Migration, cx: &Context) -> Option<Obstacle> {
-        let changes = &migration.fix.changes;
-        if let Some(outside) = changes.iter().find(|change| !cx.repository.in_scope(&change.path)) {
-            return Some(Obstacle::OutsidePath(outside.path.clone()));
-        }
-        if let Some(contested) = changes.iter().find(|change| self.overlaps(change)) {
-            return Some(Obstacle::Overlap(contested.path.clone()));
-        }
-        for change in changes {
-            if let Some(taken) = self.0.get_mut(change.path.as_os_str()) {
-                taken.extend(change.edits.iter().map(|edit| (edit.span, edit)));
-            }
-        }
-        None
-    }
-
-    fn overlaps(&self, change: &Change) -> bool {
-        let mut spans: Vec<Span> = change.edits.iter().map(|edit| edit.span).collect();
-        spans.sort();
-        if spans.windows(2).any(|pair| pair[0].end > pair[1].start) {
-            return true;
-        }
-        let Some(taken) = self.0.get(change.path.as_os_str()) else { return false };
-        change.edits.iter().any(|edit| match taken.get(&edit.span) {
-            // Insertions at one offset follow each other, but a new file has one text.
-            Some(same_place) => {
-                *same_place != edit && (!edit.span.is_empty() || change.base.is_none())
-            }
-            None => {
-                let (before, after) =
-                    (taken.range(..edit.span).next_back(), taken.range(edit.span..).next());
-                before.is_some_and(|(span, _)| span.end > edit.span.start)
-                    || after.is_some_and(|(span, _)| span.start < edit.span.end)
-            }
-        })
-    }
+    plan.migrations.push(joined);
 }

@@ -1,6 +1,7 @@
 //! Works out the claims of one pod, and what stands in their way.
 
 use std::borrow::Cow;
+use std::collections::HashSet;
 
 use serde_json::Value;
 
@@ -217,12 +218,13 @@ impl<'a> PodPlan<'a> {
 fn assess(cx: &Context, subject: Subject, site: &Site, asks: &[Ask]) -> Assessment {
     let Subject { object, file, settings, namespaces, .. } = subject;
     let outermost = cx.config.catalog.kind_of(object).filter(|kind| kind.queued);
+    let (devices, mut seen) = (asks.iter().map(|ask| &ask.device), HashSet::new());
     let pod = AssessedPod {
         object,
         kind: outermost.unwrap_or(site.kind),
         spec: &site.spec,
         containers: asks.iter().map(|ask| &site.containers[ask.container].at).collect(),
-        devices: asks.iter().map(|ask| (&ask.device, &ask.count)).collect(),
+        devices: devices.filter(|device| seen.insert(&device.resource)).collect(),
         namespaces,
         file,
         settings,

@@ -8,7 +8,10 @@ use std::sync::{Arc, LazyLock};
 use rayon::prelude::*;
 use regex::Regex;
 
-use super::{Format, Repository, Topics, UNUSED_IGNORE};
+use super::files::Repository;
+use super::format::Format;
+use super::rules::UNUSED_IGNORE;
+use super::scan::Topics;
 use crate::model::{Finding, Location, Rule};
 use crate::syntax::yaml;
 use crate::text::{SourceFile, Span, lines, nearest};
@@ -20,6 +23,7 @@ static COMMENT: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(pattern).expect("a valid pattern")
 });
 
+/// The comments of each file, in the order of the lines that they speak of.
 #[derive(Debug, Default)]
 pub struct Ignores(HashMap<Arc<Path>, Vec<Ignore>>);
 
@@ -44,12 +48,11 @@ impl Ignores {
 
     /// Whether a comment within `extent`, or right above it, names `rule`.
     pub fn silences(&self, rule: &Rule, path: &Path, extent: Span) -> bool {
-        let applies = |ignore: &&Ignore| {
-            ignore.rule.as_ref().is_none_or(|id| id == rule.id)
-                && extent.start <= ignore.target_end
-                && ignore.target < extent.end.max(extent.start + 1)
-        };
-        let found = self.0.get(path).into_iter().flatten().filter(applies);
+        let Some(all) = self.0.get(path) else { return false };
+        let first = all.partition_point(|ignore| ignore.target_end < extent.start);
+        let found = (all[first..].iter())
+            .take_while(|ignore| ignore.target < extent.end.max(extent.start + 1))
+            .filter(|ignore| ignore.rule.as_ref().is_none_or(|id| id == rule.id));
         found.inspect(|ignore| ignore.used.store(true, Ordering::Relaxed)).count() > 0
     }
 
@@ -78,15 +81,19 @@ fn comments(file: &SourceFile) -> Vec<Ignore> {
     // In YAML that parses, the same words inside a string are no comment.
     let is_yaml = Format::of(&file.path) == Format::Manifest && !text.contains("{{");
     let real: Option<Vec<Span>> = is_yaml.then(|| yaml::comments(text).ok()).flatten();
-    let mut found = Vec::new();
+    let (mut found, mut line) = (Vec::new(), 0);
     for captures in COMMENT.captures_iter(text) {
         let span = Span::from(captures.get(1).map_or(0..0, |comment| comment.range()));
         if real.as_ref().is_some_and(|comments| {
-            !comments.iter().any(|comment| comment.range().contains(&span.start))
+            let next = comments.get(comments.partition_point(|comment| comment.end <= span.start));
+            next.is_none_or(|comment| span.start < comment.start)
         }) {
             continue;
         }
-        let line = target_line(text, span.start);
+        // The comments of one block speak of the same line, which is looked for once.
+        if line <= span.start || !lines::opens_line(text, span.start) {
+            line = target_line(text, span.start);
+        }
         let ids: Vec<Option<String>> = captures.get(2).map_or(vec![None], |ids| {
             ids.as_str().split(',').map(|id| Some(id.trim().into())).collect()
         });
@@ -98,6 +105,7 @@ fn comments(file: &SourceFile) -> Vec<Ignore> {
             used: AtomicBool::new(false),
         }));
     }
+    found.sort_by_key(|ignore| ignore.target);
     found
 }
 

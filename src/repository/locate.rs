@@ -1,10 +1,11 @@
 //! Finds the repository that each PATH belongs to.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 
-use super::KUSTOMIZATION_NAMES;
+use super::format::KUSTOMIZATION_NAMES;
 use crate::config::FILE_NAME;
 
 /// A repository's folder, and the parts of it that were asked for.
@@ -12,10 +13,12 @@ use crate::config::FILE_NAME;
 pub struct Place {
     pub root: PathBuf,
     /// Relative to the root. Empty for a stream.
-    pub(super) paths: Vec<PathBuf>,
+    pub(super) paths: BTreeSet<PathBuf>,
     /// Whether the rest of the root is context, rather than just a common ancestor.
     pub(super) whole: bool,
     pub(super) working_directory: PathBuf,
+    /// Whether every PATH is.
+    is_below_working_directory: bool,
 }
 
 /// The nearest `gpu2dra.toml` at or above an absolute path.
@@ -50,7 +53,10 @@ pub fn locate(paths: &[PathBuf]) -> Result<Vec<Place>> {
             .filter_map(|member| member.strip_prefix(&root).ok())
             .map(Path::to_owned)
             .collect();
-        Place { root, paths, whole, working_directory: working_directory.clone() }
+        let is_below_working_directory =
+            members.iter().all(|member| member.starts_with(&working_directory));
+        let working_directory = working_directory.clone();
+        Place { root, paths, whole, working_directory, is_below_working_directory }
     };
     Ok(groups.into_iter().map(place).collect())
 }
@@ -83,10 +89,8 @@ impl Place {
 
     pub(super) fn covers(&self, path: &Path) -> bool {
         !self.is_on_disk()
-            || self
-                .paths
-                .iter()
-                .any(|asked| asked.as_os_str().is_empty() || path.starts_with(asked))
+            || self.paths.contains(Path::new(""))
+            || path.ancestors().any(|folder| self.paths.contains(folder))
     }
 
     pub(super) fn display(&self, path: &Path) -> PathBuf {
@@ -105,10 +109,6 @@ impl Place {
     }
 
     pub(super) fn diff_name(&self, path: &Path) -> PathBuf {
-        let is_near = self
-            .paths
-            .iter()
-            .all(|asked| self.root.join(asked).starts_with(&self.working_directory));
-        if is_near { self.display(path) } else { path.to_owned() }
+        if self.is_below_working_directory { self.display(path) } else { path.to_owned() }
     }
 }

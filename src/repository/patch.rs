@@ -6,7 +6,8 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, anyhow, ensure};
 
-use super::{Repository, bytes};
+use super::files::Repository;
+use super::index::bytes;
 use crate::model::{Change, Fix};
 use crate::text::{self, Digest, Edit, Encoding, SourceFile};
 
@@ -19,12 +20,24 @@ pub struct Patch<'f> {
     pub edits: Vec<&'f Edit>,
 }
 
+impl Repository {
+    /// The repository as it would be after `fixes`.
+    pub fn with_fixes<'f>(&self, fixes: impl IntoIterator<Item = &'f Fix>) -> Result<Self> {
+        let patched = Patch::all(fixes).into_iter().map(|patch| Ok(patch.apply(self)?.1));
+        Ok(self.with_files(patched.collect::<Result<Vec<_>>>()?))
+    }
+}
+
 impl<'f> Patch<'f> {
     /// In the order of their paths.
     pub fn all(fixes: impl IntoIterator<Item = &'f Fix>) -> Vec<Self> {
         let mut by_file: BTreeMap<&[u8], Vec<&Change>> = BTreeMap::new();
-        for change in fixes.into_iter().flat_map(|fix| &fix.changes) {
-            by_file.entry(bytes(&change.path)).or_default().push(change);
+        let mut seen = HashSet::new();
+        for fix in fixes {
+            let shared = fix.shared().filter(|list| seen.insert(list.as_ptr()));
+            for change in fix.changes.iter().chain(shared.flat_map(|list| list.iter())) {
+                by_file.entry(bytes(&change.path)).or_default().push(change);
+            }
         }
         by_file.into_values().map(|changes| Self::of(&changes)).collect()
     }

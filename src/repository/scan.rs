@@ -4,6 +4,8 @@ use std::ops::BitOr;
 
 use aho_corasick::{AhoCorasick, AhoCorasickKind, Input, MatchKind};
 
+use super::sops::SOPS_NEEDLE;
+
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Topics(u8);
 
@@ -17,6 +19,8 @@ impl Topics {
     pub const SURROUNDINGS: Self = Self(8);
     /// Every text that was searched.
     pub const ANYTHING: Self = Self(16);
+    /// A value that SOPS has encrypted.
+    pub const ENCRYPTED: Self = Self(32);
 
     pub fn any_of(self, others: Self) -> bool {
         self.0 & others.0 != 0
@@ -42,6 +46,7 @@ pub struct Scanner {
 
 impl Scanner {
     pub fn new(needles: &[(String, Topics)]) -> anyhow::Result<Self> {
+        let needles = &[needles, &[(SOPS_NEEDLE.to_owned(), Topics::ENCRYPTED)]].concat();
         // Of two needles that start at one offset only the longer is found, so it speaks for both.
         let implied = |(long, _): &(String, Topics)| {
             let prefixes = needles.iter().filter(|(short, _)| long.starts_with(short));

@@ -2,72 +2,90 @@
 
 use std::fs::{self, File};
 use std::io::{self, Read};
-use std::path::{MAIN_SEPARATOR, Path, PathBuf};
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use ignore::{DirEntry, ParallelVisitor, ParallelVisitorBuilder, WalkBuilder, WalkState};
+use rayon::prelude::*;
+use tracing::Level;
 
-use super::{Entry, Format, MAX_FILE_SIZE, Place, SKIPPED_FILE, Scanner, Topics, bytes};
+use super::format::Format;
+use super::index::{self, IndexedFile, MAX_FILE_SIZE, is_foreign, relative};
+use super::locate::Place;
+use super::rules::SKIPPED_FILE;
+use super::scan::{Scanner, Topics};
+use super::{skip_log, tracked};
 use crate::config::{FILE_NAME, Globs};
 use crate::model::{Finding, Location};
 
 #[derive(Default)]
 struct Found {
-    entries: Vec<Entry>,
+    entries: Vec<IndexedFile>,
     skipped: Vec<Finding>,
+    /// The tops of submodules and nested repositories, as absolute paths.
+    work_trees: Vec<PathBuf>,
 }
 
 pub(super) fn index(
     place: &Place,
     exclude: &Globs,
     scanner: &Scanner,
-) -> (Vec<Entry>, Vec<Finding>) {
+) -> (Vec<IndexedFile>, Vec<Finding>) {
     let all = Mutex::new(Found::default());
-    let walk = |start: &Path, honour_parents: bool| {
-        let mut visitors = Visitor {
-            place,
-            exclude,
-            scanner,
-            all: &all,
-            found: Found::default(),
-            buffer: Vec::new(),
-            starts_at_root: place.working_directory == place.root,
-        };
-        (WalkBuilder::new(place.root.join(start))
-            .hidden(false)
-            .git_global(false)
-            .require_git(false))
-        .parents(honour_parents)
-        .threads(rayon::current_num_threads())
-        .build_parallel()
-        .visit(&mut visitors);
+    let sorted = || {
+        let mut found = all.lock().unwrap_or_else(PoisonError::into_inner);
+        index::sort(&mut found.entries);
+        found
+    };
+    let visitor = || Visitor {
+        place,
+        exclude,
+        scanner,
+        all: &all,
+        found: Found::default(),
+        buffer: Vec::new(),
+        starts_at_root: place.working_directory == place.root,
+    };
+    let walk = |starts: Vec<&Path>, honour_parents: bool| {
+        let Some(mut walk) = builder(&place.root, &starts) else { return };
+        walk.git_global(false).require_git(false).parents(honour_parents);
+        walk.threads(rayon::current_num_threads()).build_parallel().visit(&mut visitor());
     };
     if place.whole {
-        walk(Path::new(""), true);
+        walk(vec![Path::new("")], true);
     }
     // What is named on the command line is read even if an ignore file hides it.
-    let unreached: Vec<&PathBuf> = {
-        let mut found = all.lock().unwrap_or_else(PoisonError::into_inner);
-        found.entries.sort_unstable_by(|a, b| bytes(&a.path).cmp(bytes(&b.path)));
-        let is_reached = |asked: &Path| {
-            let first = found.entries.partition_point(|entry| bytes(&entry.path) < bytes(asked));
-            let mut nearby = found.entries[first..]
-                .iter()
-                .take_while(|entry| bytes(&entry.path).starts_with(bytes(asked)));
-            nearby.any(|entry| entry.path.starts_with(asked))
-        };
-        place.paths.iter().filter(|asked| !is_reached(asked)).collect()
+    let unreached = {
+        let found = sorted();
+        let paths = place.paths.iter().map(PathBuf::as_path);
+        paths.filter(|asked| index::under(&found.entries, asked).next().is_none()).collect()
     };
-    unreached.into_iter().for_each(|asked| walk(asked, false));
+    walk(unreached, false);
+    // What git tracks is deployed, whatever `.gitignore` says.
+    let hidden = {
+        let found = sorted();
+        tracked::unreached(place, &found.entries, &found.work_trees)
+    };
+    hidden.par_iter().for_each_init(visitor, |visitor, path| visitor.tracked(path));
 
-    let Found { mut entries, mut skipped } =
-        all.into_inner().unwrap_or_else(PoisonError::into_inner);
-    entries.sort_unstable_by(|a, b| bytes(&a.path).cmp(bytes(&b.path)));
-    entries.dedup_by(|a, b| bytes(&a.path) == bytes(&b.path));
+    let Found { entries, mut skipped, .. } = std::mem::take(&mut *sorted());
     skipped.retain(|finding| {
         place.covers(&finding.location.path) && !exclude.matches(&finding.location.path)
     });
+    if tracing::enabled!(Level::DEBUG) {
+        skip_log::explain(place, exclude, &entries);
+    }
     (entries, skipped)
+}
+
+fn builder(root: &Path, starts: &[&Path]) -> Option<WalkBuilder> {
+    let (first, others) = starts.split_first()?;
+    let mut builder = WalkBuilder::new(root.join(first));
+    for start in others {
+        builder.add(root.join(start));
+    }
+    builder.hidden(false);
+    Some(builder)
 }
 
 struct Visitor<'a> {
@@ -90,7 +108,11 @@ impl<'a> ParallelVisitorBuilder<'a> for Visitor<'a> {
 impl ParallelVisitor for Visitor<'_> {
     fn visit(&mut self, entry: Result<DirEntry, ignore::Error>) -> WalkState {
         match entry {
-            Ok(entry) if entry.depth() > 0 && is_foreign(&entry) => return WalkState::Skip,
+            Ok(entry) if entry.depth() > 0 && is_foreign(entry.file_name()) => {
+                let top = entry.path().parent().filter(|_| entry.file_name() == ".git");
+                self.found.work_trees.extend(top.map(Path::to_owned));
+                return WalkState::Skip;
+            }
             Ok(entry) => match entry.file_type() {
                 Some(kind) if kind.is_file() => self.file(entry.path(), entry.depth() == 0),
                 Some(kind) if kind.is_symlink() => self.link(entry.path()),
@@ -102,18 +124,18 @@ impl ParallelVisitor for Visitor<'_> {
     }
 }
 
-fn is_foreign(entry: &DirEntry) -> bool {
-    matches!(entry.file_name().as_encoded_bytes(), b".git" | b"node_modules")
-}
-
 impl Visitor<'_> {
     fn relative(&self, path: &Path) -> Arc<Path> {
-        // Comparing text is several times as fast as comparing components.
-        let as_text = || {
-            let below = path.to_str()?.strip_prefix(self.place.root.to_str()?)?;
-            below.strip_prefix(MAIN_SEPARATOR).map(Path::new)
-        };
-        as_text().or_else(|| path.strip_prefix(&self.place.root).ok()).unwrap_or(path).into()
+        relative(&self.place.root, path).unwrap_or(path).into()
+    }
+
+    /// A tracked file may have been deleted, or left out of a sparse checkout.
+    fn tracked(&mut self, path: &Path) {
+        match path.symlink_metadata() {
+            Ok(found) if found.is_file() => self.file(path, false),
+            Ok(found) if found.is_symlink() => self.link(path),
+            _ => {}
+        }
     }
 
     fn file(&mut self, absolute: &Path, is_named: bool) {
@@ -151,7 +173,7 @@ impl Visitor<'_> {
                 help,
             );
         }
-        self.found.entries.push(Entry { path, topics });
+        self.found.entries.push(IndexedFile { path, topics });
     }
 
     /// A file is known by its real path, so that it is edited once and its links stay links.
@@ -211,6 +233,7 @@ impl Drop for Visitor<'_> {
     fn drop(&mut self) {
         let mut all = self.all.lock().unwrap_or_else(PoisonError::into_inner);
         all.entries.append(&mut self.found.entries);
+        all.work_trees.append(&mut self.found.work_trees);
         all.skipped.append(&mut self.found.skipped);
     }
 }
@@ -219,7 +242,7 @@ impl Drop for Visitor<'_> {
 pub(super) fn copy(root: &Path, path: &Path, target: &Path) -> io::Result<()> {
     let inside = root.to_owned();
     let is_wanted = move |entry: &DirEntry| {
-        !is_foreign(entry)
+        !is_foreign(entry.file_name())
             && (!entry.path_is_symlink()
                 || entry.path().canonicalize().is_ok_and(|real| real.starts_with(&inside)))
     };

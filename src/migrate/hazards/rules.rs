@@ -1,6 +1,6 @@
 //! The rules of this module.
 
-use crate::model::rules;
+use crate::model::{Rule, rules};
 
 rules! {
     /// The pod bypasses the scheduler, so nothing would allocate its claim.
@@ -182,4 +182,9 @@ rules! {
     ///
     /// A claim can keep its devices on one NUMA node, but the pod's CPUs may be on another.
     TOPOLOGY_MANAGER = warning "topology-manager";
+}
+
+/// For an id in the catalog, all of which a test looks up.
+pub(super) fn with_id(id: &str) -> &'static Rule {
+    RULES.iter().find(|rule| rule.id == id).expect("the catalog names only rules of this module")
 }

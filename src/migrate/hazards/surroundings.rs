@@ -6,31 +6,35 @@ use std::path::Path;
 use std::sync::Arc;
 
 use rayon::prelude::*;
-use regex::Regex;
 use serde_json::Value;
 
-use super::quota::{self, Budget};
-use super::sharing::{self, Sharing};
-use super::{UNCOUNTED_QUOTA, advisories};
+use super::advisories::{self, Advice, Adviser};
+use super::budget::{self, Budget, BudgetReader, FoundBudgets};
+use super::budgets::Budgets;
+use super::plugins::{self, PluginSettings};
+use super::rules::UNCOUNTED_QUOTA;
+use crate::catalog::Catalog;
 use crate::config::Config;
-use crate::model::{Data, DataPath, Finding, Location};
-use crate::render::Object;
+use crate::model::{DataPath, Finding};
+use crate::render::{Bundle, Object};
 use crate::repository::{Format, Repository, Topics};
 use crate::syntax::yaml::{self, Document};
-use crate::text::{Encoding, SourceFile, Span, lines};
+use crate::text::{Encoding, SourceFile};
 
 /// A file with none of these is no part of the surroundings.
 pub fn needles() -> impl Iterator<Item = &'static str> {
-    let of_signs = advisories::SIGNS.iter().flat_map(|sign| sign.needles).copied();
-    quota::NEEDLES.into_iter().chain(sharing::NEEDLES).chain(of_signs)
+    needles_to_parse().chain(advisories::needles())
+}
+
+fn needles_to_parse() -> impl Iterator<Item = &'static str> {
+    budget::NEEDLES.into_iter().chain(plugins::needles())
 }
 
 #[derive(Debug, Default)]
 pub struct Surroundings {
-    pub(super) budgets: Vec<Budget>,
-    pub(super) sharing: Sharing,
-    /// Each with whether it is reported beside others with its message.
-    advisories: Vec<(Finding, bool)>,
+    pub(super) budgets: Budgets,
+    pub(super) plugins: PluginSettings,
+    advice: Vec<Advice>,
 }
 
 /// The namespaces that something other than a file puts its objects in, such as a kustomization.
@@ -39,7 +43,7 @@ pub type Placement<'a> = dyn Fn(&Path) -> Option<Vec<String>> + Sync + 'a;
 /// Objects that templates print, which count in place of the templates' text.
 #[derive(Clone, Copy)]
 pub struct Rendered<'a> {
-    pub bundles: &'a [crate::render::Bundle],
+    pub bundles: &'a [Bundle],
     /// Whether a file is such a template, or values for one.
     pub covers: &'a (dyn Fn(&Path) -> bool + Sync),
 }
@@ -51,93 +55,86 @@ impl Surroundings {
         placement: &Placement,
         rendered: Rendered,
     ) -> Self {
+        let (catalog, adviser) = (&config.catalog, Adviser::new(config));
+        let of_file = |file: Arc<SourceFile>| {
+            let advice = adviser.search(&file);
+            if (rendered.covers)(&file.path) {
+                return Gathered { advice, ..Gathered::default() };
+            }
+            let (placed, in_scope) = (placement(&file.path), repository.in_scope(&file.path));
+            Gathered::of_file(&BudgetReader { file: &file, catalog, placed, in_scope }, advice)
+        };
         let paths: Vec<_> = repository
             .files_with(Topics::SURROUNDINGS)
             .filter(|path| Format::of(path) != Format::Program)
             .collect();
         let files = paths.into_par_iter().filter_map(|path| repository.read(path).ok());
-        let of_file = |file: Arc<SourceFile>| {
-            if (rendered.covers)(&file.path) {
-                Self { advisories: advisories::find(&file, config.base()), ..Self::default() }
-            } else {
-                Self::of(&file, repository, config, placement)
-            }
-        };
-        let mut all = files.map(of_file).reduce(Self::default, Self::join);
-        let objects = rendered.bundles.par_iter().flat_map(|bundle| &bundle.objects);
-        let printed = objects
-            .map(|object| Self::of_rendered(object, repository, config))
-            .reduce(Self::default, Self::join);
+        let mut written = files.map(of_file).reduce(Gathered::default, Gathered::join);
+        let printed = (rendered.bundles.par_iter().flat_map(|bundle| &bundle.objects))
+            .map(|object| Gathered::of_rendered(object, repository, catalog))
+            .reduce(Gathered::default, Gathered::join);
         // A template's text stands in only for quotas that nothing renders.
         let warned: HashSet<&Path> =
-            printed.advisories.iter().map(|(finding, _)| &*finding.location.path).collect();
-        all.advisories.retain(|(finding, _)| {
+            printed.advice.iter().map(|advice| &*advice.finding.location.path).collect();
+        written.advice.retain(|Advice { finding, .. }| {
             finding.rule != &UNCOUNTED_QUOTA || !warned.contains(&*finding.location.path)
         });
-        all.join(printed)
-    }
-
-    fn join(mut self, other: Self) -> Self {
-        self.budgets.extend(other.budgets);
-        self.sharing.absorb(other.sharing);
-        self.advisories.extend(other.advisories);
-        self
-    }
-
-    fn of_rendered(object: &Object, repository: &Repository, config: &Config) -> Self {
-        // A template inside an archive cannot be read by its path; its origins locate it.
-        let file = LazyCell::new(|| {
-            let empty = || SourceFile::new(object.path.clone(), String::new(), Encoding::Utf8);
-            repository.read(&object.path).unwrap_or_else(|_| Arc::new(empty()))
-        });
-        let locate = |at: &DataPath| object.locate(&file, at);
-        let (budgets, uncounted) = quota::read_rendered(object, &config.catalog, &locate);
-        Self {
-            budgets,
-            sharing: Sharing::of_rendered(&object.value, &locate),
-            advisories: uncounted.into_iter().map(|finding| (finding, true)).collect(),
-        }
-    }
-
-    fn of(
-        file: &Arc<SourceFile>,
-        repository: &Repository,
-        config: &Config,
-        placement: &Placement,
-    ) -> Self {
-        let documents = relevant_documents(file);
-        let mut advisories = advisories::find(file, config.base());
-        advisories.retain(|(finding, _)| finding.rule != &UNCOUNTED_QUOTA || documents.is_none());
-        let (mut budgets, mut scoped) = (Vec::new(), Vec::new());
-        for (document, value) in documents.iter().flatten() {
-            let reader = |object: &Value| quota::Reader {
-                file,
-                document,
-                catalog: &config.catalog,
-                namespaces: placement(&file.path)
-                    .unwrap_or_else(|| Vec::from_iter(object.namespace().map(str::to_owned))),
-                in_scope: repository.in_scope(&file.path),
-            };
-            let objects = ["", "items.*", "objects.*"]
-                .into_iter()
-                .flat_map(|list| DataPath::ROOT.expand(value, list));
-            for at in objects.filter(|at| quota::KINDS.contains(&at.get(value)["kind"].text())) {
-                reader(at.get(value)).read(&at, at.get(value), &mut budgets, &mut scoped);
-            }
-            budgets.extend(reader(value).read_patches(value));
-        }
-        advisories.extend(scoped.into_iter().map(|finding| (finding, true)));
-        Self { budgets, sharing: Sharing::of(file, documents.as_deref()), advisories }
+        let Gathered { budgets, plugins, advice } = written.join(printed);
+        Self { budgets: Budgets::index(budgets), plugins, advice }
     }
 
     /// Warnings that hold once anything is migrated.
     pub fn advisories(&self) -> impl Iterator<Item = Finding> {
         let mut said = HashSet::new();
         let wanted = self
-            .advisories
+            .advice
             .iter()
-            .filter(move |(finding, each_use)| *each_use || said.insert(&finding.message));
-        wanted.map(|(finding, _)| finding.clone())
+            .filter(move |advice| advice.each_use || said.insert(&advice.finding.message));
+        wanted.map(|advice| advice.finding.clone())
+    }
+}
+
+/// What some files or objects hold, in their order.
+#[derive(Default)]
+struct Gathered {
+    budgets: Vec<Budget>,
+    plugins: PluginSettings,
+    advice: Vec<Advice>,
+}
+
+impl Gathered {
+    fn new(found: FoundBudgets, plugins: PluginSettings, mut advice: Vec<Advice>) -> Self {
+        advice
+            .extend(found.uncounted.into_iter().map(|finding| Advice { finding, each_use: true }));
+        Self { budgets: found.budgets, plugins, advice }
+    }
+
+    fn of_file(reader: &BudgetReader, mut advice: Vec<Advice>) -> Self {
+        let documents = relevant_documents(reader.file);
+        advice.retain(|advice| advice.finding.rule != &UNCOUNTED_QUOTA || documents.is_none());
+        let mut found = FoundBudgets::default();
+        for (document, value) in documents.iter().flatten() {
+            reader.read(document, value, &mut found);
+        }
+        Self::new(found, PluginSettings::of_file(reader.file, documents.as_deref()), advice)
+    }
+
+    fn of_rendered(object: &Object, repository: &Repository, catalog: &Catalog) -> Self {
+        // A template inside an archive cannot be read by its path; its origins locate it.
+        let file = LazyCell::new(|| {
+            let empty = || SourceFile::new(object.path.clone(), String::new(), Encoding::Utf8);
+            repository.read(&object.path).unwrap_or_else(|_| Arc::new(empty()))
+        });
+        let locate = |at: &DataPath| object.locate(&file, at);
+        let plugins = PluginSettings::of_rendered(&object.value, &locate);
+        Self::new(budget::read_rendered(object, catalog, &locate), plugins, Vec::new())
+    }
+
+    fn join(mut self, later: Self) -> Self {
+        self.budgets.extend(later.budgets);
+        self.plugins.absorb(later.plugins);
+        self.advice.extend(later.advice);
+        self
     }
 }
 
@@ -146,36 +143,14 @@ fn relevant_documents(file: &SourceFile) -> Option<Vec<(Document<'_>, Value)>> {
     if Format::of(&file.path) != Format::Manifest {
         return None;
     }
-    let is_relevant = |text: &str| {
-        quota::NEEDLES.iter().chain(&sharing::NEEDLES).any(|needle| text.contains(needle))
-    };
     let mut documents = Vec::new();
-    for section in
-        yaml::sections(&file.text).into_iter().filter(|section| is_relevant(section.of(&file.text)))
-    {
-        for document in yaml::parse_section(&file.text, section).ok()? {
-            let value = document.value().ok()?;
-            documents.push((document, value));
+    for section in yaml::sections(&file.text) {
+        if needles_to_parse().any(|needle| section.of(&file.text).contains(needle)) {
+            for document in yaml::parse_section(&file.text, section).ok()? {
+                let value = document.value().ok()?;
+                documents.push((document, value));
+            }
         }
     }
     Some(documents)
-}
-
-/// Where `regex`, or its first group, matches on a line that is not commented out there.
-pub(super) fn outside_comments<'a>(
-    file: &'a SourceFile,
-    part: Span,
-    regex: &'a Regex,
-) -> impl Iterator<Item = Location> + 'a {
-    let text = &file.text;
-    let found = regex
-        .captures_iter(part.of(text))
-        .filter_map(|captures| captures.get(1).or(captures.get(0)));
-    let spans =
-        found.map(move |found| Span::new(part.start + found.start(), part.start + found.end()));
-    let is_live = |span: &Span| {
-        let before = &text[lines::start(text, span.start)..span.start];
-        !before.contains("# ") && !before.trim_start().starts_with('#')
-    };
-    spans.filter(is_live).map(|span| Location::new(file, span))
 }

@@ -1,0 +1,159 @@
+//! A pod as the flat list of facts that the rows of the catalog test.
+
+use std::borrow::Cow;
+
+use serde_json::Value;
+
+use super::plugins::{Evidence, PluginSettings};
+use super::pod::AssessedPod;
+use crate::catalog::hazards::{Condition, FactKind};
+use crate::model::{Data, DataPath};
+
+pub(super) const REQUIRED_AFFINITY: &str =
+    "affinity.nodeAffinity.requiredDuringSchedulingIgnoredDuringExecution";
+
+#[derive(Clone)]
+pub(super) struct Fact<'a> {
+    pub kind: FactKind,
+    pub key: &'a str,
+    pub values: Vec<Cow<'a, str>>,
+    pub at: DataPath,
+    /// Where another file makes it true.
+    pub evidence: Option<&'a Evidence>,
+}
+
+pub(super) struct Facts<'a> {
+    pod: &'a AssessedPod<'a>,
+    /// All but the fields, which are looked up when a row names them.
+    listed: Vec<Fact<'a>>,
+}
+
+impl<'a> Fact<'a> {
+    fn new(kind: FactKind, key: &'a str, value: impl Into<Cow<'a, str>>, at: DataPath) -> Self {
+        Self { kind, key, values: vec![value.into()], at, evidence: None }
+    }
+
+    pub fn value(&self) -> &str {
+        self.values.first().map_or("", |value| value)
+    }
+
+    pub fn meets(&self, condition: &Condition) -> bool {
+        self.kind == condition.fact && condition.is_met_by(self.key, &self.values)
+    }
+}
+
+impl<'a> Facts<'a> {
+    pub fn of(pod: &'a AssessedPod, plugins: &'a PluginSettings) -> Self {
+        let mut facts = Self { pod, listed: Vec::new() };
+        facts.add_node_labels();
+        facts.add_metadata(FactKind::Label, "labels");
+        facts.add_metadata(FactKind::Annotation, "annotations");
+        facts.add_container_texts();
+        facts.add_scheduler();
+        facts.add_kind();
+        facts.add_settings(plugins);
+        facts
+    }
+
+    pub fn of_kind(&self, kind: FactKind) -> impl DoubleEndedIterator<Item = &Fact<'a>> {
+        self.listed.iter().filter(move |fact| fact.kind == kind)
+    }
+
+    pub fn meeting(&self, condition: &'a Condition) -> impl Iterator<Item = Fact<'a>> {
+        let fields = condition.keys.iter().filter_map(|key| self.field(condition.fact, key));
+        let listed = self.listed.iter().filter(|fact| fact.meets(condition)).cloned();
+        fields.filter(|fact| fact.meets(condition)).chain(listed)
+    }
+
+    fn field(&self, kind: FactKind, dotted: &'a str) -> Option<Fact<'a>> {
+        let at = match kind {
+            FactKind::Field => self.pod.spec.keys(dotted),
+            FactKind::ObjectField => DataPath::ROOT.keys(dotted),
+            _ => return None,
+        };
+        let value = at.get(self.pod.object);
+        (!value.is_null() && value != "").then(|| Fact::new(kind, dotted, text(value), at))
+    }
+
+    fn add_node_labels(&mut self) {
+        let AssessedPod { object, spec, .. } = *self.pod;
+        let selector = spec.key("nodeSelector");
+        for (key, value) in selector.get(object).entries() {
+            self.listed.push(Fact::new(FactKind::NodeLabel, key, text(value), selector.key(key)));
+        }
+        let affinity = spec.keys(REQUIRED_AFFINITY);
+        for at in affinity.expand(object, "nodeSelectorTerms.*.matchExpressions.*") {
+            let expression = at.get(object);
+            if !["NotIn", "DoesNotExist"].contains(&expression["operator"].text()) {
+                let values = expression["values"].items().iter().map(text).collect();
+                let key = expression["key"].text();
+                self.listed.push(Fact { values, ..Fact::new(FactKind::NodeLabel, key, "", at) });
+            }
+        }
+    }
+
+    /// Of the pod and of everything that holds it, outermost first.
+    fn add_metadata(&mut self, kind: FactKind, field: &str) {
+        let AssessedPod { object, spec, .. } = *self.pod;
+        for depth in 0..=spec.0.len() {
+            let map = DataPath(spec.0[..depth].to_vec()).key("metadata").key(field);
+            for (key, value) in map.get(object).entries() {
+                self.listed.push(Fact::new(kind, key, text(value), map.key(key)));
+            }
+        }
+    }
+
+    fn add_container_texts(&mut self) {
+        let object = self.pod.object;
+        for container in &self.pod.containers {
+            for pattern in ["env.*.name", "command.*", "args.*"] {
+                for at in container.expand(object, pattern) {
+                    let word = at.get(object).text();
+                    self.listed.push(Fact::new(FactKind::ContainerText, "", word, at));
+                }
+            }
+        }
+    }
+
+    fn add_scheduler(&mut self) {
+        // A Volcano Job names the scheduler for all of its pods.
+        let named = (self.field(FactKind::Field, "schedulerName"))
+            .or_else(|| self.field(FactKind::ObjectField, "spec.schedulerName"));
+        let of_kind = self.pod.kind.scheduler.as_deref().map(|name| {
+            Fact::new(FactKind::Scheduler, "", name, DataPath::ROOT.keys("spec.schedulerName"))
+        });
+        let other = named.or(of_kind).filter(|fact| fact.value() != "default-scheduler");
+        self.listed.extend(other.map(|fact| Fact { kind: FactKind::Scheduler, ..fact }));
+    }
+
+    fn add_kind(&mut self) {
+        let (object, at) = (self.pod.object, DataPath::ROOT.key("kind"));
+        if self.pod.kind.queued {
+            self.listed.push(Fact::new(FactKind::Queued, "", "", at.clone()));
+        }
+        let kind = format!("{}/{}", object.group(), object["kind"].text());
+        self.listed.push(Fact::new(FactKind::Kind, "", kind, at));
+    }
+
+    fn add_settings(&mut self, plugins: &'a PluginSettings) {
+        let fact = |kind, key, value: &'a str| Fact::new(kind, key, value, DataPath::ROOT);
+        if let Some(is_shared) = self.pod.settings.shared_gpus {
+            self.listed.push(fact(
+                FactKind::SharedGpus,
+                "",
+                if is_shared { "true" } else { "false" },
+            ));
+        }
+        for device in &self.pod.devices {
+            self.listed.push(fact(FactKind::DeviceClass, &device.resource, self.pod.class(device)));
+            for (name, evidence) in plugins.about(&device.resource) {
+                let setting = fact(FactKind::PluginSetting, name, &device.resource);
+                self.listed.push(Fact { evidence: Some(evidence), ..setting });
+            }
+        }
+    }
+}
+
+fn text(value: &Value) -> Cow<'_, str> {
+    value.as_str().map_or_else(|| value.to_string().into(), Cow::Borrowed)
+}

@@ -1,0 +1,60 @@
+//! The hazards of placing a pod that no row can express, because they compare it with its file or the options.
+
+use serde_json::Value;
+
+use super::assessment::Assessment;
+use super::facts::{Fact, Facts};
+use super::pod::AssessedPod;
+use super::rules::{NODE_NAME, NODE_SELECTOR_CONFLICT, UNKNOWN_SCHEDULER};
+use crate::catalog::hazards::{FactKind, HAZARDS};
+use crate::model::{DataPath, Problem};
+
+pub(super) fn assess(pod: &AssessedPod, facts: &Facts, assessment: &mut Assessment) {
+    let scheduler = facts.of_kind(FactKind::Scheduler).next();
+    assessment.plain_for = scheduler.map(|fact| format!("the scheduler `{}`", fact.value()));
+    let unknown = scheduler.and_then(|scheduler| unknown_scheduler(pod, scheduler));
+    for problem in static_pod(pod).into_iter().chain(selector_conflicts(pod, facts)).chain(unknown)
+    {
+        assessment.raise(problem, pod.settings);
+    }
+}
+
+fn static_pod(pod: &AssessedPod) -> Option<Problem> {
+    let is_static = pod.object["kind"] == "Pod"
+        && pod.file.parent().is_some_and(|folder| folder.ends_with("etc/kubernetes/manifests"));
+    is_static.then(|| {
+        let help = "run it as a DaemonSet, or keep its limit";
+        Problem::new(&NODE_NAME, DataPath::ROOT, "a static pod cannot have claims", help)
+    })
+}
+
+fn selector_conflicts(pod: &AssessedPod, facts: &Facts) -> impl Iterator<Item = Problem> {
+    pod.settings.node_selector.iter().filter_map(|(key, value)| {
+        let label = facts.of_kind(FactKind::NodeLabel).rfind(|label| {
+            label.key == key
+                && !label.values.is_empty()
+                && label.values.iter().all(|own| own != value)
+        })?;
+        let message = format!(
+            "`--node-selector {key}={value}` contradicts the pod, which asks for `{}`",
+            label.values.join(", ")
+        );
+        let help = "change the pod's own selector, or label the new pool with another key";
+        Some(Problem::new(&NODE_SELECTOR_CONFLICT, label.at.clone(), message, help))
+    })
+}
+
+fn unknown_scheduler(pod: &AssessedPod, scheduler: &Fact) -> Option<Problem> {
+    let name = scheduler.value();
+    let mut conditions = HAZARDS.hazards.iter().flat_map(|row| &row.when);
+    let is_known =
+        pod.settings.schedulers.contains(name) || conditions.any(|known| scheduler.meets(known));
+    (!is_known).then(|| {
+        Problem::new(
+            &UNKNOWN_SCHEDULER,
+            scheduler.at.clone(),
+            format!("the scheduler `{name}` is not known to allocate claims"),
+            format!("if it does, add `schedulers = [{}]` to gpu2dra.toml", Value::from(name)),
+        )
+    })
+}

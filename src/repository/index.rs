@@ -1,0 +1,53 @@
+//! What is remembered of each file.
+
+use std::ffi::OsStr;
+use std::path::{MAIN_SEPARATOR, Path};
+use std::sync::Arc;
+
+use super::scan::Topics;
+
+pub const MAX_FILE_SIZE: u64 = 64 << 20;
+
+#[derive(Clone, Debug)]
+pub(super) struct IndexedFile {
+    pub path: Arc<Path>,
+    pub topics: Topics,
+}
+
+/// Comparing these is several times as fast as comparing components.
+pub(super) fn bytes(path: &Path) -> &[u8] {
+    path.as_os_str().as_encoded_bytes()
+}
+
+/// `path` from `root`, if it is there.
+pub(super) fn relative<'p>(root: &Path, path: &'p Path) -> Option<&'p Path> {
+    let as_text = || path.to_str()?.strip_prefix(root.to_str()?)?.strip_prefix(MAIN_SEPARATOR);
+    as_text().map(Path::new).or_else(|| path.strip_prefix(root).ok())
+}
+
+/// Whether a folder of this name is never entered.
+pub(super) fn is_foreign(name: &OsStr) -> bool {
+    name == ".git" || name == "node_modules"
+}
+
+/// By the bytes of their paths. Of several with one path, the first stays.
+pub(super) fn sort(files: &mut Vec<IndexedFile>) {
+    files.sort_by(|a, b| bytes(&a.path).cmp(bytes(&b.path)));
+    files.dedup_by(|a, b| bytes(&a.path) == bytes(&b.path));
+}
+
+pub(super) fn position(sorted: &[IndexedFile], path: &Path) -> Result<usize, usize> {
+    sorted.binary_search_by(|file| bytes(&file.path).cmp(bytes(path)))
+}
+
+/// The file at `folder`, or those below it.
+pub(super) fn under<'s>(
+    sorted: &'s [IndexedFile],
+    folder: &'s Path,
+) -> impl Iterator<Item = &'s Arc<Path>> {
+    let first = position(sorted, folder).unwrap_or_else(|at| at);
+    let nearby = sorted[first..].iter().map(|file| &file.path);
+    nearby
+        .take_while(move |path| bytes(path).starts_with(bytes(folder)))
+        .filter(move |path| path.starts_with(folder))
+}
