@@ -1,1 +1,29 @@
-//! Evaluates the TypeScript of a cdk8s program, offline.
+//! The objects that a cdk8s program makes, as far as they can be known without running it.
+
+mod analyse;
+mod analysis;
+mod classes;
+mod construct;
+mod generated;
+mod graph;
+pub mod interpreter;
+mod limits;
+pub mod manifest;
+mod methods;
+mod object;
+mod order;
+mod patch;
+mod patches;
+mod plus;
+mod project;
+mod schema;
+
+pub use analyse::analyse;
+pub use analysis::Analysis;
+pub use construct::Construct;
+pub use generated::{Stamp, is_generated};
+pub use limits::Limit;
+
+pub use order::placed;
+pub use patch::{JsonPatch, operation, pointer};
+pub use project::Project;

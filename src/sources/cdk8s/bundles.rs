@@ -5,103 +5,72 @@ use std::path::Path;
 
 use serde_json::Value;
 
-use super::read::{Analysis, Project, Site, manifest};
-use super::review::{Case, namespaces};
+use super::candidate::Candidate;
 use crate::migrate::Context;
-use crate::model::{DataPath, UNKNOWN};
-use crate::render::Bundle;
-use crate::render::bundle::{MERGED, OPEN, Object, Origin};
-use crate::repository::Topics;
-use crate::syntax::typescript::{Kind, Shape};
+use crate::model::{DataPath, Gap};
+use crate::render::cdk8s::interpreter::STAND_IN;
+use crate::render::cdk8s::{Analysis, Construct, manifest};
+use crate::render::{Bundle, Object};
 
-pub(super) fn bundles(cx: &Context, project: &Project, topics: Topics) -> Vec<Bundle> {
-    let analysis = Analysis::new(project, &cx.config.catalog);
+pub(super) fn bundles(cx: &Context, analysis: &Analysis) -> Vec<Bundle> {
     let mut by_package: BTreeMap<&Path, Vec<Object>> = BTreeMap::new();
-    for site in &analysis.sites {
-        let path = &site.call.module.file.path;
-        let mut values = objects(cx, &analysis, site);
-        values.retain(|value| cx.repository.topics_in(&value.to_string()).any_of(topics));
-        let object = |value| Object {
-            value,
-            path: path.clone(),
-            extent: site.call.statement().span(),
-            unknowns: Default::default(),
-            origin: origin(site),
-        };
-        by_package
-            .entry(manifest::package_of(cx.repository, path))
-            .or_default()
-            .extend(values.into_iter().map(object));
+    for construct in &analysis.constructs {
+        let package = manifest::package_of(cx.repository, &construct.call.module.file.path);
+        by_package.entry(package).or_default().extend(objects(cx, analysis, construct));
     }
-    by_package.retain(|_, objects| !objects.is_empty());
-    by_package
-        .into_iter()
-        .map(|(path, objects)| Bundle { path: path.to_owned(), objects })
-        .collect()
+    let bundle = |(path, objects): (&Path, _)| Bundle { path: path.to_owned(), objects };
+    by_package.into_iter().map(bundle).collect()
 }
 
-/// The site's own object comes last, after the templates that a helper is known to make for it.
-fn objects<'p>(cx: &Context, analysis: &Analysis<'p>, site: &Site<'p>) -> Vec<Value> {
-    let (claimed, pending): (Vec<_>, Vec<_>) = site
-        .limits(analysis.catalog)
-        .into_iter()
-        .partition(|limit| analysis.is_claimed(site, limit));
-    let mut object = site.object(analysis.catalog);
-    if let Some(slot) =
-        DataPath::ROOT.keys("metadata.name").make(&mut object).filter(|name| name.is_null())
-    {
-        *slot = site.generated_name().into();
+/// The construct's own object comes last, after the templates that a helper is known to make for it.
+fn objects<'p>(cx: &Context, analysis: &Analysis<'p>, construct: &Construct<'p>) -> Vec<Object> {
+    let (mut value, mut gaps) =
+        (construct.object(analysis.catalog), construct.gaps(analysis.catalog));
+    if !value["kind"].is_string() {
+        return Vec::new();
     }
-    if let (Some(slot @ Value::Null), [only]) = (
-        DataPath::ROOT.keys("metadata.namespace").make(&mut object),
-        &namespaces(analysis, site)[..],
-    ) {
-        *slot = only.as_str().into();
+    let [name, namespace] =
+        ["name", "namespace"].map(|key| DataPath::ROOT.key("metadata").key(key));
+    if name.get(&value).is_null() {
+        let generated = construct.name_of(&value);
+        name.set(&mut value, generated.into());
+        gaps.push((name, Gap::Value));
     }
-    if let Some(metadata) = object["metadata"].as_object_mut() {
-        metadata.retain(|_, value| !value.is_null());
+    if let (Value::Null, [only]) = (namespace.get(&value), &analysis.namespaces(construct)[..]) {
+        namespace.set(&mut value, only.as_str().into());
     }
-    let mut objects = Vec::new();
-    if !claimed.is_empty() && claimed.iter().all(|limit| limit.shape.is_constant()) {
-        let mut case = Case::new(cx, analysis, site, claimed);
-        case.sample["metadata"] = object["metadata"].clone();
-        if let Ok(Some(migrated)) = case.migrate(&case.sample) {
-            (object, objects) = (migrated.object, migrated.templates);
+
+    let limits = construct.limits(analysis.catalog).into_iter();
+    let (claimed, pending): (Vec<_>, Vec<_>) =
+        limits.partition(|limit| analysis.is_claimed(construct, limit));
+    let mut templates = Vec::new();
+    if !claimed.is_empty() && claimed.iter().all(|limit| limit.tree.is_constant()) {
+        let mut candidate = Candidate::new(cx, analysis, construct, claimed);
+        candidate.sample["metadata"] = value["metadata"].clone();
+        if let Ok(Some(migrated)) = candidate.migrate(&candidate.sample) {
+            (value, templates) = (migrated.object, migrated.templates);
         }
     }
     for limit in pending {
-        let count = Some(limit.count().to_value())
-            .filter(|count| !count.is_null())
-            .unwrap_or(UNKNOWN.to_string().into());
-        limit.path.set(&mut object, count);
+        let is_unknown = limit.count().is_stand_in() || limit.count().is_absent();
+        limit
+            .path
+            .set(&mut value, if is_unknown { STAND_IN.into() } else { limit.count().to_value() });
+        gaps.extend(is_unknown.then_some((limit.path, Gap::Value)));
     }
-    objects.push(object);
-    objects.retain(|object| object["kind"].is_string());
-    objects
-}
 
-fn origin(site: &Site) -> Origin {
-    let mut entries = Vec::new();
-    for (path, part) in site.shape.walk() {
-        let (is_map, is_list) =
-            (matches!(part.kind, Kind::Map { .. }), matches!(part.kind, Kind::List(_)));
-        let is_open = (is_map && part.is_open()) || (is_list && !part.certain);
-        let is_optional = |child: &Shape| !child.certain && !child.is_open();
-        let has_branches = match &part.kind {
-            Kind::Map { entries, .. } => {
-                part.literals.len() > 1
-                    || entries.iter().filter(|(_, child)| is_optional(child)).count() > 1
-            }
-            _ => is_list && !part.certain,
-        };
-        let own = (path.0.is_empty() || !part.setters.is_empty()).then(|| path.clone());
-        let marks =
-            [(is_open, OPEN), (has_branches, MERGED)].into_iter().filter(|(holds, _)| *holds);
-        entries.extend(
-            own.into_iter()
-                .chain(marks.map(|(_, mark)| path.key(mark)))
-                .map(|at| (at, site.locate(&path))),
-        );
-    }
-    Origin::Traced(entries)
+    let object = |value, gaps: Vec<_>| Object {
+        value,
+        path: construct.call.module.file.path.clone(),
+        extent: construct.call.statement().span(),
+        unknowns: construct.unknowns(gaps),
+        origin: construct.origin(),
+    };
+    // A template takes its name and its namespace from the workload.
+    let is_inherited = |(at, _): &&(DataPath, Gap)| {
+        at.parent().pattern() == "metadata" && matches!(at.last_key(), Some("name" | "namespace"))
+    };
+    let inherited = Vec::from_iter(gaps.iter().filter(is_inherited).cloned());
+    let templates = templates.into_iter().map(|template| object(template, inherited.clone()));
+    templates.chain([object(value, gaps)]).collect()
 }

@@ -6,12 +6,12 @@ use std::sync::{Arc, LazyLock};
 use rayon::prelude::*;
 use regex::Regex;
 
-use super::read::{Project, is_generated};
 use super::rules::LIMIT_IN_CODE;
 use crate::catalog::Catalog;
 use crate::migrate;
 use crate::migrate::Context;
 use crate::model::{Finding, Location};
+use crate::render::cdk8s::{Project, is_generated};
 use crate::repository::{Format, Topics};
 use crate::text::{SourceFile, Span, lines};
 

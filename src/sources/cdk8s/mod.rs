@@ -1,35 +1,38 @@
 //! cdk8s programs in TypeScript, and the limits in code that is only reported.
 //!
-//! `read` finds the objects that a program makes, `rewrite` changes the program, and `helper` is the
-//! code that a rewritten program calls where its limits are known only at run time.
+//! `render::cdk8s` finds the objects that a program makes. Here `candidate` has each decided, `rewrite`
+//! changes the program, and `helper` is the code that it calls where counts are known only at run time.
 
 mod bundles;
+mod candidate;
+mod checks;
+mod dead_ends;
+mod draft;
 mod foreign;
-
 mod helper;
+mod names;
 mod orphans;
 mod output;
 mod plan;
-mod read;
-mod review;
+
 mod rewrite;
 mod rules;
 #[cfg(test)]
 mod tests;
 
+pub use rules::RULES;
+
 use std::path::Path;
 use std::sync::OnceLock;
-
-use output::Output;
-use read::Project;
-pub use rules::RULES;
 
 use super::Source;
 use crate::config::Config;
 use crate::migrate::Context;
 use crate::model::Plan;
-use crate::render::Bundle;
+use crate::render::cdk8s::{Project, analyse};
+use crate::render::{Bundle, Object};
 use crate::repository::{Format, Repository, Topics};
+use output::Output;
 
 /// Following a value recurses, to a bounded depth that a small stack would not hold.
 const STACK_SIZE: usize = 64 << 20;
@@ -37,6 +40,8 @@ const STACK_SIZE: usize = 64 << 20;
 struct Cdk8s {
     output: Output,
     project: OnceLock<Option<Project>>,
+    /// Kept from the analysis that made the plan, so that the rules need no second one.
+    bundles: OnceLock<Vec<Bundle>>,
 }
 
 pub(super) fn discover(
@@ -44,7 +49,11 @@ pub(super) fn discover(
     _: &Config,
     is_taken: &(dyn Fn(&Path) -> bool + Sync),
 ) -> Box<dyn Source> {
-    Box::new(Cdk8s { output: Output::find(repository, is_taken), project: OnceLock::new() })
+    Box::new(Cdk8s {
+        output: Output::find(repository, is_taken),
+        project: OnceLock::new(),
+        bundles: OnceLock::new(),
+    })
 }
 
 impl Cdk8s {
@@ -60,21 +69,34 @@ impl Source for Cdk8s {
 
     fn plan(&self, cx: &Context) -> Plan {
         let project = self.project(cx);
+        let plan_of = |project| {
+            let analysis = analyse(project, &cx.config.catalog);
+            self.bundles.get_or_init(|| bundles::bundles(cx, &analysis));
+            plan::plan(cx, &analysis)
+        };
         let mut plan =
-            project.map(|project| with_room(|| plan::plan(cx, project))).unwrap_or_default();
+            project.map(|project| with_large_stack(|| plan_of(project))).unwrap_or_default();
         plan.findings.extend(foreign::findings(cx, project));
         plan.findings.extend(self.output.findings(cx));
         plan
     }
 
     fn bundles(&self, cx: &Context, topics: Topics) -> Vec<Bundle> {
-        self.project(cx)
-            .map(|project| with_room(|| bundles::bundles(cx, project, topics)))
-            .unwrap_or_default()
+        let render = |project| {
+            with_large_stack(|| bundles::bundles(cx, &analyse(project, &cx.config.catalog)))
+        };
+        let all = self.bundles.get_or_init(|| self.project(cx).map(render).unwrap_or_default());
+        let is_wanted =
+            |object: &&Object| cx.repository.topics_in(&object.value.to_string()).any_of(topics);
+        let narrowed = all.iter().map(|bundle| Bundle {
+            path: bundle.path.clone(),
+            objects: bundle.objects.iter().filter(is_wanted).cloned().collect(),
+        });
+        narrowed.filter(|bundle| !bundle.objects.is_empty()).collect()
     }
 }
 
-fn with_room<T: Send>(work: impl FnOnce() -> T + Send) -> T {
+fn with_large_stack<T: Send>(work: impl FnOnce() -> T + Send) -> T {
     std::thread::scope(|scope| {
         let thread = std::thread::Builder::new().stack_size(STACK_SIZE).spawn_scoped(scope, work);
         thread

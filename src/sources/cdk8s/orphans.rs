@@ -2,27 +2,46 @@
 
 use std::collections::HashSet;
 
-use super::read::{Analysis, operation, pointer};
-use super::rules::{LIMIT_IN_CODE, UNTRACEABLE_LIMIT, UNUSED_LIMIT};
-use crate::migrate::Context;
-use crate::migrate::findings::EXTERNAL_CHART;
-use crate::migrate::{self, SIDES};
-use crate::model::{DataPath, Finding, Location, Plan, Refusal, Severity, UNKNOWN, Workload};
-use crate::repository::{Topics, UNREADABLE_FILE};
-use crate::syntax::typescript::{End, Env, Key, Module, Node, NodeId, Trail, Val};
+use super::dead_ends::handed_over;
+use super::dead_ends::{unreadable, untraceable};
+use super::names::{Likelihood, names_accelerator};
+use super::rules::UNUSED_LIMIT;
+use crate::migrate;
+use crate::migrate::{Context, SIDES};
+use crate::model::{Count, DataPath, Finding, Location, Plan, Refusal, Severity, Workload};
+use crate::render::cdk8s::interpreter::{End, Env, Key, Text, Trail, Val};
+use crate::render::cdk8s::{Analysis, operation, pointer};
+use crate::repository::Topics;
+use crate::syntax::typescript::{Node, NodeId};
 
 struct Search<'a, 'p> {
     analysis: &'a Analysis<'p>,
     /// What sets anything in an object.
     seen: HashSet<NodeId>,
+    /// The calls that make or patch an object.
+    followed: HashSet<NodeId>,
+    /// Each resource, with the functions that set a limit for it in some object.
+    builders: HashSet<(String, NodeId)>,
 }
 
 pub(super) fn report(cx: &Context, analysis: &Analysis) -> Plan {
-    let parts = analysis.sites.iter().flat_map(|site| site.shape.walk());
-    let search = Search {
-        analysis,
-        seen: parts.flat_map(|(_, part)| part.setters.iter().map(|it| it.id())).collect(),
-    };
+    let parts = analysis.constructs.iter().flat_map(|construct| construct.tree.walk());
+    let seen = parts.flat_map(|(_, part)| part.setters.iter().map(|it| it.id())).collect();
+    let mut search = Search { analysis, seen, followed: HashSet::new(), builders: HashSet::new() };
+    let mut with_limits = HashSet::new();
+    for construct in &analysis.constructs {
+        search.followed.extend(
+            construct.patches.iter().map(|patch| patch.operation.id()).chain([construct.call.id()]),
+        );
+        for limit in construct.limits(analysis.catalog) {
+            let around = limit.tree.setters.iter().flat_map(|setter| setter.ancestors());
+            let functions = around.filter(|it| it.is_function() || it.parent().is_none());
+            search.builders.extend(functions.map(|it| (limit.resource.clone(), it.id())));
+        }
+        with_limits.extend(
+            (!analysis.pending(construct).is_empty()).then_some(&construct.call.module.path),
+        );
+    }
     let mut plan = Plan::default();
     for module in analysis
         .project
@@ -49,9 +68,8 @@ pub(super) fn report(cx: &Context, analysis: &Analysis) -> Plan {
                 finding => plan.findings.push(finding),
             }
         }
-        let is_refused = analysis.sites.iter().any(|site| {
-            std::ptr::eq(site.call.module, &**module) && !analysis.pending(site).is_empty()
-        });
+        // A workload in a broken file has been refused for that already.
+        let is_refused = with_limits.contains(&module.path);
         if !is_refused && cx.repository.mentions(&module.file.path, Topics::ACCELERATOR) {
             plan.findings.extend(unreadable(module, analysis));
         }
@@ -59,29 +77,10 @@ pub(super) fn report(cx: &Context, analysis: &Analysis) -> Plan {
     plan
 }
 
-fn unreadable(module: &Module, analysis: &Analysis) -> Option<Finding> {
-    let (location, cause) = match &module.error {
-        Some(error) => (Location::new(&module.file, error.span), error.cause),
-        None if analysis.eval.is_exhausted() => (
-            Location::of_file(module.file.path.clone()),
-            "the program is too large or too tangled to be followed",
-        ),
-        None => return None,
-    };
-    Some(
-        Finding::new(
-            &UNREADABLE_FILE,
-            location,
-            cause,
-            "simplify or correct it, or leave the file out with `--exclude`",
-        )
-        .within(module.root().span()),
-    )
-}
-
 impl<'p> Search<'_, 'p> {
     fn judge(&self, node: Node<'p>) -> Option<Finding> {
         match node.kind() {
+            "pair" if self.resource(node).is_none() => self.unnamed_limit(node),
             "pair" => self.property(
                 node,
                 node.parent()
@@ -92,7 +91,7 @@ impl<'p> Search<'_, 'p> {
             "subscript_expression" if node.is_written() && self.resource(node).is_some() => {
                 self.property(node, self.analysis.eval.values(node.field("object")?))
             }
-            "call_expression" if !self.seen.contains(&node.id()) => self.call(node),
+            "call_expression" => self.call(node),
             "string" | "template_string" => {
                 let span = migrate::written_limits(node.text(), self.analysis.catalog)
                     .find(|span| !span.of(node.text()).contains("~1"))?;
@@ -105,12 +104,32 @@ impl<'p> Search<'_, 'p> {
         }
     }
 
-    /// Also where a part of the name, such as a MIG profile, is not known.
-    fn is_accelerator(&self, name: &str) -> bool {
-        self.analysis.catalog.resource(&name.replace(UNKNOWN, "x")).is_some()
+    fn is_accelerator(&self, name: &Text) -> bool {
+        names_accelerator(name, self.analysis.catalog) == Likelihood::Yes
     }
 
-    fn resource(&self, setter: Node<'p>) -> Option<String> {
+    /// A limit whose whole name comes from outside the program. It may as well be `cpu`, so it is a warning.
+    fn unnamed_limit(&self, pair: Node<'p>) -> Option<Finding> {
+        let (eval, key) = (&self.analysis.eval, pair.field("key")?);
+        let is_possible =
+            |key: &Text| names_accelerator(key, self.analysis.catalog) == Likelihood::Possible;
+        let name = eval.keys(pair, &Env::default()).into_iter().find(is_possible)?;
+        let ends = eval.flow(pair.parent()?, Trail::default().inside(Key::Name(name)));
+        let is_limit = |(end, trail): &(End, Trail)| {
+            matches!(end, End::Argument(call) if self.followed.contains(&call.id()))
+                && matches!(trail.keys.get(1), Some(Key::Name(side)) if side == "limits")
+        };
+        ends.iter().any(is_limit).then(|| Finding {
+            severity: Severity::Warning,
+            message:
+                "the resource of this limit is known only at run time, and may be an accelerator"
+                    .into(),
+            related: Vec::new(),
+            ..untraceable(key, key, "")
+        })
+    }
+
+    fn resource(&self, setter: Node<'p>) -> Option<Text> {
         self.analysis
             .eval
             .keys(setter, &Env::default())
@@ -121,21 +140,21 @@ impl<'p> Search<'_, 'p> {
     fn property(&self, setter: Node<'p>, holders: Vec<Val<'p>>) -> Option<Finding> {
         let resource = self.resource(setter)?;
         let value = setter.field("value").or_else(|| setter.dressed().parent()?.field("right"))?;
-        let shape = self.analysis.eval.shape(&self.analysis.eval.values(value));
-        let count = shape.get("value").unwrap_or(&shape).to_value();
-        if crate::model::Count::of(&count).is_none_or(|count| count == crate::model::Count::ZERO) {
+        let tree = self.analysis.eval.tree(&self.analysis.eval.values(value));
+        let amount = tree.get("value").unwrap_or(&tree);
+        let count = amount.to_value();
+        if !amount.is_stand_in() && Count::of(&count).is_none_or(|count| count == Count::ZERO) {
             return None;
         }
         let is_named_so =
             |node: Node| SIDES.iter().any(|side| node.text().to_ascii_lowercase().contains(side));
         let owner = setter.field("object").or_else(|| setter.parent()?.dressed().parent()?.first());
         let looks_like_limit =
-            count.is_number() || shape.get("value").is_some() || owner.is_some_and(is_named_so);
+            count.is_number() || tree.get("value").is_some() || owner.is_some_and(is_named_so);
+        let start = Trail::default().inside(Key::Name(resource.clone()));
         let follow = |holder: &Val<'p>| match holder {
-            Val::Object(literal, _) => {
-                self.analysis.eval.flow(*literal, Trail::under(&[&resource]))
-            }
-            _ => vec![(End::Lost(owner.unwrap_or(setter)), Trail::under(&[&resource]))],
+            Val::Object(literal, _) => self.analysis.eval.flow(*literal, start.clone()),
+            _ => vec![(End::Lost(owner.unwrap_or(setter)), start.clone())],
         };
         let ends: Vec<_> =
             holders.iter().filter(|holder| holder.is_present()).flat_map(follow).collect();
@@ -149,18 +168,18 @@ impl<'p> Search<'_, 'p> {
             ));
         }
         let is_limit = |trail: &Trail| match trail.keys.get(1) {
-            Some(Key::Name(key)) => SIDES.contains(&key.as_str()),
+            Some(Key::Name(key)) => is_side(key),
             _ => looks_like_limit,
         };
-        let is_seen = self.seen.contains(&setter.id()) && !resource.contains(UNKNOWN);
+        let is_seen = self.seen.contains(&setter.id()) && resource.is_known();
         ends.iter().filter(|(_, trail)| is_limit(trail)).find_map(|(end, _)| match *end {
-            End::Argument(call) if self.is_followed(call) && is_seen => None,
-            End::Argument(_) if resource.contains(UNKNOWN) => Some(untraceable(
+            End::Argument(call) if self.followed.contains(&call.id()) && is_seen => None,
+            End::Argument(_) if !resource.is_known() => Some(untraceable(
                 place,
                 place,
                 "the name of the resource is put together at run time",
             )),
-            End::Argument(call) => Some(self.handed_over(place, call)),
+            End::Argument(call) => Some(handed_over(self.analysis, place, call)),
             End::Lost(node) if is_seen => Some(Finding {
                 severity: Severity::Warning,
                 ..untraceable(place, node, "it may also reach an object through this")
@@ -174,64 +193,10 @@ impl<'p> Search<'_, 'p> {
     }
 
     /// Whether the function that takes a map apart at `node` sets this limit in some object.
-    fn is_rebuilt(&self, node: Node<'p>, resource: &str) -> bool {
-        let limits = self.analysis.sites.iter().flat_map(|site| site.limits(self.analysis.catalog));
-        limits
-            .filter(|limit| limit.resource == resource)
-            .any(|limit| limit.shape.setters.iter().any(|setter| node.function().contains(*setter)))
-    }
-
-    fn is_followed(&self, call: Node<'p>) -> bool {
-        self.analysis.sites.iter().any(|site| {
-            site.call == call || site.patches.iter().any(|patch| patch.operation == call)
-        })
-    }
-
-    fn handed_over(&self, limit: Node<'p>, call: Node<'p>) -> Finding {
-        let callee = call.callee().unwrap_or(call);
-        let callees = self.analysis.eval.callees(call);
-        let external = callees
-            .iter()
-            .find_map(|it| if let Val::External(external) = it { Some(external) } else { None });
-        match external {
-            Some(class) if class.is("cdk8s", "Helm") => {
-                let help = "migrate the chart itself, or pipe what `cdk8s synth` makes through `gpu2dra -`";
-                Finding::new(
-                    &EXTERNAL_CHART,
-                    limit.location(),
-                    "this limit is a value for a chart, and only the chart can add claims",
-                    help,
-                )
-            }
-            Some(class) if class.module.starts_with("cdk8s-plus") => {
-                untraceable(limit, callee, "cdk8s-plus takes accelerators only through a JsonPatch")
-            }
-            Some(class)
-                if class.module.contains("imports/")
-                    && self.analysis.project.generated(class).is_none() =>
-            {
-                Finding {
-                    help: "run `cdk8s import`, and then gpu2dra again".into(),
-                    ..untraceable(limit, callee, "this class has not been generated")
-                }
-            }
-            Some(function) if operation(function).is_some() => {
-                untraceable(limit, callee, "it is not known which object this patches, or where")
-            }
-            _ if callee.text().starts_with("expect(")
-                || external.is_some_and(|it| {
-                    it.module.contains("assert") || it.path.first().is_some_and(|it| it == "expect")
-                }) =>
-            {
-                Finding::new(
-                    &LIMIT_IN_CODE,
-                    limit.location(),
-                    "this test expects a limit",
-                    "make it expect the claim, once the program is migrated",
-                )
-            }
-            _ => untraceable(limit, callee, "it is not known what this does with it"),
-        }
+    fn is_rebuilt(&self, node: Node<'p>, resource: &Text) -> bool {
+        resource
+            .known()
+            .is_some_and(|name| self.builders.contains(&(name.to_owned(), node.function().id())))
     }
 
     /// A patch that reaches no known object, or a name that is set through a function such as `Map.set`.
@@ -243,7 +208,8 @@ impl<'p> Search<'_, 'p> {
         let arguments = call.arguments();
         match name {
             "add" | "replace" => {
-                let is_limit = |path: &String| matches!(&pointer(path)[..], [.., side, key] if SIDES.contains(&side.as_str()) && self.is_accelerator(key));
+                let is_seen = self.seen.contains(&call.id());
+                let is_limit = |path: &Text| matches!(&pointer(path)[..], [.., side, key] if is_side(side) && self.is_accelerator(key) && !(is_seen && key.is_known()));
                 let path = *arguments.first()?;
                 let is_patch = || {
                     eval.callees(call).iter().any(
@@ -259,14 +225,17 @@ impl<'p> Search<'_, 'p> {
                 })
             }
             "set" | "fromEntries" | "defineProperty"
-                if !eval.callees(call).iter().any(|it| matches!(it, Val::Function(..))) =>
+                if !self.seen.contains(&call.id())
+                    && !eval.callees(call).iter().any(|it| matches!(it, Val::Function(..))) =>
             {
                 let mut keys = arguments
                     .iter()
                     .flat_map(|it| it.descendants())
                     .filter(|it| (it.is("string") || it.is("identifier")) && !it.plays("key"));
                 let key = keys.find(|key| {
-                    texts(*key).iter().any(|text| self.analysis.catalog.device(text).is_some())
+                    texts(*key).iter().any(|text| {
+                        text.known().and_then(|name| self.analysis.catalog.device(name)).is_some()
+                    })
                 })?;
                 let statement = call.statement().text().to_ascii_lowercase();
                 SIDES
@@ -279,14 +248,6 @@ impl<'p> Search<'_, 'p> {
     }
 }
 
-fn untraceable(limit: Node, end: Node, label: &'static str) -> Finding {
-    let help =
-        "write it in the props of the object, or pipe what `cdk8s synth` makes through `gpu2dra -`";
-    Finding::new(
-        &UNTRACEABLE_LIMIT,
-        limit.location(),
-        "this limit cannot be followed to the object that it ends up in",
-        help,
-    )
-    .with_related(end.location(), label)
+fn is_side(key: &Text) -> bool {
+    SIDES.iter().any(|side| key == *side)
 }

@@ -4,11 +4,11 @@ use std::collections::BTreeSet;
 use std::path::Path;
 use std::sync::Arc;
 
-use super::read::manifest;
 use super::rules::SYNTHESIZED_OUTPUT;
 use crate::migrate;
 use crate::migrate::Context;
 use crate::model::{Finding, Location};
+use crate::render::cdk8s::manifest;
 use crate::repository::{Format, Repository, Topics};
 
 pub(super) struct Output(BTreeSet<Arc<Path>>);

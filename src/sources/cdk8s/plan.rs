@@ -1,145 +1,165 @@
-//! Migrates each site in the plainest way that passes the check of the edited program.
+//! Migrates each construct in the plainest way that passes the check of the edited program.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
-use super::helper::Helpers;
+use super::candidate::Candidate;
+use super::checks::ClaimedClasses;
+use super::draft::Draft;
 use super::orphans;
-use super::read::{Analysis, Project};
-use super::review::Case;
-use super::rewrite::{Direct, Editors, Rewrite, Runtime, faults};
-use crate::migrate::Context;
-use crate::migrate::Migrated;
-use crate::migrate::findings::{LEGACY_LIMIT, unsafe_edit};
-use crate::model::{Assurance, Change, Finding, Fix, Migration, Plan, Refusal};
-use crate::text::{Edit, SourceFile};
+use super::rewrite::{Direct, Goal, Rewrite, Runtime, faults};
+use crate::migrate::findings::{LEGACY_LIMIT, UNSAFE_EDIT};
+use crate::migrate::{Context, Migrated};
+use crate::model::{Assurance, DataPath, Location, Migration, Plan, Problem};
+use crate::render::cdk8s::Analysis;
 
 const ADVICE: &str =
     "cdk8s programs were not run; compare what `cdk8s synth` writes before and after";
 
-/// Best first.
-#[derive(Clone, Copy, PartialEq)]
-enum Way {
+/// How a construct is rewritten, from the plainest result to the most cautious edit.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+enum Strategy {
+    /// Claims and templates are written out.
     Direct,
     /// The helper, with the counts in its call where they can be moved.
     Lifted,
     /// The helper, with the limits left for it to find.
     Wrapped,
-    None,
+    /// Every strategy has failed its proof.
+    Exhausted,
 }
 
-struct Job<'a, 'p> {
-    /// Of the site.
+/// A construct that can be migrated, and the strategy that is being tried for it.
+struct Attempt<'a, 'p> {
+    /// Of the construct, in the analysis.
     index: usize,
-    case: Case<'a, 'p>,
+    candidate: Candidate<'a, 'p>,
     migrated: Box<Migrated>,
-    way: Way,
+    strategy: Strategy,
 }
 
-/// The edits of all jobs.
-struct Draft<'p> {
-    edits: BTreeMap<&'p str, Vec<Edit>>,
-    /// For each job, the new helpers that it calls.
-    helpers: Vec<Vec<SourceFile>>,
-}
-
-pub(super) fn plan(cx: &Context, project: &Project) -> Plan {
-    let analysis = Analysis::new(project, &cx.config.catalog);
+pub(super) fn plan(cx: &Context, analysis: &Analysis) -> Plan {
     let mut plan = Plan::default();
-    let mut jobs = jobs(cx, &analysis, &mut plan);
-    while !jobs.is_empty() {
-        let rewrites = rewrites(&mut jobs, &mut plan);
-        let draft = draft(cx, project, &rewrites);
-        let is_direct = |rewrite: &Rewrite| matches!(rewrite, Rewrite::Direct(_));
-        let meant = jobs
-            .iter()
-            .zip(&rewrites)
-            .map(|(job, rewrite)| (job.index, is_direct(rewrite).then_some(&*job.migrated)))
-            .collect();
-        let helpers =
-            draft.helpers.iter().flatten().map(|file| file.with_text(file.text.clone())).collect();
-        match faults(&analysis, &draft.edits, helpers, &meant) {
-            Some(sites) if sites.is_empty() => {
-                plan.migrations.extend(migrations(std::mem::take(&mut jobs), &rewrites, &draft));
+    let mut attempts = attempts(cx, analysis, &mut plan);
+    while !attempts.is_empty() {
+        let rewrites = rewrites(&mut attempts, &mut plan);
+        let draft = Draft::of(cx, analysis.project, &rewrites);
+        let goals = attempts.iter().zip(&rewrites).map(|(attempt, rewrite)| match rewrite {
+            Rewrite::Direct(_) => (
+                attempt.index,
+                Goal::WrittenOut { sample: &attempt.candidate.sample, migrated: &attempt.migrated },
+            ),
+            Rewrite::Runtime(_) => (attempt.index, Goal::PassedToHelper),
+        });
+        match faults(analysis, &draft.edits, &draft.helpers, &goals.collect()) {
+            Some(wrong) if wrong.is_empty() => {
+                for (fix, members) in draft.fixes(&rewrites) {
+                    let assurance = Assurance::Structural(ADVICE);
+                    let mut migration = Migration { fix, assurance, ..Migration::default() };
+                    members.into_iter().for_each(|index| attempts[index].record(&mut migration));
+                    plan.migrations.push(migration);
+                }
+                break;
             }
-            sites => retreat(&mut jobs, &sites.unwrap_or_default()),
+            wrong => fall_back(&mut attempts, &wrong.unwrap_or_default()),
         }
     }
-    plan.absorb(orphans::report(cx, &analysis));
+    plan.absorb(orphans::report(cx, analysis));
     plan
 }
 
-fn jobs<'a, 'p>(cx: &'a Context, analysis: &'a Analysis<'p>, plan: &mut Plan) -> Vec<Job<'a, 'p>> {
-    let mut jobs = Vec::new();
-    for (index, site) in analysis.sites.iter().enumerate() {
-        let limits = analysis.pending(site);
+impl Attempt<'_, '_> {
+    fn record(&mut self, migration: &mut Migration) {
+        let Self { candidate, migrated, strategy, .. } = self;
+        let workload = candidate.workload();
+        tracing::debug!(
+            "{}: migrated {} `{}` ({strategy:?})",
+            workload.location.path.display(),
+            workload.kind,
+            workload.name
+        );
+        migrated.problems.retain(|problem| !candidate.is_silenced(problem.rule));
+        // `Migrated::record` reserves exactly what it adds, which would copy a long list each time.
+        migration.workloads.reserve(1);
+        migration.findings.reserve(1 + migrated.problems.len());
+        migrated.record(migration, workload, |path| candidate.construct.locate(path));
+    }
+}
+
+fn attempts<'a, 'p>(
+    cx: &'a Context,
+    analysis: &'a Analysis<'p>,
+    plan: &mut Plan,
+) -> Vec<Attempt<'a, 'p>> {
+    let (mut attempts, claimed) = (Vec::new(), ClaimedClasses::of(analysis));
+    for (index, construct) in analysis.constructs.iter().enumerate() {
+        let limits = analysis.pending(construct);
         if limits.is_empty() {
             continue;
         }
-        let case = Case::new(cx, analysis, site, limits);
-        if !cx.repository.in_scope(&case.workload().location.path)
-            || case.is_silenced(&LEGACY_LIMIT)
-        {
+        let candidate = Candidate::new(cx, analysis, construct, limits);
+        let Location { path, line, .. } = candidate.workload().location;
+        if !cx.repository.in_scope(&path) || candidate.is_silenced(&LEGACY_LIMIT) {
+            tracing::debug!("{}:{line}: skipped, as it is outside PATH or ignored", path.display());
             continue;
         }
-        match case.review() {
-            Ok(Some(migrated)) => jobs.push(Job { index, case, migrated, way: Way::Direct }),
+        match candidate.review(&claimed) {
+            Ok(Some(migrated)) => {
+                let strategy =
+                    if candidate.needs_helper() { Strategy::Lifted } else { Strategy::Direct };
+                attempts.push(Attempt { index, candidate, migrated, strategy });
+            }
             Ok(None) => {}
-            Err(finding) => refuse(&case, *finding, plan),
+            Err(blockers) => plan.refused.extend(candidate.refusal(blockers)),
         }
     }
-    jobs
+    attempts
 }
 
-fn refuse(case: &Case, finding: Finding, plan: &mut Plan) {
-    if !case.is_silenced(finding.rule) {
-        plan.refused.push(Refusal::new(case.workload(), finding));
-    }
-}
-
-/// One for each job that is left.
-fn rewrites<'p>(jobs: &mut Vec<Job<'_, 'p>>, plan: &mut Plan) -> Vec<Rewrite<'p>> {
-    let mut directs = directs(jobs).into_iter();
+/// Refuses and drops the attempts that cannot be rewritten, and gives a rewrite for each of the others.
+fn rewrites<'p>(attempts: &mut Vec<Attempt<'_, 'p>>, plan: &mut Plan) -> Vec<Rewrite<'p>> {
+    let mut directs = directs(attempts).into_iter();
     let mut rewrites = Vec::new();
-    jobs.retain_mut(|job| {
-        let rewrite = match (directs.next().flatten(), job.way) {
+    attempts.retain_mut(|attempt| {
+        let rewrite = match (directs.next().flatten(), attempt.strategy) {
             (Some(direct), _) => Ok(Rewrite::Direct(direct)),
-            (None, Way::None) => {
-                let workload = job.case.workload();
-                Err(unsafe_edit(workload.location, "the edited program would make other objects")
-                    .within(workload.extent))
+            (None, Strategy::Exhausted) => {
+                let message =
+                    "this cannot be edited safely: the edited program would make other objects";
+                let help = "write this workload more plainly, or migrate it by hand";
+                Err(Problem::new(&UNSAFE_EDIT, DataPath::ROOT, message, help).into())
             }
-            (None, way) => {
-                job.way = if way == Way::Direct { Way::Lifted } else { way };
-                Runtime::plan(&job.case, &job.migrated, job.way == Way::Lifted)
-                    .map(Rewrite::Runtime)
-                    .map_err(|problem| job.case.refusal(problem))
+            (None, strategy) => {
+                attempt.strategy =
+                    if strategy == Strategy::Direct { Strategy::Lifted } else { strategy };
+                Runtime::plan(
+                    &attempt.candidate,
+                    &attempt.migrated,
+                    attempt.strategy == Strategy::Lifted,
+                )
+                .map(Rewrite::Runtime)
             }
         };
         rewrite
             .map(|rewrite| rewrites.push(rewrite))
-            .map_err(|finding| refuse(&job.case, finding, plan))
+            .map_err(|blockers| plan.refused.extend(attempt.candidate.refusal(blockers)))
             .is_ok()
     });
     rewrites
 }
 
-/// A literal that several sites share changes for all of them, or for none.
-fn directs<'p>(jobs: &[Job<'_, 'p>]) -> Vec<Option<Direct<'p>>> {
+/// A literal that several constructs share changes for all of them, or for none.
+fn directs<'p>(attempts: &[Attempt<'_, 'p>]) -> Vec<Option<Direct<'p>>> {
     let mut names = BTreeSet::new();
-    let plan = |job: &Job<'_, 'p>| {
-        (job.way == Way::Direct)
-            .then(|| Direct::plan(&job.case, &job.migrated, &mut names))
+    let plan = |attempt: &Attempt<'_, 'p>| {
+        (attempt.strategy == Strategy::Direct)
+            .then(|| Direct::plan(&attempt.candidate, &attempt.migrated, &mut names))
             .flatten()
     };
-    let mut directs: Vec<Option<Direct>> = jobs.iter().map(plan).collect();
+    let mut directs: Vec<Option<Direct>> = attempts.iter().map(plan).collect();
     loop {
-        let all: Vec<&Direct> = directs.iter().flatten().collect();
-        let is_shared = |index: &usize| {
-            directs[*index]
-                .as_ref()
-                .is_some_and(|direct| !direct.is_exclusive(&jobs[*index].case, &all))
-        };
-        let shared: Vec<usize> = (0..jobs.len()).filter(is_shared).collect();
+        let shared = attempts.first().map_or(Vec::new(), |attempt| {
+            Direct::conflicts(&attempt.candidate.analysis.eval, &directs)
+        });
         if shared.is_empty() {
             return directs;
         }
@@ -147,75 +167,25 @@ fn directs<'p>(jobs: &[Job<'_, 'p>]) -> Vec<Option<Direct<'p>>> {
     }
 }
 
-fn draft<'p>(cx: &Context, project: &Project, rewrites: &[Rewrite<'p>]) -> Draft<'p> {
-    let runtimes = rewrites.iter().filter_map(|rewrite| {
-        if let Rewrite::Runtime(runtime) = rewrite { Some(runtime) } else { None }
-    });
-    let files = Helpers::place(cx.repository, project, runtimes.flat_map(|runtime| runtime.uses()));
-    let mut editors = Editors::default();
-    let write = |rewrite: &Rewrite<'p>| match rewrite {
-        Rewrite::Direct(direct) => {
-            direct.write(&mut editors);
-            Vec::new()
-        }
-        Rewrite::Runtime(runtime) => {
-            runtime.write(&mut editors, &files);
-            let new = runtime.uses().filter_map(|(helper, user)| files.import(helper, user).1);
-            new.map(|file| file.with_text(file.text.clone())).collect()
+/// Moves the attempts whose constructs came out `wrong` on to their next strategy.
+///
+/// If only other constructs did, it is not known which edit reached them. Then the attempts with the
+/// least cautious strategy move on, since those edit the most.
+fn fall_back(attempts: &mut [Attempt], wrong: &BTreeSet<usize>) {
+    let is_culprit_known = attempts.iter().any(|attempt| wrong.contains(&attempt.index));
+    let least_cautious = attempts.iter().map(|attempt| attempt.strategy).min();
+    let is_suspect = |attempt: &Attempt| {
+        if is_culprit_known {
+            wrong.contains(&attempt.index)
+        } else {
+            Some(attempt.strategy) == least_cautious
         }
     };
-    let helpers = rewrites.iter().map(write).collect();
-    Draft {
-        edits: editors.0.into_iter().map(|(path, editor)| (path, editor.finish())).collect(),
-        helpers,
-    }
-}
-
-/// Takes the next way for the jobs at fault. Where the fault is another site's, the boldest jobs are.
-fn retreat(jobs: &mut [Job], sites: &[usize]) {
-    let is_known = jobs.iter().any(|job| sites.contains(&job.index));
-    let boldest = jobs.iter().map(|job| job.way as u8).min();
-    for job in jobs.iter_mut().filter(|job| {
-        if is_known { sites.contains(&job.index) } else { Some(job.way as u8) == boldest }
-    }) {
-        job.way = match job.way {
-            Way::Direct => Way::Lifted,
-            Way::Lifted => Way::Wrapped,
-            Way::Wrapped | Way::None => Way::None,
+    for attempt in attempts.iter_mut().filter(|attempt| is_suspect(attempt)) {
+        attempt.strategy = match attempt.strategy {
+            Strategy::Direct => Strategy::Lifted,
+            Strategy::Lifted => Strategy::Wrapped,
+            Strategy::Wrapped | Strategy::Exhausted => Strategy::Exhausted,
         };
     }
-}
-
-/// Jobs that edit one file are one fix, since they share its imports and constants.
-fn migrations(jobs: Vec<Job>, rewrites: &[Rewrite], draft: &Draft) -> Vec<Migration> {
-    let mut migrations: Vec<Migration> = Vec::new();
-    for ((mut job, rewrite), helpers) in jobs.into_iter().zip(rewrites).zip(&draft.helpers) {
-        let edits = rewrite
-            .modules()
-            .into_iter()
-            .map(|module| Change::edit(&module.file, draft.edits[module.path.as_str()].clone()));
-        let fix: Fix = edits
-            .chain(helpers.iter().map(|file| Change::create(&file.path, file.text.clone())))
-            .collect();
-        let mut migration =
-            Migration { fix, assurance: Assurance::Structural(ADVICE), ..Migration::default() };
-        job.migrated.problems.retain(|problem| !job.case.is_silenced(problem.rule));
-        job.migrated.record(&mut migration, job.case.workload(), |path| job.case.site.locate(path));
-
-        let own = migration.fix.clone();
-        let overlaps = |other: &mut Migration| {
-            other
-                .fix
-                .changes
-                .iter()
-                .any(|change| change.base.is_some() && own.changes.contains(change))
-        };
-        let together: Vec<Migration> =
-            migrations.extract_if(.., overlaps).chain([migration]).collect();
-        migrations.extend(together.into_iter().reduce(|mut all, other| {
-            all.absorb(other);
-            all
-        }));
-    }
-    migrations
 }

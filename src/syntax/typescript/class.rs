@@ -1,6 +1,6 @@
 //! The parts of classes and functions.
 
-use super::Node;
+use super::tree::Node;
 
 impl<'p> Node<'p> {
     /// The class whose instance `this` is here.
@@ -37,7 +37,7 @@ impl<'p> Node<'p> {
     }
 
     /// Whether this parameter of a constructor also declares a field.
-    pub(super) fn is_parameter_property(self) -> bool {
+    pub fn is_parameter_property(self) -> bool {
         self.child("accessibility_modifier").or(self.child("readonly")).is_some()
     }
 

@@ -2,8 +2,7 @@
 
 use serde_json::Value;
 
-use super::Style;
-use super::style::escaped;
+use super::style::{Style, escaped};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Code {

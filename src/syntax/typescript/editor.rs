@@ -1,62 +1,92 @@
 //! Collects what is to change in one file, and turns it into edits that leave nothing unused.
 
+use std::collections::{BTreeMap, HashMap, HashSet};
+
+use super::code::Code;
 use super::lists::{ListEdit, footprint};
-use super::{Code, Module, Node, Style};
+use super::style::Style;
+use super::tree::{Module, Node, NodeId};
 use crate::text::{Edit, Span, lines};
 
 pub struct Editor<'p> {
     pub module: &'p Module,
     pub style: Style,
-    pub(super) lists: Vec<ListEdit<'p>>,
-    pub(super) edits: Vec<Edit>,
-    /// Items and statements that go.
+    /// By the number of the list's node.
+    lists: BTreeMap<usize, ListEdit<'p>>,
+    insertions: Vec<Edit>,
+    /// Items and statements that go, in the order in which they were removed.
     pub(super) removed: Vec<Node<'p>>,
+    removed_ids: HashSet<NodeId>,
     /// Expressions and declared names that new code uses.
-    pub(super) used: Vec<Node<'p>>,
+    pub(super) used: HashMap<NodeId, Span>,
+    /// The file's imports of values, by module.
+    pub(super) import_statements: HashMap<String, Vec<Node<'p>>>,
     /// The module, the exported name and the local name of each new import.
     pub(super) imports: Vec<[String; 3]>,
-    /// New names, each with the block that it is visible in.
-    names: Vec<(String, Node<'p>)>,
-    statements: Vec<Statement<'p>>,
+    /// New names, each with the block that declares it (`true`) and those around that (`false`).
+    names: HashSet<(String, NodeId, bool)>,
+    /// The last number that was put after a wanted name in a block.
+    numbers: HashMap<(String, NodeId), usize>,
+    statements: Vec<NewStatement<'p>>,
 }
 
-struct Statement<'p> {
+struct NewStatement<'p> {
     neighbour: Node<'p>,
     is_after: bool,
     code: Code,
     /// The removed items whose comments it takes over.
-    heir_to: Vec<Node<'p>>,
+    takes_comments_of: Vec<Node<'p>>,
 }
 
 impl<'p> Editor<'p> {
     pub fn new(module: &'p Module) -> Self {
-        let (lists, edits, removed, used, imports, names, statements) = Default::default();
+        let mut import_statements: HashMap<String, Vec<Node>> = HashMap::new();
+        let statements = module.root().children();
+        for import in
+            statements.filter(|it| it.is("import_statement") && it.child("type").is_none())
+        {
+            if let Some(source) =
+                import.descendants().find(|part| part.plays("source")).and_then(Node::string)
+            {
+                import_statements.entry(source).or_default().push(import);
+            }
+        }
+        let (lists, insertions, removed, removed_ids, used, imports, names, numbers, statements) =
+            Default::default();
         Self {
             module,
             style: Style::of(module),
             lists,
-            edits,
+            insertions,
             removed,
+            removed_ids,
             used,
+            import_statements,
             imports,
             names,
+            numbers,
             statements,
         }
     }
 
-    pub(super) fn list(&mut self, list: Node<'p>) -> &mut ListEdit<'p> {
-        let index =
-            self.lists.iter().position(|edit| edit.list == list).unwrap_or(self.lists.len());
-        if index == self.lists.len() {
-            self.lists.push(ListEdit { list, removed: Vec::new(), appended: Vec::new() });
-        }
-        &mut self.lists[index]
+    fn list(&mut self, list: Node<'p>) -> &mut ListEdit<'p> {
+        let unchanged = ListEdit { list, removed: Vec::new(), appended: Vec::new() };
+        self.lists.entry(list.index).or_insert(unchanged)
+    }
+
+    pub(super) fn is_gone(&self, node: Node<'p>) -> bool {
+        std::iter::once(node).chain(node.ancestors()).any(|it| self.removed_ids.contains(&it.id()))
     }
 
     /// Removes a statement, or an item of a list.
     pub fn remove(&mut self, node: Node<'p>) {
-        let Some(parent) = node.parent().filter(|_| !self.removed.contains(&node)) else { return };
+        let Some(parent) = node.parent().filter(|_| self.removed_ids.insert(node.id())) else {
+            return;
+        };
         self.removed.push(node);
+        if node.is("import_statement") {
+            node.descendants().for_each(|list| drop(self.lists.remove(&list.index)));
+        }
         if !parent.is_block() {
             self.list(parent).removed.push(node);
         }
@@ -73,78 +103,103 @@ impl<'p> Editor<'p> {
     pub fn surround(&mut self, node: Node<'p>, before: &Code, after: &Code) {
         for (offset, code) in [(node.span().start, before), (node.span().end, after)] {
             let edit = Edit::insert(offset, code.flat(&self.style));
-            if !edit.text.is_empty() && !self.edits.contains(&edit) {
-                self.edits.push(edit);
-            }
+            self.insertions.extend(Some(edit).filter(|edit| !edit.text.is_empty()));
         }
     }
 
     /// The source of an expression, for new code. What it names stays declared.
     pub fn reuse(&mut self, expression: Node<'p>) -> Code {
-        self.used.push(expression);
+        self.used.insert(expression.id(), expression.span());
         Code::raw(expression.text())
     }
 
-    /// `wanted`, or something like it, so that it hides nothing in the file and nothing hides it.
+    /// `wanted`, with a number after it if it would shadow another name or be shadowed.
     pub fn fresh_name(&mut self, wanted: &str, block: Node<'p>) -> String {
-        let meets = |other: Node<'p>| other.contains(block) || block.contains(other);
+        let is_new = |name: &String, block: Node, is_declared_there| {
+            self.names.contains(&(name.clone(), block.id(), is_declared_there))
+        };
         let is_free = |name: &String| {
-            !self.names.iter().any(|(new, other)| new == name && meets(*other))
+            !is_new(name, block, false)
+                && !std::iter::once(block).chain(block.ancestors()).any(|it| is_new(name, it, true))
                 && !self.module.words(name).any(Node::is_variable)
         };
-        let mut names =
-            (1..).map(
-                |number| if number == 1 { wanted.to_owned() } else { format!("{wanted}{number}") },
-            );
-        let name = names.find(is_free).unwrap_or_default();
-        self.names.push((name.clone(), block));
+        let numbered =
+            |number| if number == 1 { wanted.to_owned() } else { format!("{wanted}{number}") };
+        let last = self.numbers.entry((wanted.to_owned(), block.id())).or_default();
+        *last = (*last + 1..).find(|number| is_free(&numbered(*number))).unwrap_or_default();
+        let name = numbered(*last);
+        self.names.insert((name.clone(), block.id(), true));
+        self.names.extend(block.ancestors().map(|outer| (name.clone(), outer.id(), false)));
         name
     }
 
-    /// Puts a statement above another and its comments. It takes the comments of `heir_to`.
-    pub fn insert_before(&mut self, neighbour: Node<'p>, code: Code, heir_to: Vec<Node<'p>>) {
-        self.statements.push(Statement { neighbour, is_after: false, code, heir_to });
+    /// Puts a statement above another and its comments.
+    pub fn insert_before(
+        &mut self,
+        neighbour: Node<'p>,
+        code: Code,
+        takes_comments_of: Vec<Node<'p>>,
+    ) {
+        self.statements.push(NewStatement { neighbour, is_after: false, code, takes_comments_of });
     }
 
-    pub fn insert_after(&mut self, neighbour: Node<'p>, code: Code, heir_to: Vec<Node<'p>>) {
-        self.statements.push(Statement { neighbour, is_after: true, code, heir_to });
+    pub fn insert_after(
+        &mut self,
+        neighbour: Node<'p>,
+        code: Code,
+        takes_comments_of: Vec<Node<'p>>,
+    ) {
+        self.statements.push(NewStatement { neighbour, is_after: true, code, takes_comments_of });
     }
 
     pub fn finish(mut self) -> Vec<Edit> {
         self.remove_unused();
         let mut edits = self.new_imports();
         let mut deletions: Vec<Edit> =
-            self.lists.iter().flat_map(|list| list.edits(&self.style)).collect();
+            self.lists.values().flat_map(|list| list.edits(&self.style)).collect();
         let statements =
             self.removed.iter().filter(|node| node.parent().is_some_and(Node::is_block));
-        deletions
-            .extend(statements.map(|statement| Edit::delete(self.statement_footprint(*statement))));
-        let is_reused =
-            |comment: &Span| self.used.iter().any(|used| used.span().contains(*comment));
-        let is_deleted = |comment: &Span| deletions.iter().any(|edit| edit.span.contains(*comment));
-        let mut orphans: Vec<Span> = self
-            .module
-            .comments
-            .iter()
-            .copied()
-            .filter(|it| is_deleted(it) && !is_reused(it))
-            .collect();
+        let neighbours: HashSet<NodeId> =
+            self.statements.iter().map(|new| new.neighbour.id()).collect();
+        deletions.extend(statements.map(|statement| {
+            Edit::delete(self.statement_footprint(*statement, neighbours.contains(&statement.id())))
+        }));
+        // Each comment that would be lost, with the start of the deletion that holds it.
+        let mut lost: HashMap<Span, usize> = HashMap::new();
+        for Edit { span, .. } in deletions.iter().rev() {
+            lost.extend(self.comments_in(*span).map(|comment| (comment, span.start)));
+        }
+        for comment in self.used.values().flat_map(|span| self.comments_in(*span)) {
+            lost.remove(&comment);
+        }
         for statement in &self.statements {
-            let is_inherited = |comment: &mut Span| {
-                statement.heir_to.iter().any(|item| {
-                    std::ptr::eq(item.module, self.module) && footprint(*item).contains(*comment)
-                })
-            };
-            let comments: Vec<Span> = orphans.extract_if(.., is_inherited).collect();
+            let own = statement
+                .takes_comments_of
+                .iter()
+                .filter(|item| std::ptr::eq(item.module, self.module));
+            let mut comments =
+                Vec::from_iter(own.flat_map(|item| self.comments_in(footprint(*item))));
+            comments.retain(|comment| lost.remove(comment).is_some());
+            comments.sort();
             edits.push(self.statement(statement, &comments));
         }
-        edits.extend(orphans.into_iter().map(|comment| self.rescue(comment, &deletions)));
-        edits.extend(self.edits.iter().cloned().chain(deletions));
+        let left = self.module.comments.iter().filter_map(|it| Some((*it, *lost.get(it)?)));
+        edits.extend(left.map(|(comment, start)| self.rescue(comment, start)));
+        let mut made = HashSet::new();
+        edits.extend(self.insertions.iter().filter(|edit| made.insert(*edit)).cloned());
+        edits.extend(deletions);
         edits
     }
 
-    /// An import leaves its comments, which may be the file's header. No two blank lines meet.
-    fn statement_footprint(&self, statement: Node<'p>) -> Span {
+    fn comments_in(&self, span: Span) -> impl Iterator<Item = Span> {
+        let all = &self.module.comments;
+        let rest = &all[all.partition_point(|comment| comment.start < span.start)..];
+        rest.iter().copied().take_while(move |comment| span.contains(*comment))
+    }
+
+    /// What to delete for a statement. The comments above an import stay, as they may be the file's
+    /// header, and a blank line goes too where two would meet.
+    fn statement_footprint(&self, statement: Node<'p>, is_replaced: bool) -> Span {
         let text = self.module.text();
         let Span { mut start, mut end } = footprint(statement);
         if statement.is("import_statement") {
@@ -153,7 +208,7 @@ impl<'p> Editor<'p> {
         let is_blank = |offset: usize| {
             text[lines::start(text, offset)..lines::next(text, offset)].trim().is_empty()
         };
-        let is_replaced = self.statements.iter().any(|new| new.neighbour == statement);
+
         let follows_gap =
             start > 0 && (is_blank(start - 1) || text[..start].trim_end().ends_with('{'));
         if follows_gap && !is_replaced && text[..end].ends_with('\n') && is_blank(end) {
@@ -162,9 +217,9 @@ impl<'p> Editor<'p> {
         Span::new(start, end)
     }
 
-    fn statement(&self, statement: &Statement, comments: &[Span]) -> Edit {
+    fn statement(&self, statement: &NewStatement, comments: &[Span]) -> Edit {
         let (text, style) = (self.module.text(), &self.style);
-        let Statement { neighbour, is_after, code, .. } = statement;
+        let NewStatement { neighbour, is_after, code, .. } = statement;
         let Span { start, end } = neighbour.span();
         let indent = lines::indentation(text, start);
         let code = format!("{}{}", code.laid_out(style, indent), style.semicolon);
@@ -191,10 +246,9 @@ impl<'p> Editor<'p> {
     }
 
     /// Keeps a comment that no new statement takes, in front of what was deleted with it.
-    fn rescue(&self, comment: Span, deletions: &[Edit]) -> Edit {
+    fn rescue(&self, comment: Span, start: usize) -> Edit {
         let text = self.module.text();
-        let around = deletions.iter().find(|edit| edit.span.contains(comment));
-        let start = around.map_or(comment.start, |edit| edit.span.start);
+
         let (indent, words) = (lines::indentation(text, start), comment.of(text).trim_end());
         Edit::insert(
             start,

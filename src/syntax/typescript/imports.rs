@@ -4,7 +4,9 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::{Editor, Node};
+use super::code::Code;
+use super::editor::Editor;
+use super::tree::Node;
 use crate::text::{Edit, lines};
 
 static SPECIFIER: LazyLock<Regex> = LazyLock::new(|| {
@@ -21,7 +23,7 @@ impl<'p> Editor<'p> {
     /// How the code at `place` can name `export` of `module`. Imports it if need be.
     pub fn import(&mut self, module: &str, export: &str, place: Node<'p>) -> String {
         if let Some((name, path)) = self.imported(module, export, place) {
-            self.used.push(name);
+            self.used.insert(name.id(), name.span());
             return path;
         }
         if let Some([.., local]) =
@@ -35,15 +37,7 @@ impl<'p> Editor<'p> {
     }
 
     fn imports_from(&self, module: &str) -> impl Iterator<Item = Node<'p>> {
-        let statements = self
-            .module
-            .root()
-            .children()
-            .filter(|it| it.is("import_statement") && it.child("type").is_none());
-        statements.filter(move |it| {
-            it.descendants().find(|part| part.plays("source")).and_then(Node::string).as_deref()
-                == Some(module)
-        })
+        self.import_statements.get(module).into_iter().flatten().copied()
     }
 
     fn imported(&self, module: &str, export: &str, place: Node<'p>) -> Option<(Node<'p>, String)> {
@@ -81,7 +75,7 @@ impl<'p> Editor<'p> {
                 {
                     edits.push(Edit::insert(first.span().start, format!("{specifier}, ")));
                 }
-                Some((list, _)) => self.append(list, super::Code::Raw(specifier)),
+                Some((list, _)) => self.append(list, Code::Raw(specifier)),
                 None => edits.push(self.import_statement(&module, &specifier)),
             }
         }

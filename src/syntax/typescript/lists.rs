@@ -1,6 +1,8 @@
 //! Removes and appends items of objects, arrays, arguments and imports.
 
-use super::{Code, Node, Style};
+use super::code::Code;
+use super::style::Style;
+use super::tree::Node;
 use crate::text::{Edit, Span, lines};
 
 pub(super) struct ListEdit<'p> {

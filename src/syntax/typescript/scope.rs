@@ -1,6 +1,9 @@
 //! Which declaration a name means, within one file.
 
-use super::Node;
+use std::collections::HashMap;
+
+use super::names::NameIndex;
+use super::tree::{Module, Node};
 
 const USES: &[&str] = &[
     "identifier",
@@ -18,6 +21,50 @@ const PATTERNS: &[&str] = &[
 ];
 const BLOCKS: &[&str] =
     &["for_in_statement", "for_statement", "program", "statement_block", "switch_body"];
+
+impl Module {
+    fn names(&self) -> &NameIndex {
+        self.names.get_or_init(|| {
+            let mut index = NameIndex::default();
+            for word in self.nodes().filter(|node| node.first().is_none()) {
+                let (text, parent) = (|| word.text().to_owned(), word.parent().unwrap_or(word));
+                if let Some(scope) = word.scope() {
+                    let by_scope = index.declarations.entry(text()).or_default();
+                    by_scope.entry(scope.index).or_default().push(word.index);
+                }
+                if word.is("string_fragment") {
+                    index.strings.insert(text());
+                } else if parent.is("method_definition") && parent.child("get").is_some() {
+                    index.getters.insert(text());
+                } else if parent.field("type").is_some_and(|it| it.text().contains("unknown")) {
+                    index.typed_unknown.insert(text());
+                }
+            }
+            index
+        })
+    }
+
+    fn assignments(&self) -> &HashMap<usize, Vec<usize>> {
+        self.names().assignments.get_or_init(|| {
+            let mut all: HashMap<usize, Vec<usize>> = HashMap::new();
+            for word in self.nodes().filter(|word| word.is_variable() && word.is_written()) {
+                if let Some(name) = word.binding().filter(|name| *name != word) {
+                    all.entry(name.index).or_default().push(word.index);
+                }
+            }
+            all
+        })
+    }
+
+    pub fn has_string(&self, text: &str) -> bool {
+        self.names().strings.contains(text)
+    }
+
+    /// Whether anything of this name is declared with a type that mentions `unknown`.
+    pub fn types_as_unknown(&self, name: &str) -> bool {
+        self.names().typed_unknown.contains(name)
+    }
+}
 
 impl<'p> Node<'p> {
     /// For a name in a binding pattern: the whole pattern. For anything else: itself.
@@ -50,7 +97,7 @@ impl<'p> Node<'p> {
     }
 
     /// For a name that is being declared: the node inside which it is visible.
-    pub(super) fn scope(self) -> Option<Self> {
+    pub fn scope(self) -> Option<Self> {
         let declarer = self.declarer()?;
         let hoisted = declarer.parent_of_kind("variable_declaration").is_some();
         match declarer.kind() {
@@ -73,16 +120,10 @@ impl<'p> Node<'p> {
     }
 
     fn lookup_where(self, name: &str, wanted: impl Fn(Self) -> bool) -> Option<Self> {
-        let is_around = |scope: &Self| scope.is("program") || scope.span().contains(self.span());
-        let declared = self
-            .module
-            .declarations(name)
-            .filter(|(scope, word)| is_around(scope) && word.declarer().is_some_and(&wanted));
-        let scopes: Vec<_> = declared.collect();
-        let mut outward = std::iter::once(self).chain(self.ancestors());
-        outward.find_map(|ancestor| {
-            scopes.iter().find(|(scope, _)| *scope == ancestor).map(|&(_, word)| word)
-        })
+        let by_scope = self.module.names().declarations.get(name)?;
+        let outward = std::iter::once(self).chain(self.ancestors());
+        let words = outward.filter_map(|scope| by_scope.get(&scope.index)).flatten();
+        words.map(|word| self.module.node(*word)).find(|word| word.declarer().is_some_and(&wanted))
     }
 
     /// The declared name that this identifier means.
@@ -114,7 +155,8 @@ impl<'p> Node<'p> {
             word.is_variable() && !foreign && *word != self
         };
         self.module
-            .words(self.text())
+            .words_in(self.text(), self.scope().unwrap_or(self.module.root()))
+            .into_iter()
             .filter(is_use)
             .filter(|word| word.binding() == Some(self))
             .collect()
@@ -144,10 +186,8 @@ impl<'p> Node<'p> {
     pub fn assignments(self) -> impl Iterator<Item = Self> {
         let is_constant =
             self.declarer().and_then(Self::parent).is_some_and(|it| it.child("const").is_some());
-        let words = (!is_constant).then(|| self.module.words(self.text())).into_iter().flatten();
-        words.filter(move |word| {
-            *word != self && word.is_variable() && word.is_written() && word.binding() == Some(self)
-        })
+        let all = self.module.assignments().get(&self.index).filter(|_| !is_constant);
+        all.into_iter().flatten().map(move |word| self.module.node(*word))
     }
 
     /// For a declared name: whether its declaration starts with `export`.
@@ -225,9 +265,5 @@ fn is_pure_function(callee: Node) -> bool {
 }
 
 fn is_getter(property: Node) -> bool {
-    let mut definitions = property
-        .module
-        .words(property.text())
-        .filter_map(|word| word.parent_of_kind("method_definition"));
-    definitions.any(|method| method.child("get").is_some())
+    property.module.names().getters.contains(property.text())
 }

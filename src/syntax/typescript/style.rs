@@ -1,7 +1,8 @@
 //! How a file is formatted.
 
-use super::{Module, Node};
-use crate::text::{self, Edit, Span, lines};
+use super::tree::{Module, Node};
+use crate::text;
+use crate::text::{Edit, Span, lines};
 
 /// The line widths that formatters are usually set to.
 const WIDTHS: [usize; 3] = [80, 100, 120];

@@ -2,12 +2,12 @@
 
 use std::collections::HashMap;
 use std::fmt;
-
 use std::path::Path;
-use std::sync::{Arc, LazyLock};
+use std::sync::{Arc, LazyLock, OnceLock};
 
 use tree_sitter::{Language, Parser};
 
+use super::names::NameIndex;
 use crate::model::Location;
 use crate::text::{Encoding, SourceFile, Span};
 
@@ -16,24 +16,6 @@ const MAX_DEPTH: usize = 256;
 static TYPESCRIPT: LazyLock<Language> =
     LazyLock::new(|| tree_sitter_typescript::LANGUAGE_TYPESCRIPT.into());
 static TSX: LazyLock<Language> = LazyLock::new(|| tree_sitter_typescript::LANGUAGE_TSX.into());
-
-const FUNCTIONS: &[&str] = &[
-    "arrow_function",
-    "function_declaration",
-    "function_expression",
-    "generator_function",
-    "generator_function_declaration",
-    "method_definition",
-];
-const CLASSES: &[&str] = &["abstract_class_declaration", "class", "class_declaration"];
-/// Syntax that leaves the value inside it as it is.
-const WRAPPERS: &[&str] = &[
-    "as_expression",
-    "non_null_expression",
-    "parenthesized_expression",
-    "satisfies_expression",
-    "type_assertion",
-];
 
 pub struct SyntaxError {
     pub span: Span,
@@ -49,14 +31,15 @@ pub struct Module {
     pub comments: Vec<Span>,
     slots: Vec<Slot>,
     words: HashMap<String, Vec<usize>>,
-    /// The words that declare a name, each with the node in which it is visible.
-    declarations: HashMap<String, Vec<(usize, usize)>>,
+    pub(super) names: OnceLock<NameIndex>,
 }
 
 struct Slot {
     kind: &'static str,
     field: Option<&'static str>,
     named: bool,
+    /// Spares `field` a search through the many children of a block or a list.
+    has_fields: bool,
     span: Span,
     parent: Option<usize>,
     children: Vec<usize>,
@@ -68,7 +51,7 @@ impl Module {
     }
 
     pub fn parse(file: Arc<SourceFile>) -> Self {
-        let path = super::resolve::slashed(&file.path);
+        let path = slashed(&file.path);
         let language: &'static Language = if path.ends_with(".tsx") { &TSX } else { &TYPESCRIPT };
         let mut parser = Parser::new();
         parser.set_language(language).expect("the grammar is built for this tree-sitter");
@@ -80,16 +63,10 @@ impl Module {
             comments: Vec::new(),
             slots: Vec::new(),
             words: HashMap::new(),
-            declarations: HashMap::new(),
+            names: OnceLock::new(),
         };
         module.copy(language, &mut tree.walk(), None, 0);
-        let declared =
-            |word: &usize| Some((Node { module: &module, index: *word }.scope()?.index, *word));
-        let words = module
-            .words
-            .iter()
-            .map(|(name, words)| (name.clone(), words.iter().filter_map(declared).collect()));
-        module.declarations = words.collect();
+
         module
     }
 
@@ -119,12 +96,14 @@ impl Module {
             kind,
             field,
             named: node.is_named(),
+            has_fields: false,
             span,
             parent,
             children: Vec::new(),
         });
         if let Some(parent) = parent {
             self.slots[parent].children.push(index);
+            self.slots[parent].has_fields |= field.is_some();
         }
         if kind.contains("identifier") && node.child_count() == 0 {
             self.words.entry(span.of(&self.file.text).to_owned()).or_default().push(index);
@@ -152,29 +131,33 @@ impl Module {
         self.root().descendants()
     }
 
+    /// The words that are spelt `word` inside `scope`.
+    pub(super) fn words_in<'p>(&'p self, word: &str, scope: Node<'p>) -> Vec<Node<'p>> {
+        let all = self.words.get(word).map_or(&[][..], Vec::as_slice);
+        let (from, last) = (all.partition_point(|at| *at < scope.index), scope.last_index());
+        all[from..].iter().take_while(|at| **at <= last).map(|at| self.node(*at)).collect()
+    }
+
     /// Every identifier or property name that is spelt `word`.
     pub fn words(&self, word: &str) -> impl Iterator<Item = Node<'_>> + use<'_> {
         self.words.get(word).into_iter().flatten().map(|&index| Node { module: self, index })
     }
 
-    /// The scope and the word of each declaration of `name`.
-    pub(super) fn declarations(
-        &self,
-        name: &str,
-    ) -> impl Iterator<Item = (Node<'_>, Node<'_>)> + use<'_> {
-        let node = |index| Node { module: self, index };
-        self.declarations
-            .get(name)
-            .into_iter()
-            .flatten()
-            .map(move |&(scope, word)| (node(scope), node(word)))
+    pub(super) fn node(&self, index: usize) -> Node<'_> {
+        Node { module: self, index }
+    }
+
+    /// Each distinct identifier and property name.
+    pub fn vocabulary(&self) -> impl Iterator<Item = &str> {
+        self.words.keys().map(String::as_str)
     }
 }
 
 #[derive(Clone, Copy)]
 pub struct Node<'p> {
     pub module: &'p Module,
-    index: usize,
+    /// Nodes are numbered in source order, each before those inside it.
+    pub(super) index: usize,
 }
 
 /// Tells a node from every other, as the key of a map.
@@ -200,18 +183,6 @@ impl<'p> Node<'p> {
 
     pub fn is(self, kind: &str) -> bool {
         self.kind() == kind
-    }
-
-    pub fn is_function(self) -> bool {
-        FUNCTIONS.contains(&self.kind())
-    }
-
-    pub fn is_class(self) -> bool {
-        CLASSES.contains(&self.kind())
-    }
-
-    pub fn is_wrapper(self) -> bool {
-        WRAPPERS.contains(&self.kind())
     }
 
     /// Whether this node is the named field of its parent.
@@ -261,16 +232,23 @@ impl<'p> Node<'p> {
     }
 
     pub fn field(self, name: &str) -> Option<Self> {
-        self.tokens().find(|node| node.plays(name))
+        self.slot().has_fields.then(|| self.tokens().find(|node| node.plays(name)))?
     }
 
     /// This node and the named nodes inside it, in source order.
     pub fn descendants(self) -> impl Iterator<Item = Self> {
-        let mut last = self.index;
-        while let Some(&child) = self.module.slots[last].children.last() {
-            last = child;
-        }
-        (self.index..=last).map(move |index| self.at(index)).filter(|node| node.slot().named)
+        self.through(self)
+    }
+
+    /// The named nodes from this one to the end of `last`, in source order.
+    pub fn through(self, last: Self) -> impl Iterator<Item = Self> {
+        let indices = self.index..=last.last_index();
+        indices.map(move |index| self.at(index)).filter(|node| node.slot().named)
+    }
+
+    /// The number of the last node inside this one.
+    pub(super) fn last_index(self) -> usize {
+        self.tokens().next_back().map_or(self.index, Self::last_index)
     }
 
     pub fn contains(self, other: Self) -> bool {
@@ -282,99 +260,10 @@ impl<'p> Node<'p> {
         std::ptr::eq(self.module, other.module) && self.span().end <= other.span().start
     }
 
-    /// The expression inside any parentheses and type assertions.
-    pub fn bare(self) -> Self {
-        let inner =
-            if self.is("type_assertion") { self.children().next_back() } else { self.first() };
-        inner.filter(|_| self.is_wrapper()).map_or(self, Self::bare)
-    }
-
-    /// The expression with the parentheses and type assertions around it.
-    pub fn dressed(self) -> Self {
-        self.parent().filter(|parent| parent.is_wrapper()).map_or(self, Self::dressed)
-    }
-
-    /// The function that this node is in, or else the whole file.
-    pub fn function(self) -> Self {
-        self.ancestors().find(|node| node.is_function()).unwrap_or(self.module.root())
-    }
-
-    /// The statement of a block that this node is, or is part of.
-    pub fn statement(self) -> Self {
-        let mut outward = std::iter::once(self).chain(self.ancestors());
-        outward
-            .find(|node| node.parent().is_some_and(Self::is_block) && !node.plays("value"))
-            .unwrap_or(self)
-    }
-
-    /// The block that holds this node's statement.
-    pub fn block(self) -> Self {
-        self.statement().parent().unwrap_or(self)
-    }
-
-    pub fn is_block(self) -> bool {
-        matches!(self.kind(), "program" | "statement_block" | "switch_case" | "switch_default")
-    }
-
     /// The nodes that hold this one, up to but without `outer`.
     pub fn ancestors_within(self, outer: Self) -> impl Iterator<Item = Self> {
         self.ancestors().take_while(move |node| *node != outer && self != outer)
     }
-
-    pub fn operator(self) -> &'p str {
-        self.field("operator").map_or("", Self::text)
-    }
-
-    /// What a call or a `new` expression calls.
-    pub fn callee(self) -> Option<Self> {
-        self.field("function").or(self.field("constructor")).map(Self::bare)
-    }
-
-    pub fn arguments(self) -> Vec<Self> {
-        self.field("arguments")
-            .filter(|list| list.is("arguments"))
-            .into_iter()
-            .flat_map(Self::children)
-            .collect()
-    }
-
-    /// The receiver and the method of a call like `receiver.method()`.
-    pub fn method_call(self) -> Option<(Self, &'p str)> {
-        let callee = self.field("function")?.bare();
-        Some((callee.field("object")?, callee.field("property")?.text()))
-    }
-
-    /// The value of a string literal, or of one part of a string or template.
-    pub fn string(self) -> Option<String> {
-        match self.kind() {
-            "string" | "template_string" => self.children().map(Self::string).collect(),
-            "string_fragment" => Some(self.text().to_owned()),
-            "escape_sequence" => unescape(self.text().get(1..)?),
-            _ => None,
-        }
-    }
-
-    /// The name that a property key, a shorthand property or an imported name spells out.
-    pub fn name(self) -> Option<String> {
-        let spelt = self.kind().contains("identifier") || self.is("number") || self.is("default");
-        if spelt { Some(self.text().to_owned()) } else { self.string() }
-    }
-}
-
-fn unescape(escape: &str) -> Option<String> {
-    let code = |digits: &str| {
-        u32::from_str_radix(digits.trim_matches(['{', '}']), 16).ok().and_then(char::from_u32)
-    };
-    let character = match escape.chars().next()? {
-        'n' => '\n',
-        'r' => '\r',
-        't' => '\t',
-        'u' | 'x' => code(&escape[1..])?,
-        '\n' | '\r' => return Some(String::new()),
-        'b' | 'f' | 'v' | '0'..='9' => return None,
-        other => other,
-    };
-    Some(character.to_string())
 }
 
 impl PartialEq for Node<'_> {
@@ -389,4 +278,9 @@ impl fmt::Debug for Node<'_> {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
         write!(formatter, "{} `{}`", self.kind(), self.text())
     }
+}
+
+/// With `/` between its parts on every system.
+pub fn slashed(path: &Path) -> String {
+    path.iter().map(|part| part.to_string_lossy()).collect::<Vec<_>>().join("/")
 }

@@ -1,6 +1,9 @@
 //! Removes the imports and constants that an edit leaves without a use.
 
-use super::{Editor, Node};
+use std::collections::HashSet;
+
+use super::editor::Editor;
+use super::tree::Node;
 
 const MAX_CONSTANTS: usize = 8;
 
@@ -30,11 +33,15 @@ fn constant(name: Node<'_>) -> Option<Node<'_>> {
 impl<'p> Editor<'p> {
     pub(super) fn remove_unused(&mut self) {
         let mut next = 0;
-        while let Some(&removed) = self.removed.get(next) {
-            next += 1;
-            for name in
-                removed.descendants().filter(|word| word.is_variable()).filter_map(Node::binding)
-            {
+        // A declaration that goes may take the last use of another with it.
+        while next < self.removed.len() {
+            let words = self.removed[next..].iter().flat_map(|removed| removed.descendants());
+            let mut names =
+                Vec::from_iter(words.filter(|word| word.is_variable()).filter_map(Node::binding));
+            let mut seen = HashSet::new();
+            names.retain(|name| seen.insert(name.id()));
+            next = self.removed.len();
+            for name in names {
                 if self.is_unused(name) && !self.is_gone(name) {
                     self.remove_declaration(name);
                 }
@@ -42,12 +49,10 @@ impl<'p> Editor<'p> {
         }
     }
 
-    pub(super) fn is_gone(&self, node: Node<'p>) -> bool {
-        self.removed.iter().any(|removed| removed.contains(node))
-    }
-
     fn is_unused(&self, name: Node<'p>) -> bool {
-        let is_reused = |node: Node<'p>| self.used.iter().any(|used| used.contains(node));
+        let is_reused = |node: Node<'p>| {
+            std::iter::once(node).chain(node.ancestors()).any(|it| self.used.contains_key(&it.id()))
+        };
         !is_reused(name)
             && name.references().into_iter().all(|word| self.is_gone(word) && !is_reused(word))
     }
@@ -62,7 +67,6 @@ impl<'p> Editor<'p> {
         }
         let mut names = statement.descendants().filter(|word| word.declarer().is_some());
         if names.all(|other| other == name || self.is_gone(other)) {
-            self.lists.retain(|edit| !statement.contains(edit.list));
             self.remove(statement);
         } else if let Some(specifier) = name.parent_of_kind("import_specifier") {
             self.remove(specifier);

@@ -13,7 +13,9 @@ type Amount = number | string | null | undefined;
 /** A number of devices, bare or as a Quantity. 0 and undefined ask for none. */
 type Count = Amount | { readonly value: Amount };
 type Toleration = { key?: string; operator?: string; effect?: string };
-type Claim = { name: string; count: number };
+type Ask = { at: string; resources: Container['resources']; count: number; isInit: boolean; start: number };
+/** An init container can borrow it if its own place in the order of starting is before `start`. */
+type Claim = { name: string; count: number; start: number };
 
 interface Container {
   name: string;
@@ -43,36 +45,42 @@ export function __FUNCTION__<T extends IConstruct>(workload: T, counts: Record<s
 
   forEachPod(data, '', (pod, path) => {
     const entries = [...(pod.resourceClaims ?? [])];
-    const reusable: Claim[] = [];
-    const claim = (count: number): Claim => {
+    const claim = (count: number, start: number): Claim => {
       let name = CLAIM;
       for (let n = 2; entries.some((entry) => entry.name === name); n++) name = `${CLAIM}-${n}`;
       const entry = { name, resourceClaimTemplateName: template(object, data.metadata, count).name };
       entries.push(entry);
-      return { name, count };
+      return { name, count, start };
     };
 
-    for (const list of ['containers', 'initContainers'] as const) {
+    const asks: Ask[] = [];
+    for (const list of ['initContainers', 'containers'] as const) {
       (pod[list] ?? []).forEach(({ name, restartPolicy, resources }, index) => {
         const given = counts[name] ?? (list === 'containers' ? counts[index] : undefined);
         const count = parse(resources?.limits?.[RESOURCE] ?? given);
-        if (count === 0) return;
-
-        // An init container has finished when the others start, so it borrows their devices.
         const isInit = list === 'initContainers' && restartPolicy !== 'Always';
-        const used = isInit ? borrow(reusable, count) : [];
-        const missing = used.reduce((rest, other) => rest - other.count, count);
-        const own = missing > 0 ? [claim(missing)] : [];
-        if (isInit || list === 'containers') reusable.push(...own);
-
         const at = `${path}/${list}/${index}/resources`;
-        if (!resources) add(at, {});
-        add(`${at}/claims`, [...(resources?.claims ?? []), ...[...used, ...own].map((it) => ({ name: it.name }))]);
-        for (const side of ['limits', 'requests'] as const) {
-          if (resources?.[side]?.[RESOURCE] === undefined) continue;
-          object.addJsonPatch(JsonPatch.remove(`${at}/${side}/${RESOURCE.replace('/', '~1')}`));
-        }
+        if (count > 0) asks.push({ at, resources, count, isInit, start: asks.length });
       });
+    }
+
+    // Running containers get claims of their own. Then each init container, the largest first, borrows from the
+    // containers that start after it and from other init containers, so that the pod holds no more devices.
+    const inits = asks.filter((ask) => ask.isInit).sort((a, b) => b.count - a.count || a.start - b.start);
+    const made: Claim[] = [];
+    for (const { at, resources, count, isInit, start } of [...asks.filter((ask) => !ask.isInit), ...inits]) {
+      const free = made.filter((other) => isInit && other.start > start);
+      const used = borrow(free, count);
+      const missing = used.reduce((rest, other) => rest - other.count, count);
+      const own = missing > 0 ? [claim(missing, isInit ? Infinity : start)] : [];
+      made.push(...own);
+
+      if (!resources) add(at, {});
+      add(`${at}/claims`, [...(resources?.claims ?? []), ...[...used, ...own].map((it) => ({ name: it.name }))]);
+      for (const side of ['limits', 'requests'] as const) {
+        if (resources?.[side]?.[RESOURCE] === undefined) continue;
+        object.addJsonPatch(JsonPatch.remove(`${at}/${side}/${RESOURCE.replace('/', '~1')}`));
+      }
     }
     if (entries.length === (pod.resourceClaims?.length ?? 0)) return;
 
@@ -124,14 +132,21 @@ function forEachPod(value: unknown, path: string, visit: (pod: PodSpec, path: st
 
 function parse(count: Count): number {
   const text = String((typeof count === 'object' ? count?.value : count) ?? 0);
-  return text.endsWith('m') ? Number(text.slice(0, -1)) / 1000 : Number(text);
+  const parsed = text.endsWith('m') ? Number(text.slice(0, -1)) / 1000 : Number(text);
+  if (!Number.isInteger(parsed) || parsed < 0) throw new Error(`cannot claim ${text} devices of ${RESOURCE}`);
+  return parsed;
 }
 
-/** One claim of this size, or else as many as it takes to reach it. */
-function borrow(claims: Claim[], count: number): Claim[] {
-  const equal = claims.find((claim) => claim.count === count);
-  const total = (end: number) => claims.slice(0, end).reduce((sum, claim) => sum + claim.count, 0);
-  return equal ? [equal] : claims.filter((_, index) => total(index) < count);
+/** The claims with the smallest sum that reaches `count`, then the fewest, then the first; all if they fall short. */
+function borrow(free: Claim[], count: number): Claim[] {
+  const bySum: Claim[][] = [[]];
+  for (const claim of free) {
+    bySum.slice(0, count).forEach((some, sum) => {
+      const best = bySum[sum + claim.count];
+      if (!best || best.length > some.length + 1) bySum[sum + claim.count] = [...some, claim];
+    });
+  }
+  return bySum.slice(count).find(Boolean) ?? free;
 }
 
 function tolerates({ key, operator, effect }: Toleration): boolean {

@@ -1,104 +1,130 @@
 //! Where the helpers of a program live, and how its files import them.
 
-use std::path::Path;
+use std::collections::{HashMap, HashSet};
+use std::path::{Path, PathBuf};
 
-use super::Helper;
+use super::source::Helper;
+use crate::render::cdk8s::interpreter::resolve;
+use crate::render::cdk8s::{Project, Stamp, manifest};
 use crate::repository::Repository;
-use crate::sources::cdk8s::read::{Project, manifest};
-use crate::syntax::typescript::resolve::{self, folder_of, is_inside};
 use crate::syntax::typescript::{Module, Style, specifiers};
 use crate::text::{Encoding, SourceFile};
 
 /// One file for each helper that a package needs.
-pub struct Helpers<'a> {
-    repository: &'a Repository,
-    files: Vec<File<'a>>,
+#[derive(Default)]
+pub struct HelperFiles {
+    /// Those that no earlier run wrote.
+    pub new: Vec<SourceFile>,
+    /// By helper, and by the path of the file that calls it.
+    imports: HashMap<(Stamp, String), HelperImport>,
 }
 
-struct File<'a> {
+pub struct HelperImport {
+    pub specifier: String,
+    /// The helper's index among the new files.
+    pub new_file: Option<usize>,
+}
+
+/// The calls of one helper in one package.
+struct HelperUse<'a> {
     helper: &'a Helper,
+    package: &'a Path,
     users: Vec<&'a Module>,
-    /// Without the extension.
-    stem: String,
-    /// Its contents, unless an earlier run wrote it.
-    new: Option<SourceFile>,
+    needs_current_format: bool,
 }
 
-impl<'a> Helpers<'a> {
-    pub fn place(
-        repository: &'a Repository,
+impl HelperFiles {
+    pub fn place<'a>(
+        repository: &Repository,
         project: &Project,
         uses: impl Iterator<Item = (&'a Helper, &'a Module)>,
     ) -> Self {
-        let mut helpers = Self { repository, files: Vec::new() };
+        let (mut groups, mut positions, mut seen) = (Vec::new(), HashMap::new(), HashSet::new());
         for (helper, user) in uses {
-            match helpers.position(helper, user) {
-                Some(index) => helpers.files[index].users.push(user),
-                None => helpers.files.push(File {
+            let package = manifest::package_of(repository, &user.file.path);
+            let at = *positions.entry((&helper.stamp, package)).or_insert_with(|| {
+                groups.push(HelperUse {
                     helper,
-                    users: vec![user],
-                    stem: String::new(),
-                    new: None,
-                }),
+                    package,
+                    users: Vec::new(),
+                    needs_current_format: false,
+                });
+                groups.len() - 1
+            });
+            groups[at].needs_current_format |= helper.needs_current_format;
+            groups[at].users.extend(seen.insert((at, &user.path)).then_some(user));
+        }
+        let mut files = Self::default();
+        for group in groups {
+            let existing = group.existing(repository, project);
+            let new_file = existing.is_none().then_some(files.new.len());
+            let stem = existing.unwrap_or_else(|| files.create(repository, &group));
+            let usual = group.users.iter().find_map(|user| import_extension(user));
+            let usual = usual.unwrap_or(if manifest::is_es_module(repository, group.package) {
+                ".js"
+            } else {
+                ""
+            });
+            for user in &group.users {
+                let extension =
+                    if group.is_mts() { ".mjs" } else { import_extension(user).unwrap_or(usual) };
+                let specifier = resolve::specifier(&user.path, &format!("{stem}.ts")) + extension;
+                let key = (group.helper.stamp.clone(), user.path.clone());
+                files.imports.insert(key, HelperImport { specifier, new_file });
             }
         }
-        for index in 0..helpers.files.len() {
-            (helpers.files[index].stem, helpers.files[index].new) =
-                helpers.locate(&helpers.files[index], project);
+        files
+    }
+
+    /// Adds a file in the deepest folder that holds all its users, and returns its path without the extension.
+    fn create(&mut self, repository: &Repository, group: &HelperUse) -> String {
+        let HelperUse { helper, users, .. } = group;
+        let mut folder = resolve::folder_of(&users[0].path);
+        while !users.iter().all(|user| resolve::is_inside(&user.path, folder)) {
+            folder = resolve::folder_of(folder);
         }
-        helpers
-    }
-
-    fn package<'f>(&self, path: &'f Path) -> &'f Path {
-        manifest::package_of(self.repository, path)
-    }
-
-    fn position(&self, helper: &Helper, user: &Module) -> Option<usize> {
-        self.files.iter().position(|file| {
-            file.helper == helper
-                && self.package(&file.users[0].file.path) == self.package(&user.file.path)
-        })
-    }
-
-    /// A new one goes in the deepest folder that holds all its users.
-    fn locate(&self, file: &File, project: &Project) -> (String, Option<SourceFile>) {
-        let (helper, first) = (file.helper, file.users[0]);
-        let mut existing = project.helpers.iter().filter(|(stem, stamp)| {
-            **stamp == helper.stamp
-                && self.package(Path::new(stem)) == self.package(&first.file.path)
-        });
-        if let Some((stem, _)) = existing.next() {
-            return (stem.clone(), None);
-        }
-        let mut folder = folder_of(&first.path);
-        while !file.users.iter().all(|user| is_inside(&user.path, folder)) {
-            folder = folder_of(folder);
-        }
-        let extension = if first.path.ends_with(".mts") { "mts" } else { "ts" };
-        let plain = resolve::join(folder, &format!("claim-{}", helper.name));
-        let is_taken = self.repository.exists(Path::new(&format!("{plain}.{extension}")))
-            || self.files.iter().any(|other| other.stem == plain);
-        let stem = if is_taken { format!("{plain}-{}", helper.stamp.digest) } else { plain };
-        let path = Path::new(&format!("{stem}.{extension}")).into();
-        (stem, Some(SourceFile::new(path, helper.text(&Style::of(first)), Encoding::Utf8)))
-    }
-
-    /// The specifier by which `user` imports a helper, and the helper's file if it is new.
-    pub fn import(&self, helper: &Helper, user: &Module) -> (String, Option<&SourceFile>) {
-        let file = &self.files[self.position(helper, user).expect("every use was placed")];
-        let relative = std::iter::once(user)
-            .chain(file.users.iter().copied())
-            .flat_map(|module| specifiers(module.text()))
-            .find(|it| it.starts_with('.') && !it.ends_with(".json"));
-        let extension = match relative {
-            _ if file.users[0].path.ends_with(".mts") => ".mjs",
-            Some(specifier) => &specifier[resolve::stem(specifier).len()..],
-            None if manifest::is_es_module(self.repository, self.package(&user.file.path)) => ".js",
-            None => "",
+        let path = |stem: &str| {
+            PathBuf::from(format!("{stem}.{}", if group.is_mts() { "mts" } else { "ts" }))
         };
-        (
-            resolve::specifier(&user.path, &format!("{}.ts", file.stem)) + extension,
-            file.new.as_ref(),
-        )
+        let is_free = |stem: &String| {
+            let path = path(stem);
+            !repository.exists(&path) && self.new.iter().all(|file| *file.path != path)
+        };
+        let plain = resolve::join(folder, &format!("claim-{}", helper.name));
+        let digested = format!("{plain}-{}", helper.stamp.digest);
+        let numbered = (2..).map(|number| format!("{digested}-{number}"));
+        let stem =
+            [plain, digested.clone()].into_iter().chain(numbered).find(is_free).unwrap_or_default();
+        let text = helper.text(&Style::of(users[0]));
+        self.new.push(SourceFile::new(path(&stem).into(), text, Encoding::Utf8));
+        stem
     }
+
+    pub fn import(&self, helper: &Helper, user: &Module) -> &HelperImport {
+        &self.imports[&(helper.stamp.clone(), user.path.clone())]
+    }
+}
+
+impl HelperUse<'_> {
+    fn is_mts(&self) -> bool {
+        self.users[0].path.ends_with(".mts")
+    }
+
+    /// The path, without the extension, of a helper from an earlier run that does the same.
+    fn existing(&self, repository: &Repository, project: &Project) -> Option<String> {
+        let wanted = &self.helper.stamp;
+        let serves = |(stem, stamp): &(&String, &Stamp)| {
+            (&stamp.resource, &stamp.digest) == (&wanted.resource, &wanted.digest)
+                && (stamp.format >= wanted.format || !self.needs_current_format)
+                && manifest::package_of(repository, Path::new(stem)) == self.package
+        };
+        project.helpers.iter().find(serves).map(|(stem, _)| stem.clone())
+    }
+}
+
+/// What a file puts at the end of its relative imports, such as `.js`.
+fn import_extension(module: &Module) -> Option<&str> {
+    let relative =
+        specifiers(module.text()).find(|it| it.starts_with('.') && !it.ends_with(".json"))?;
+    Some(&relative[resolve::stem(relative).len()..])
 }

@@ -3,32 +3,30 @@
 use serde_json::Value;
 
 use crate::catalog::Device;
-use crate::model::{Data, UNKNOWN};
+use crate::model::Data;
 use crate::syntax::typescript::{Code, Style};
 use crate::text::short_hash;
 
+/// The field of a request, and the parameter of the generated function.
+const COUNT: &str = "count";
+
 #[derive(Clone, Default, PartialEq)]
-pub struct Table {
-    /// The value of `spec.devices`, with [`UNKNOWN`] for the count, and the counts that get it.
-    rows: Vec<(Value, Vec<u64>)>,
+pub struct DeviceTable {
+    /// The code for `spec.devices`, and the counts that get it.
+    rows: Vec<(Code, Vec<u64>)>,
     /// Whether options shaped it, so that its templates need names of their own.
     is_unusual: bool,
 }
 
-impl Table {
+impl DeviceTable {
     pub fn add(&mut self, device: &Device, count: u64, template: &Value) {
-        let mut devices = template["spec"]["spec"]["devices"].clone();
         let link = device
             .row
             .link
             .as_ref()
             .and_then(|link| link.attribute.rsplit('/').next())
             .unwrap_or_default();
-        generalize(
-            &mut devices,
-            &link.replace("{count}", &count.to_string()),
-            &link.replace("{count}", &UNKNOWN.to_string()),
-        );
+        let devices = generalize(&template["spec"]["spec"]["devices"], link, count);
         self.is_unusual |= !template.name().ends_with(&format!("-{}-{count}", device.name));
         match self.rows.iter_mut().find(|(known, _)| *known == devices) {
             Some((_, counts)) => counts.push(count),
@@ -41,7 +39,7 @@ impl Table {
             &self
                 .rows
                 .iter()
-                .map(|(devices, counts)| format!("{counts:?}{devices}"))
+                .map(|(devices, counts)| format!("{counts:?}{}", digested(devices)))
                 .collect::<String>(),
         )
     }
@@ -54,7 +52,7 @@ impl Table {
     /// The body of a function of `count`. It does not return for a count that cannot be claimed.
     pub(super) fn statements(&self, style: &Style) -> String {
         let mut rows = self.rows.clone();
-        rows.sort_by_key(|(devices, _)| std::cmp::Reverse(devices.to_string().len()));
+        rows.sort_by_key(|(devices, _)| std::cmp::Reverse(digested(devices).to_string().len()));
         let (mut text, mut handled) = (String::new(), Vec::new());
         while !rows.is_empty() {
             let (devices, mut counts) = rows.remove(0);
@@ -63,7 +61,7 @@ impl Table {
                 Some((index, fold(&devices, smaller, &only_these)?))
             });
             let code = folded.map_or_else(
-                || code(&devices),
+                || devices.clone(),
                 |(index, code)| {
                     counts.extend(rows.remove(index).1);
                     code
@@ -78,61 +76,91 @@ impl Table {
     }
 }
 
-fn generalize(value: &mut Value, attribute: &str, general: &str) {
+/// The code for a part of a template, with the variable `count` wherever the count shows in it.
+///
+/// `link` is the name of an attribute that holds the count, such as `partition{count}`.
+fn generalize(value: &Value, link: &str, count: u64) -> Code {
+    let attribute = link.replace("{count}", &count.to_string());
     match value {
-        Value::String(text) if !attribute.is_empty() => *text = text.replace(attribute, general),
-        Value::Array(items) => {
-            items.iter_mut().for_each(|item| generalize(item, attribute, general))
+        Value::String(text) if attribute != link && text.contains(&attribute) => {
+            let spelt =
+                link.split("{count}").flat_map(|part| [Code::raw(COUNT), Code::Text(part.into())]);
+            let spelt = Vec::from_iter(spelt.skip(1));
+            let parts = text
+                .split(&attribute)
+                .flat_map(|part| spelt.iter().cloned().chain([Code::Text(part.into())]));
+            Code::Template(parts.skip(spelt.len()).collect())
         }
-        Value::Object(map) => map.iter_mut().for_each(|(key, child)| match key.as_str() {
-            "count" => *child = UNKNOWN.to_string().into(),
-            _ => generalize(child, attribute, general),
-        }),
-        _ => {}
+        Value::Array(items) => {
+            Code::List(items.iter().map(|item| generalize(item, link, count)).collect())
+        }
+        Value::Object(map) => {
+            let property = |(key, child): (&String, _)| {
+                Code::property(
+                    key,
+                    if key == COUNT { Code::raw(COUNT) } else { generalize(child, link, count) },
+                )
+            };
+            Code::Object(map.iter().map(property).collect())
+        }
+        other => Code::literal(other),
     }
 }
 
-fn code(value: &Value) -> Code {
-    Code::of(value, &|part| {
-        let texts: Vec<&str> =
-            part.as_str().filter(|text| text.contains(UNKNOWN))?.split(UNKNOWN).collect();
-        let parts = texts
+/// The JSON that a digest is taken of. Digests are in the stamps and template names of released
+/// helpers, so this may never change, down to the character that it writes for the count.
+fn digested(code: &Code) -> Value {
+    match code {
+        Code::Raw(name) if name == COUNT => "\u{fffc}".into(),
+        Code::Raw(literal) => serde_json::from_str(literal).unwrap_or_default(),
+        Code::Text(text) => text.as_str().into(),
+        Code::Template(parts) | Code::Row(parts) => {
+            String::from_iter(parts.iter().map(|part| digested(part).text().to_owned())).into()
+        }
+        Code::List(items) => items.iter().map(digested).collect(),
+        Code::Object(items) => items
             .iter()
-            .flat_map(|text| [Code::raw("count"), Code::Text((*text).to_owned())])
-            .skip(1);
-        Some(if texts == ["", ""] { Code::raw("count") } else { Code::Template(parts.collect()) })
-    })
+            .filter_map(|item| match item {
+                Code::Property(key, value) => Some((key.as_str(), digested(value))),
+                _ => None,
+            })
+            .collect(),
+        Code::Property(_, value) => digested(value),
+    }
 }
 
 /// Code for `larger` where `condition` holds and else for `smaller`, if they differ only by items of lists.
-fn fold(larger: &Value, smaller: &Value, condition: &str) -> Option<Code> {
+fn fold(larger: &Code, smaller: &Code, condition: &str) -> Option<Code> {
     match (larger, smaller) {
-        _ if larger == smaller => Some(code(larger)),
-        (Value::Object(all), Value::Object(some)) if all.keys().eq(some.keys()) => {
-            let properties = all
-                .iter()
-                .map(|(key, value)| Some(Code::property(key, fold(value, &some[key], condition)?)));
-            properties.collect::<Option<_>>().map(Code::Object)
+        _ if larger == smaller => Some(larger.clone()),
+        (Code::Property(key, a), Code::Property(other, b)) if key == other => {
+            Some(Code::property(key, fold(a, b, condition)?))
         }
-        (Value::Array(all), Value::Array(some)) if all.len() == some.len() => all
+        (Code::Object(all), Code::Object(some)) if all.len() == some.len() => all
+            .iter()
+            .zip(some)
+            .map(|(a, b)| fold(a, b, condition))
+            .collect::<Option<_>>()
+            .map(Code::Object),
+        (Code::List(all), Code::List(some)) if all.len() == some.len() => all
             .iter()
             .zip(some)
             .map(|(a, b)| fold(a, b, condition))
             .collect::<Option<_>>()
             .map(Code::List),
-        (Value::Array(all), Value::Array(some))
+        (Code::List(all), Code::List(some))
             if all.iter().filter(|item| some.contains(item)).eq(some) =>
         {
-            let optional = |item| {
+            let optional = |item: &Code| {
                 Code::Row(vec![
                     Code::Raw(format!("...({condition} ? ")),
-                    Code::List(vec![code(item)]),
+                    Code::List(vec![item.clone()]),
                     Code::raw(" : [])"),
                 ])
             };
             Some(Code::List(
                 all.iter()
-                    .map(|item| if some.contains(item) { code(item) } else { optional(item) })
+                    .map(|item| if some.contains(item) { item.clone() } else { optional(item) })
                     .collect(),
             ))
         }

@@ -1,9 +1,10 @@
 //! Where to call the helper: after all that brings a limit into an object or changes what the helper reads.
 
 use crate::model::{DataPath, Step};
-use crate::sources::cdk8s::read::{Patch, placed};
-use crate::sources::cdk8s::review::Case;
-use crate::syntax::typescript::{Env, Node, iteration};
+use crate::render::cdk8s::interpreter::Env;
+use crate::render::cdk8s::{JsonPatch, placed};
+use crate::sources::cdk8s::candidate::Candidate;
+use crate::syntax::typescript::{Node, iteration};
 
 pub(super) struct Anchor<'p> {
     /// The statement that the call follows, or is part of.
@@ -16,21 +17,24 @@ pub(super) enum Handle<'p> {
     /// The call goes around the `new`.
     Wrapped,
     Named(Node<'p>),
-    /// The site is a `super()`.
+    /// The construct is a `super()`.
     This,
-    /// The site is a statement of its own, which gets a constant.
+    /// The construct is a statement of its own, which gets a constant.
     Unnamed,
 }
 
-/// The error is a change that cannot be put in order with the others.
-pub(super) fn anchors<'p>(case: &Case<'_, 'p>) -> Result<Vec<Anchor<'p>>, Node<'p>> {
-    let sources: Vec<Node> =
-        case.limits.iter().flat_map(|limit| case.analysis.sources(case.site, limit)).collect();
-    let order = Order { case, effects: effects(case), sources };
+/// The error is a change to the workload after which no call can be placed.
+pub(super) fn anchors<'p>(candidate: &Candidate<'_, 'p>) -> Result<Vec<Anchor<'p>>, Node<'p>> {
+    let sources: Vec<Node> = candidate
+        .limits
+        .iter()
+        .flat_map(|limit| candidate.analysis.sources(candidate.construct, limit))
+        .collect();
+    let order = Order { candidate, effects: effects(candidate), sources };
     match order.at_patches() {
         Some(Ok(anchors)) => Ok(anchors),
-        Some(Err(change)) => order.at_site().map(|anchor| vec![anchor]).map_err(|_| change),
-        None => order.at_site().map(|anchor| vec![anchor]),
+        Some(Err(change)) => order.at_construct().map(|anchor| vec![anchor]).map_err(|_| change),
+        None => order.at_construct().map(|anchor| vec![anchor]),
     }
 }
 
@@ -41,25 +45,26 @@ struct Effect<'p> {
     is_local: bool,
 }
 
-fn effects<'p>(case: &Case<'_, 'p>) -> Vec<Effect<'p>> {
-    let (site, eval) = (case.site, &case.analysis.eval);
-    let patches = site.patches.iter().filter(|patch| patch.interferes()).map(|patch| patch.holder);
+fn effects<'p>(candidate: &Candidate<'_, 'p>) -> Vec<Effect<'p>> {
+    let (construct, eval) = (candidate.construct, &candidate.analysis.eval);
+    let patches =
+        construct.patches.iter().filter(|patch| patch.interferes()).map(|patch| patch.holder);
     let mut effects: Vec<Effect> = patches
-        .chain(site.changes.iter().copied())
+        .chain(construct.changes.iter().copied())
         .map(|node| Effect { node, is_local: false })
         .collect();
     let of_pod = |pod: DataPath| ["tolerations", "resourceClaims"].map(|key| pod.key(key));
-    for path in case.limits.iter().flat_map(|limit| {
+    for path in candidate.limits.iter().flat_map(|limit| {
         of_pod(limit.pod())
             .into_iter()
             .chain([limit.path.clone(), limit.container().keys("resources.claims")])
     }) {
-        for (part, step) in site.shape.along(&path).zip(path.0.iter().map(Some).chain([None])) {
+        for (part, step) in construct.tree.along(&path).zip(path.0.iter().map(Some).chain([None])) {
             let matters = |change: Node<'p>| match step {
                 Some(Step::Key(key)) if change.is_written() => eval
                     .keys(change, &Env::default())
                     .iter()
-                    .any(|it| it == key || it.contains(crate::model::UNKNOWN)),
+                    .any(|it| it == key.as_str() || !it.is_known()),
                 _ => true,
             };
             for literal in &part.literals {
@@ -75,24 +80,24 @@ fn effects<'p>(case: &Case<'_, 'p>) -> Vec<Effect<'p>> {
 }
 
 struct Order<'c, 'a, 'p> {
-    case: &'c Case<'a, 'p>,
+    candidate: &'c Candidate<'a, 'p>,
     sources: Vec<Node<'p>>,
     effects: Vec<Effect<'p>>,
 }
 
 impl<'p> Order<'_, '_, 'p> {
     fn placed(&self, node: Node<'p>, function: Node<'p>) -> Vec<Node<'p>> {
-        placed(&self.case.analysis.eval, node, function)
+        placed(&self.candidate.analysis.eval, node, function)
     }
 
     /// One anchor for each function and object that is patched, if all limits come from such patches.
     fn at_patches(&self) -> Option<Result<Vec<Anchor<'p>>, Node<'p>>> {
         let is_exclusive = |source: Node<'p>| {
-            self.case
-                .site
+            self.candidate
+                .construct
                 .patches
                 .iter()
-                .any(|patch: &Patch| patch.holder == source && patch.is_exclusive)
+                .any(|patch: &JsonPatch| patch.holder == source && patch.is_exclusive)
         };
         let mut groups: Vec<(Node, Vec<Node>)> = Vec::new();
         for &source in &self.sources {
@@ -114,8 +119,8 @@ impl<'p> Order<'_, '_, 'p> {
 
     /// Whether the function that names `workload` may be called again for the same object.
     fn may_recur(&self, workload: Node<'p>) -> bool {
-        let (function, maker) = (workload.function(), self.case.site.call.function());
-        let calls = self.case.analysis.eval.callers_of(function);
+        let (function, maker) = (workload.function(), self.candidate.construct.call.function());
+        let calls = self.candidate.analysis.eval.callers_of(function);
         let is_callback = calls.iter().any(|call| iteration(*call).is_some());
         let is_repeated = |call: &Node<'p>| self.repeaters(*call, workload).next().is_some();
         let is_called_again = calls.len() > 1 || calls.iter().any(is_repeated);
@@ -129,9 +134,9 @@ impl<'p> Order<'_, '_, 'p> {
 
     /// The loops around `node` in whose every round `workload` is the same object.
     fn repeaters(&self, node: Node<'p>, workload: Node<'p>) -> impl Iterator<Item = Node<'p>> {
-        let site = self.case.site.call;
+        let construct = self.candidate.construct.call;
         node.ancestors_within(node.function())
-            .filter(move |it| is_loop(*it) && !it.contains(site) && !declares(*it, workload))
+            .filter(move |it| is_loop(*it) && !it.contains(construct) && !declares(*it, workload))
     }
 
     fn after_patches(
@@ -139,7 +144,7 @@ impl<'p> Order<'_, '_, 'p> {
         workload: Node<'p>,
         holders: &[Node<'p>],
     ) -> Result<Anchor<'p>, Node<'p>> {
-        let (function, maker) = (workload.function(), self.case.site.call.function());
+        let (function, maker) = (workload.function(), self.candidate.construct.call.function());
         let first =
             holders.iter().copied().min_by_key(|holder| holder.span().start).unwrap_or(workload);
         let mut nodes = holders.to_vec();
@@ -170,8 +175,8 @@ impl<'p> Order<'_, '_, 'p> {
     }
 
     /// In the block that makes the object.
-    fn at_site(&self) -> Result<Anchor<'p>, Node<'p>> {
-        let call = self.case.site.call;
+    fn at_construct(&self) -> Result<Anchor<'p>, Node<'p>> {
+        let call = self.candidate.construct.call;
         let (own, handle) = (call.statement(), self.handle());
         let is_confined = matches!(handle, Handle::Named(name) if name.declarer().is_some());
         let mut later = Vec::new();
@@ -204,21 +209,21 @@ impl<'p> Order<'_, '_, 'p> {
         }
     }
 
-    /// How the statements after the site's can name its object.
+    /// How the statements after the construct's can name its object.
     fn handle(&self) -> Handle<'p> {
-        let call = self.case.site.call;
+        let call = self.candidate.construct.call;
         let mut whole = call.dressed();
         while let Some(claim) = whole
             .parent()
             .and_then(Node::parent)
-            .filter(|outer| self.case.site.claims.iter().any(|(call, _)| call == outer))
+            .filter(|outer| self.candidate.construct.claims.iter().any(|(call, _)| call == outer))
         {
             whole = claim.dressed();
         }
         let Some(parent) = whole.parent() else { return Handle::Wrapped };
         let is_whole_statement = |node: Node<'p>| node.parent() == Some(call.statement());
         match (parent.kind(), parent.field("name").or(parent.field("left"))) {
-            _ if self.case.site.is_super() => Handle::This,
+            _ if self.candidate.construct.is_super() => Handle::This,
             ("expression_statement", _) if parent == call.statement() => Handle::Unnamed,
             ("variable_declarator", Some(name))
                 if name.is("identifier") && (is_whole_statement(parent) || name.is_exported()) =>
@@ -280,10 +285,9 @@ fn last_statement<'p>(first: Node<'p>, nodes: &[Node<'p>]) -> Result<Node<'p>, N
                     || block.is("program") && first.function() == *block)
         })
         .ok_or(first)?;
-    let last = block
-        .children()
-        .rfind(|statement| nodes.iter().any(|node| statement.contains(*node)))
-        .ok_or(first)?;
+    let statement_of = |node: Node<'p>| node.ancestors_within(block).last().unwrap_or(node);
+    let last =
+        nodes.iter().copied().map(statement_of).max_by_key(|it| it.span().start).ok_or(first)?;
     let is_between = |node: &Node<'p>| {
         node.span().end >= first.span().end
             && node.span().end <= last.span().end
@@ -296,5 +300,5 @@ fn last_statement<'p>(first: Node<'p>, nodes: &[Node<'p>]) -> Result<Node<'p>, N
             .any(|it| is_loop(it) || it.is("switch_body") && jump.is("break_statement")),
         _ => false,
     };
-    block.descendants().filter(is_between).find(leaves_block).map_or(Ok(last), Err)
+    statement_of(first).through(last).filter(is_between).find(leaves_block).map_or(Ok(last), Err)
 }

@@ -1,20 +1,23 @@
-//! Writes the claims out: the literals of the site change, and its templates go in front of it.
+//! Writes the claims out: the literals of the construct change, and its templates go in front of it.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 
 use serde_json::Value;
 
-use super::literals::{self, Action, Change};
-use super::{Editors, value_of};
+use super::editors::Editors;
+use super::expressions::value_of;
+use super::literals;
+use super::literals::{Action, LiteralChange};
 use crate::migrate::Migrated;
 use crate::model::{Data, DataPath};
+use crate::render::cdk8s::interpreter::{End, Evaluator, Trail};
+use crate::sources::cdk8s::candidate::Candidate;
 use crate::sources::cdk8s::helper::camel_case;
-use crate::sources::cdk8s::review::Case;
-use crate::syntax::typescript::{Code, End, Module, Node, Trail};
+use crate::syntax::typescript::{Code, Module, Node, NodeId};
 
 pub struct Direct<'p> {
     pub call: Node<'p>,
-    changes: Vec<Change<'p>>,
+    changes: Vec<LiteralChange<'p>>,
     /// The statement that the templates go in front of.
     before: Node<'p>,
     templates: Vec<Template>,
@@ -31,38 +34,39 @@ struct Template {
 }
 
 impl<'p> Direct<'p> {
-    /// `taken` are the names of the templates of other sites.
+    /// `taken` are the names of the templates of other constructs.
     pub fn plan(
-        case: &Case<'_, 'p>,
+        candidate: &Candidate<'_, 'p>,
         migrated: &Migrated,
         taken: &mut BTreeSet<String>,
     ) -> Option<Self> {
-        let site = case.site;
-        let statement = site.call.statement();
-        let runs_once = site.call.ancestors_within(statement).chain([statement]).all(is_straight);
+        let construct = candidate.construct;
+        let statement = construct.call.statement();
+        let runs_once =
+            construct.call.ancestors_within(statement).chain([statement]).all(is_straight);
         (runs_once
-            && !site.is_super()
-            && !site.class.is_plus
-            && site.claims.is_empty()
-            && site.changes.is_empty())
+            && !construct.is_super()
+            && !construct.class.is_plus
+            && construct.claims.is_empty()
+            && construct.changes.is_empty())
         .then_some(())?;
-        (!site
+        (!construct
             .patches
             .iter()
             .any(|patch| patch.interferes() || patch.path.iter().any(|key| key == "tolerations")))
         .then_some(())?;
-        let changes = literals::changes(case, &migrated.object)?;
+        let changes = literals::changes(candidate, &migrated.object)?;
         changes
             .iter()
             .all(|change| {
                 change.object.module.error.is_none()
-                    && case.cx.repository.in_scope(&change.object.module.file.path)
+                    && candidate.cx.repository.in_scope(&change.object.module.file.path)
             })
             .then_some(())?;
 
-        let has_name = case
-            .site
-            .shape
+        let has_name = candidate
+            .construct
+            .tree
             .at(&DataPath::ROOT.keys("metadata.name"))
             .is_some_and(|name| name.is_constant());
         let templates: Vec<Template> = migrated
@@ -70,7 +74,7 @@ impl<'p> Direct<'p> {
             .iter()
             .map(|template| {
                 Template::new(
-                    case,
+                    candidate,
                     template,
                     has_name
                         && taken.insert(format!("{:?} {}", template.namespace(), template.name())),
@@ -85,40 +89,53 @@ impl<'p> Direct<'p> {
             .chain([statement])
             .min_by_key(|it| it.span().start)?;
         let is_in_reach =
-            |change: &Change<'p>| change.object.statement().parent() == statement.parent();
+            |change: &LiteralChange<'p>| change.object.statement().parent() == statement.parent();
         (templates.iter().all(|it| it.is_named)
             || changes.iter().filter(|it| it.keys == ["resourceClaims"]).all(is_in_reach))
         .then_some(())?;
         let is_repeatable = |argument: &Node<'p>| {
             argument.is_pure() && (before == statement || argument.means_the_same_at(before))
         };
-        site.call.arguments().get(..2)?.iter().all(is_repeatable).then_some(())?;
+        construct.call.arguments().get(..2)?.iter().all(is_repeatable).then_some(())?;
         Some(Self {
-            call: site.call,
-            namespace: namespace(case, before)?,
+            call: construct.call,
+            namespace: namespace(candidate, before)?,
             changes,
             before,
             templates,
         })
     }
 
-    /// Whether each literal that changes goes only to sites that change it in the same way.
-    pub fn is_exclusive(&self, case: &Case<'_, 'p>, all: &[&Self]) -> bool {
-        self.changes.iter().all(|change| {
-            let keys: Vec<&str> = change.keys.iter().map(String::as_str).collect();
-            let agrees = |call| {
-                all.iter().any(|other| {
-                    other.call == call
-                        && other.changes.contains(change)
-                        && (call == self.call || keys != ["resourceClaims"])
-                })
-            };
-            case.analysis
-                .eval
-                .flow(change.object, Trail::under(&keys))
-                .iter()
-                .all(|(end, _)| matches!(end, End::Argument(call) if agrees(*call)))
-        })
+    /// The indices of those that change a literal which also goes where it is not changed alike.
+    pub fn conflicts(eval: &Evaluator<'p>, all: &[Option<Self>]) -> Vec<usize> {
+        // Equal changes are followed once, however many constructs share the literal.
+        let mut by_literal: HashMap<NodeId, Vec<(&LiteralChange, HashMap<NodeId, usize>)>> =
+            HashMap::new();
+        for (index, direct) in
+            all.iter().enumerate().filter_map(|(at, it)| Some((at, it.as_ref()?)))
+        {
+            for change in &direct.changes {
+                let known = by_literal.entry(change.object.id()).or_default();
+                // Each workload has templates of its own, so no two can share `resourceClaims`.
+                let is_alike =
+                    |other: &LiteralChange| other == change && change.keys != ["resourceClaims"];
+                match known.iter_mut().find(|(other, _)| is_alike(other)) {
+                    Some((_, calls)) => _ = calls.insert(direct.call.id(), index),
+                    None => known.push((change, HashMap::from([(direct.call.id(), index)]))),
+                }
+            }
+        }
+        let mut conflicts = Vec::new();
+        for (change, calls) in by_literal.into_values().flatten() {
+            let keys = Vec::from_iter(change.keys.iter().map(String::as_str));
+            let ends = eval.flow(change.object, Trail::under(&keys));
+            let agrees =
+                |end: &End| matches!(end, End::Argument(call) if calls.contains_key(&call.id()));
+            if !ends.iter().all(|(end, _)| agrees(end)) {
+                conflicts.extend(calls.into_values());
+            }
+        }
+        conflicts
     }
 
     pub(super) fn modules(&self) -> Vec<&'p Module> {
@@ -141,7 +158,7 @@ impl<'p> Direct<'p> {
                 ]))
             })
         };
-        for Change { object, keys, action } in &self.changes {
+        for LiteralChange { object, keys, action } in &self.changes {
             let editor = editors.of(*object);
             match action {
                 Action::Remove(item) => editor.remove(*item),
@@ -228,25 +245,35 @@ impl<'p> Direct<'p> {
 }
 
 impl Template {
-    fn new(case: &Case, object: &Value, is_named: bool) -> Option<Self> {
-        let start = case
+    fn new(candidate: &Candidate, object: &Value, is_named: bool) -> Option<Self> {
+        let start = candidate
             .limits
             .iter()
             .filter_map(|limit| {
-                object
-                    .name()
-                    .rfind(&format!("-{}-", case.analysis.catalog.device(&limit.resource)?.name))
+                object.name().rfind(&format!(
+                    "-{}-",
+                    candidate.analysis.catalog.device(&limit.resource)?.name
+                ))
             })
             .min()?;
         let suffix = object.name()[start..].to_owned();
-        let id = case.site.call.arguments().get(1)?.string();
-        let is_taken = id.is_some_and(|id| case.site.call.module.text().contains(&(id + &suffix)));
+        let id = candidate.construct.call.arguments().get(1)?.string();
+        let is_taken =
+            id.is_some_and(|id| candidate.construct.call.module.has_string(&(id + &suffix)));
         let annotations = DataPath::ROOT.keys("metadata.annotations");
         let is_known = |(key, _): (&String, &Value)| {
-            case.site.shape.at(&annotations.key(key)).is_none_or(|value| value.is_constant())
+            candidate
+                .construct
+                .tree
+                .at(&annotations.key(key))
+                .is_none_or(|value| value.is_constant())
         };
         let are_known = annotations.get(object).entries().all(is_known)
-            && case.site.shape.at(&annotations).is_none_or(|all| all.certain && !all.is_open());
+            && candidate
+                .construct
+                .tree
+                .at(&annotations)
+                .is_none_or(|all| all.certain && !all.is_open());
         (!is_taken && are_known).then(|| Self { object: object.clone(), suffix, is_named })
     }
 }
@@ -271,12 +298,17 @@ fn is_straight(node: Node) -> bool {
 }
 
 /// The expression for the templates to repeat, or `Some(None)` if the sample says all there is.
-fn namespace<'p>(case: &Case<'_, 'p>, place: Node<'p>) -> Option<Option<Node<'p>>> {
+fn namespace<'p>(candidate: &Candidate<'_, 'p>, place: Node<'p>) -> Option<Option<Node<'p>>> {
     let metadata = DataPath::ROOT.key("metadata");
-    let holder =
-        if case.site.shape.get("metadata").is_some() { &metadata } else { &DataPath::ROOT };
-    let literal = literals::literal_at(case, holder)?;
-    let Some(namespace) = case.site.shape.at(&metadata.key("namespace")) else { return Some(None) };
+    let holder = if candidate.construct.tree.get("metadata").is_some() {
+        &metadata
+    } else {
+        &DataPath::ROOT
+    };
+    let literal = literals::literal_at(candidate, holder)?;
+    let Some(namespace) = candidate.construct.tree.at(&metadata.key("namespace")) else {
+        return Some(None);
+    };
     let [setter] = namespace.setters[..] else { return None };
     let is_here = |value: &Node<'p>| {
         setter.parent() == Some(literal)

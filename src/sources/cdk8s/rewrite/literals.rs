@@ -1,16 +1,17 @@
-//! The edits of object and array literals that turn a site's sample into its migrated form.
+//! The edits of object and array literals that turn a construct's sample into its migrated form.
 
 use serde_json::Value;
 
-use super::{is_removable, unboxed, value_of};
+use super::expressions::{is_removable, unboxed, value_of};
 use crate::migrate::SIDES;
 use crate::model::{Data, DataPath};
-use crate::sources::cdk8s::read::Limit;
-use crate::sources::cdk8s::review::Case;
-use crate::syntax::typescript::{Env, Evaluator, Node, Shape, Val};
+use crate::render::cdk8s::Limit;
+use crate::render::cdk8s::interpreter::{Definition, Env, Evaluator, Val, ValueTree};
+use crate::sources::cdk8s::candidate::Candidate;
+use crate::syntax::typescript::Node;
 
 #[derive(Clone, PartialEq)]
-pub(super) struct Change<'p> {
+pub(super) struct LiteralChange<'p> {
     /// The object literal whose data changes.
     pub object: Node<'p>,
     /// Where in it, innermost first.
@@ -28,32 +29,35 @@ pub(super) enum Action<'p> {
 }
 
 /// `None` unless every part that changes is a literal that is the same on every run.
-pub(super) fn changes<'p>(case: &Case<'_, 'p>, migrated: &Value) -> Option<Vec<Change<'p>>> {
+pub(super) fn changes<'p>(
+    candidate: &Candidate<'_, 'p>,
+    migrated: &Value,
+) -> Option<Vec<LiteralChange<'p>>> {
     let mut changes = Vec::new();
-    for limit in &case.limits {
-        let tolerations = case.site.shape.at(&limit.pod().key("tolerations"));
-        tolerations.is_none_or(Shape::is_constant).then_some(())?;
-        changes.push(removal(case, limit, migrated)?);
+    for limit in &candidate.limits {
+        let tolerations = candidate.construct.tree.at(&limit.pod().key("tolerations"));
+        tolerations.is_none_or(ValueTree::is_constant).then_some(())?;
+        changes.push(removal(candidate, limit, migrated)?);
     }
-    for path in DataPath::differences(&case.sample, migrated)
+    for path in DataPath::differences(&candidate.sample, migrated)
         .into_iter()
         .filter(|path| !path.get(migrated).is_null())
     {
-        changes.push(addition(case, &path, path.get(migrated))?);
+        changes.push(addition(candidate, &path, path.get(migrated))?);
     }
-    changes.iter().all(|change| takes_any_field(case, change.object)).then_some(changes)
+    changes.iter().all(|change| takes_any_field(candidate, change.object)).then_some(changes)
 }
 
 /// The one object literal that is at `path`, if all its keys are known.
-pub(super) fn literal_at<'p>(case: &Case<'_, 'p>, path: &DataPath) -> Option<Node<'p>> {
-    let shape = case.site.shape.at(path).filter(|shape| !shape.is_open())?;
-    let [literal] = shape.literals[..] else { return None };
-    (case.site.shape.along(path).all(|part| part.certain)
-        && is_closed(&case.analysis.eval, literal, 0))
+pub(super) fn literal_at<'p>(candidate: &Candidate<'_, 'p>, path: &DataPath) -> Option<Node<'p>> {
+    let tree = candidate.construct.tree.at(path).filter(|tree| !tree.is_open())?;
+    let [literal] = tree.literals[..] else { return None };
+    (candidate.construct.tree.along(path).all(|part| part.certain)
+        && is_closed(&candidate.analysis.eval, literal, 0))
     .then_some(literal)
 }
 
-/// Whether no caller, of today or of tomorrow, can spread further keys into it.
+/// Whether all that is spread into it is written out, so that not even a new caller can add keys.
 fn is_closed<'p>(eval: &Evaluator<'p>, expression: Node<'p>, depth: usize) -> bool {
     const MAX_SPREADS: usize = 6;
     let node = expression.bare();
@@ -74,27 +78,32 @@ fn is_closed<'p>(eval: &Evaluator<'p>, expression: Node<'p>, depth: usize) -> bo
     }
 }
 
-fn removal<'p>(case: &Case<'_, 'p>, limit: &Limit<'_, 'p>, migrated: &Value) -> Option<Change<'p>> {
+fn removal<'p>(
+    candidate: &Candidate<'_, 'p>,
+    limit: &Limit<'_, 'p>,
+    migrated: &Value,
+) -> Option<LiteralChange<'p>> {
     let side = limit.path.parent();
-    let (amounts, resources) = (literal_at(case, &side)?, literal_at(case, &side.parent())?);
-    let [setter] = limit.shape.setters[..] else { return None };
+    let (amounts, resources) =
+        (literal_at(candidate, &side)?, literal_at(candidate, &side.parent())?);
+    let [setter] = limit.tree.setters[..] else { return None };
     let count = unboxed(value_of(setter)?).bare();
-    (limit.shape.is_constant() && (count.is("number") || count.string().is_some())).then_some(())?;
+    (limit.tree.is_constant() && (count.is("number") || count.string().is_some())).then_some(())?;
 
     let remove = |item: Node<'p>, keys: &[&str]| {
         let is_plain = item.is_pure() && is_removable(item, &[]);
         let keys = keys.iter().map(|key| (*key).to_owned()).collect();
-        Some(Change {
+        Some(LiteralChange {
             object: item.parent().filter(|_| is_plain)?,
             keys,
             action: Action::Remove(item),
         })
     };
-    let is_alone = |item: &Node<'p>| matches!(&case.analysis.eval.entries_of_item(*item, &Env::default())[..], [only] if only.node == setter);
-    let holder = case.site.setter(&side);
+    let is_alone = |item: &Node<'p>| matches!(&candidate.analysis.eval.entries_of_item(*item, &Env::default())[..], [only] if only.node == setter);
+    let holder = candidate.construct.setter(&side);
     let is_emptied = side.get(migrated).is_null()
         && holder.parent() == Some(resources)
-        && case.site.shape.at(&side)?.is_constant();
+        && candidate.construct.tree.at(&side)?.is_constant();
     let whole = is_emptied
         .then(|| remove(holder, &[&limit.resource, side.last_key().unwrap_or(SIDES[0])]))
         .flatten();
@@ -103,16 +112,21 @@ fn removal<'p>(case: &Case<'_, 'p>, limit: &Limit<'_, 'p>, migrated: &Value) -> 
         .or_else(|| remove(setter, &[&limit.resource]))
 }
 
-fn addition<'p>(case: &Case<'_, 'p>, path: &DataPath, value: &Value) -> Option<Change<'p>> {
-    let (parent, keys) = (literal_at(case, &path.parent())?, vec![path.last_key()?.to_owned()]);
-    let Some(existing) = case.site.shape.at(path) else {
-        return Some(Change { object: parent, keys, action: Action::Set(value.clone()) });
+fn addition<'p>(
+    candidate: &Candidate<'_, 'p>,
+    path: &DataPath,
+    value: &Value,
+) -> Option<LiteralChange<'p>> {
+    let (parent, keys) =
+        (literal_at(candidate, &path.parent())?, vec![path.last_key()?.to_owned()]);
+    let Some(existing) = candidate.construct.tree.at(path) else {
+        return Some(LiteralChange { object: parent, keys, action: Action::Set(value.clone()) });
     };
     let [setter] = existing.setters[..] else { return None };
-    let added = value.as_array()?.strip_prefix(path.get(&case.sample).items())?.to_vec();
+    let added = value.as_array()?.strip_prefix(path.get(&candidate.sample).items())?.to_vec();
     let is_list =
-        existing.certain && path.get(&case.sample).is_array() && value_of(setter).is_some();
-    is_list.then_some(Change {
+        existing.certain && path.get(&candidate.sample).is_array() && value_of(setter).is_some();
+    is_list.then_some(LiteralChange {
         object: setter.parent()?,
         keys,
         action: Action::Extend(setter, added),
@@ -120,8 +134,8 @@ fn addition<'p>(case: &Case<'_, 'p>, path: &DataPath, value: &Value) -> Option<C
 }
 
 /// Whether the literal's type is Kubernetes' own, or none, so that it compiles with other fields.
-fn takes_any_field<'p>(case: &Case<'_, 'p>, literal: Node<'p>) -> bool {
-    let is_typed = case.site.class.kind.is_some();
+fn takes_any_field<'p>(candidate: &Candidate<'_, 'p>, literal: Node<'p>) -> bool {
+    let is_typed = candidate.construct.class.kind.is_some();
     let is_foreign = |word: Node<'p>| {
         let name = word
             .parent_of_kind("nested_type_identifier")
@@ -129,12 +143,13 @@ fn takes_any_field<'p>(case: &Case<'_, 'p>, literal: Node<'p>) -> bool {
             .unwrap_or(word)
             .binding();
         name.map(|name| {
-            case.analysis
-                .project
-                .program
-                .origins(name)
+            candidate
+                .analysis
+                .eval
+                .links
+                .definitions(name)
                 .iter()
-                .all(|origin| matches!(origin, crate::syntax::typescript::Origin::External(_)))
+                .all(|definition| matches!(definition, Definition::External(_)))
         })
     };
     let is_open_type = |annotation: Node<'p>| {
@@ -157,9 +172,9 @@ fn takes_any_field<'p>(case: &Case<'_, 'p>, literal: Node<'p>) -> bool {
             node.children().nth(1).is_some_and(is_open_type)
         }
         "type_assertion" => node.first().is_some_and(is_open_type),
-        "arguments" => node.parent() == Some(case.site.call),
-        "assignment_expression" => node.contains(case.site.call),
-        _ if node.contains(case.site.call) && !node.is_function() => true,
+        "arguments" => node.parent() == Some(candidate.construct.call),
+        "assignment_expression" => node.contains(candidate.construct.call),
+        _ if node.contains(candidate.construct.call) && !node.is_function() => true,
         _ => node.field("type").or(node.field("return_type")).is_none_or(is_open_type),
     })
 }

@@ -3,17 +3,19 @@
 use serde_json::Value;
 
 use super::anchor::{Anchor, Handle, anchors};
-use super::lift::{Lift, removals};
-use super::{Editors, value_of};
+use super::editors::Editors;
+use super::expressions::value_of;
+use super::lift::Lift;
+use super::removals::removals;
 use crate::dra::MAX_DEVICES;
-use crate::migrate::Migrated;
 use crate::migrate::findings::UNSUPPORTED_KIND;
+use crate::migrate::{Blockers, Migrated};
 use crate::model::{Data, DataPath, Problem};
-use crate::sources::cdk8s::helper::{Helper, Helpers, PHASES, Table};
-use crate::sources::cdk8s::read::Limit;
-use crate::sources::cdk8s::review::Case;
+use crate::render::cdk8s::interpreter::Val;
+use crate::sources::cdk8s::candidate::Candidate;
+use crate::sources::cdk8s::helper::{DeviceTable, Helper, HelperFiles, PHASES};
 use crate::sources::cdk8s::rules::UNTRACEABLE_LIMIT;
-use crate::syntax::typescript::{Code, Module, Node, Val};
+use crate::syntax::typescript::{Code, Module, Node};
 
 pub struct Runtime<'p> {
     call: Node<'p>,
@@ -24,29 +26,38 @@ pub struct Runtime<'p> {
 }
 
 impl<'p> Runtime<'p> {
-    pub fn plan(case: &Case<'_, 'p>, migrated: &Migrated, may_lift: bool) -> Result<Self, Problem> {
-        check_fields(case, migrated)?;
-        check_containers(case)?;
-        check_lazy(case)?;
-        let anchors = anchors(case).map_err(|change| {
+    pub fn plan(
+        candidate: &Candidate<'_, 'p>,
+        migrated: &Migrated,
+        may_lift: bool,
+    ) -> Result<Self, Blockers> {
+        let anchors = anchors(candidate).map_err(|change| {
             let help = "make this change in the function that creates the workload, with no jump in between";
             let message = "the claim has to be made after the last change to this workload, and there is no such place";
             Problem::new(&UNTRACEABLE_LIMIT, DataPath::ROOT, message, help).caused_by(&change.location(), "the trail is lost here")
-        })?;
+        });
+        let helpers = helpers(candidate);
+        let mut problems = Vec::from_iter(
+            [check_fields(candidate, migrated), check_lazy(candidate)]
+                .into_iter()
+                .filter_map(Result::err),
+        );
+        problems.extend(anchors.as_ref().err().into_iter().chain(helpers.as_ref().err()).cloned());
+        Blockers::of(problems).map_or(Ok(()), Err)?;
         let with_lifts = |anchor: Anchor<'p>| {
-            let lifts = case
+            let lifts = candidate
                 .limits
                 .iter()
                 .filter(|_| may_lift)
-                .filter_map(|limit| Lift::plan(case, limit, &anchor))
+                .filter_map(|limit| Lift::plan(candidate, limit, &anchor))
                 .collect();
             (anchor, lifts)
         };
         Ok(Self {
-            call: case.site.call,
-            name: constant_name(case.sample["kind"].text()),
-            helpers: helpers(case)?,
-            anchors: anchors.into_iter().map(with_lifts).collect(),
+            call: candidate.construct.call,
+            name: constant_name(candidate.sample["kind"].text()),
+            helpers: helpers?,
+            anchors: anchors?.into_iter().map(with_lifts).collect(),
         })
     }
 
@@ -57,7 +68,7 @@ impl<'p> Runtime<'p> {
         })
     }
 
-    pub fn write(&self, editors: &mut Editors<'p>, files: &Helpers) {
+    pub fn write(&self, editors: &mut Editors<'p>, files: &HelperFiles) {
         for (Anchor { statement, workload }, lifts) in &self.anchors {
             let editor = editors.of(*statement);
             let removed =
@@ -80,7 +91,7 @@ impl<'p> Runtime<'p> {
             let (mut opening, mut closing) = (Vec::new(), Vec::new());
             for helper in &self.helpers {
                 let function = editor.import(
-                    &files.import(helper, statement.module).0,
+                    &files.import(helper, statement.module).specifier,
                     &helper.function(),
                     *statement,
                 );
@@ -126,8 +137,8 @@ fn constant_name(kind: &str) -> String {
 }
 
 /// The helper reads the object at once, when a `Lazy` may not be ready.
-fn check_lazy<'p>(case: &Case<'_, 'p>) -> Result<(), Problem> {
-    let eval = &case.analysis.eval;
+fn check_lazy<'p>(candidate: &Candidate<'_, 'p>) -> Result<(), Problem> {
+    let eval = &candidate.analysis.eval;
     let is_lazy = |value: &Val| match value {
         Val::Made(maker, ..) => maker.is("cdk8s", "Lazy.any"),
         Val::Array(_, items) => items
@@ -139,7 +150,7 @@ fn check_lazy<'p>(case: &Case<'_, 'p>) -> Result<(), Problem> {
     let has_lazy = |setter: &Node<'p>| {
         value_of(*setter).is_some_and(|value| eval.values(value).iter().any(is_lazy))
     };
-    let parts = case.site.shape.walk();
+    let parts = candidate.construct.tree.walk();
     let mut unknown = parts.into_iter().filter(|(_, part)| !part.is_constant());
     unknown.find(|(_, part)| part.setters.iter().any(has_lazy)).map_or(Ok(()), |(path, _)| {
         let message = "the workload is known only at run time, and a `Lazy` in it cannot be read before synthesis";
@@ -148,11 +159,11 @@ fn check_lazy<'p>(case: &Case<'_, 'p>) -> Result<(), Problem> {
 }
 
 /// The helper sets the fields of a plain pod spec, and no others.
-fn check_fields(case: &Case, migrated: &Migrated) -> Result<(), Problem> {
+fn check_fields(candidate: &Candidate, migrated: &Migrated) -> Result<(), Problem> {
     let is_covered = |path: &DataPath| {
-        case.limits.iter().any(|limit| is_in_pod(limit) && path.starts_with(&limit.pod()))
+        candidate.limits.iter().any(|limit| limit.is_in_pod() && path.starts_with(&limit.pod()))
     };
-    if let Some(path) = DataPath::differences(&case.sample, &migrated.object)
+    if let Some(path) = DataPath::differences(&candidate.sample, &migrated.object)
         .into_iter()
         .find(|path| !is_covered(path))
     {
@@ -183,49 +194,26 @@ fn check_fields(case: &Case, migrated: &Migrated) -> Result<(), Problem> {
     })
 }
 
-fn is_in_pod(limit: &Limit) -> bool {
-    matches!(limit.container().parent().last_key(), Some("containers" | "initContainers"))
-}
-
-/// The helper lends an init container only the claims of the main containers.
-fn check_containers(case: &Case) -> Result<(), Problem> {
-    let inits = || {
-        case.limits
-            .iter()
-            .filter(|limit| limit.container().parent().last_key() == Some("initContainers"))
-    };
-    let is_sidecar = |limit: &&Limit| !limit.container().get(&case.bare)["restartPolicy"].is_null();
-    match inits()
-        .find(|limit| !is_sidecar(limit))
-        .filter(|_| inits().any(|limit| is_sidecar(&limit)))
-    {
-        Some(init) => {
-            let message = "an init container and a sidecar both have a limit, and the pod is known only at run time";
-            Err(Problem::new(
-                &UNTRACEABLE_LIMIT,
-                init.path.clone(),
-                message,
-                "write the counts and their containers in place",
-            ))
-        }
-        None => Ok(()),
-    }
-}
-
-/// One for each resource, from what the pod would get for each count.
-fn helpers(case: &Case) -> Result<Vec<Helper>, Problem> {
-    let settings = case.cx.config.settings(&case.site.call.module.file.path);
+/// One helper for each resource. Its table is what the decision gives this pod for each count.
+fn helpers(candidate: &Candidate) -> Result<Vec<Helper>, Problem> {
+    let settings = candidate.cx.config.settings(&candidate.construct.call.module.file.path);
+    let has_init_containers = candidate
+        .construct
+        .tree
+        .walk()
+        .iter()
+        .any(|(path, _)| path.last_key() == Some("initContainers"));
     let mut helpers: Vec<Helper> = Vec::new();
-    for limit in case.limits.iter().filter(|limit| limit.path.parent().last_key() == Some("limits"))
+    for limit in
+        candidate.limits.iter().filter(|limit| limit.path.parent().last_key() == Some("limits"))
     {
-        let Some(device) = case.analysis.catalog.device(&limit.resource) else { continue };
-        let mut table = Table::default();
+        let Some(device) = candidate.analysis.catalog.device(&limit.resource) else { continue };
+        let mut table = DeviceTable::default();
         for count in 1..=MAX_DEVICES {
-            let object =
-                case.with_counts(
-                    |other| if other.path == limit.path { count.into() } else { Value::Null },
-                );
-            let templates = case
+            let object = candidate.with_counts(|other| {
+                if other.path == limit.path { count.into() } else { Value::Null }
+            });
+            let templates = candidate
                 .migrate(&object)
                 .ok()
                 .flatten()
@@ -233,7 +221,7 @@ fn helpers(case: &Case) -> Result<Vec<Helper>, Problem> {
                 .flat_map(|migrated| migrated.templates);
             templates.for_each(|template| table.add(&device, count, &template));
         }
-        let helper = Helper::new(&device, table, &settings);
+        let helper = Helper::new(&device, table, &settings, has_init_containers);
         match helpers.iter().find(|known| known.stamp.resource == limit.resource) {
             None => helpers.push(helper),
             Some(known) if *known == helper => {}

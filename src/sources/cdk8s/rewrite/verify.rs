@@ -1,125 +1,158 @@
-//! Reads the edited program anew, and compares each of its objects with what was meant.
+//! Analyses the edited program, and proves of each of its objects that only the decision differs.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use serde_json::Value;
 
 use crate::migrate::Migrated;
-use crate::model::Data;
-use crate::sources::cdk8s::read::{Analysis, Site};
-use crate::text::{self, Edit, SourceFile};
+use crate::migrate::proof::{Expected, differences, prove};
+use crate::model::{DataPath, Location};
+use crate::render::cdk8s::{Analysis, Construct, Project, analyse};
+use crate::sources::cdk8s::candidate::bare_object;
+use crate::text;
+use crate::text::{Edit, SourceFile};
 
-/// The sites that do not come out as meant, or `None` if the edits do not even give a program.
+/// What an edit is to do to a construct.
+pub enum Goal<'a> {
+    WrittenOut { sample: &'a Value, migrated: &'a Migrated },
+    PassedToHelper,
+}
+
+/// The constructs that do not come out as meant, or `None` if the edits do not even give a program.
 ///
-/// `meant` has each site that is migrated, with the result if that is written out.
+/// A construct without a goal is to stay as it is.
 pub fn faults(
     old: &Analysis,
     edits: &BTreeMap<&str, Vec<Edit>>,
-    helpers: Vec<SourceFile>,
-    meant: &BTreeMap<usize, Option<&Migrated>>,
-) -> Option<Vec<usize>> {
-    let modules = old
-        .project
-        .program
-        .modules
+    helpers: &[SourceFile],
+    goals: &BTreeMap<usize, Goal>,
+) -> Option<BTreeSet<usize>> {
+    let project = edited(old.project, edits, helpers)?;
+    let (catalog, new) = (old.catalog, analyse(&project, old.catalog));
+    let shifts: HashMap<&str, Shifts> =
+        edits.iter().map(|(path, edits)| (*path, Shifts::of(edits))).collect();
+    let mut by_start: HashMap<(&str, usize), &Construct> = new
+        .constructs
         .iter()
-        .filter_map(|module| Some((module, edits.get(module.path.as_str())?)));
-    let edited = modules
-        .map(|(module, edits)| Some(module.file.with_text(text::apply(module.text(), edits)?)));
-    let project =
-        old.project.with_files(edited.collect::<Option<Vec<_>>>()?.into_iter().chain(helpers));
-    project
-        .program
-        .modules
-        .iter()
-        .all(|module| module.error.is_none() || !edits.contains_key(module.path.as_str()))
-        .then_some(())?;
-    let new = Analysis::new(&project, old.catalog);
-    let is_right = |index: usize| {
-        let before = &old.sites[index];
-        let start = shifted(
-            before.call.span().start,
-            edits.get(before.call.module.path.as_str()).map_or(&[], Vec::as_slice),
-        );
-        let Some(after) = new.sites.iter().find(|it| {
-            it.call.module.path == before.call.module.path && it.call.span().start == start
-        }) else {
-            return false;
-        };
-        let (was, is) = (before.object(old.catalog), after.object(old.catalog));
-        match meant.get(&index) {
-            None => was == is && limits(old, before) == limits(&new, after),
-            Some(None) => {
-                new.pending(after).is_empty()
-                    && !after.claims.is_empty()
-                    && essence(&was) == essence(&is)
-            }
-            Some(Some(migrated)) => {
-                after.limits(old.catalog).is_empty() && is_as_migrated(&new, &is, migrated)
-            }
-        }
-    };
-    Some((0..old.sites.len()).filter(|index| !is_right(*index)).collect())
-}
-
-fn shifted(offset: usize, edits: &[Edit]) -> usize {
-    edits
-        .iter()
-        .filter(|edit| edit.span.end <= offset)
-        .fold(offset, |moved, edit| moved + edit.text.len() - edit.span.len())
-}
-
-fn limits<'p>(analysis: &Analysis<'p>, site: &Site<'p>) -> Vec<(String, Value)> {
-    analysis
-        .pending(site)
-        .iter()
-        .map(|limit| (limit.path.to_string(), limit.shape.to_value()))
-        .collect()
-}
-
-fn is_as_migrated(new: &Analysis, object: &Value, migrated: &Migrated) -> bool {
-    let names = |object: &Value| {
-        let mut names = Vec::new();
-        crate::model::DataPath::walk(object, &mut |_, part| {
-            names.extend(part["resourceClaimTemplateName"].as_str().map(str::to_owned))
-        });
-        names.into_iter()
-    };
-    let is_made = |name: &str, template: &Value| {
-        new.sites.iter().any(|site| {
-            let made = site.object(new.catalog);
-            made["spec"] == template["spec"] && site.name_of(&made) == name
-        })
-    };
-    let has_template = |(name, meant): (String, String)| {
-        migrated
-            .templates
-            .iter()
-            .filter(|it| it.name() == meant)
-            .all(|template| is_made(&name, template))
-    };
-    essence(&object["spec"]) == essence(&migrated.object["spec"])
-        && essence(&object["template"]) == essence(&migrated.object["template"])
-        && names(object).zip(names(&migrated.object)).all(has_template)
-}
-
-/// Without what is empty, and without the names of templates, which cdk8s may choose.
-fn essence(value: &Value) -> Value {
-    let is_kept = |value: &Value| !value.is_null();
-    let essence: Value = match value {
-        Value::Object(map) => {
-            let fields = map.iter().filter(|(key, _)| *key != "resourceClaimTemplateName");
-            fields
-                .map(|(key, child)| (key.as_str(), essence(child)))
-                .filter(|(_, child)| is_kept(child))
-                .collect()
-        }
-        Value::Array(items) => items.iter().map(essence).filter(is_kept).collect(),
-        scalar => return scalar.clone(),
-    };
-    if essence.items().is_empty() && essence.entries().next().is_none() {
-        Value::Null
-    } else {
-        essence
+        .rev()
+        .map(|it| ((&*it.call.module.path, it.call.span().start), it))
+        .collect();
+    let successors = Vec::from_iter(old.constructs.iter().map(|construct| {
+        let (path, start) = (construct.call.module.path.as_str(), construct.call.span().start);
+        by_start.remove(&(path, shifts.get(path).map_or(start, |shifts| shifts.apply(start))))
+    }));
+    // What is left was added. Generated names are only stand-ins, so templates are sought by file.
+    let mut added: HashMap<(&str, String), Vec<Value>> = HashMap::new();
+    for ((path, _), construct) in by_start {
+        let mut template = bare_object(construct, catalog);
+        let name = construct.name_of(&template);
+        template["metadata"]["name"] = name.as_str().into();
+        let namesakes = added.entry((path, name)).or_default();
+        namesakes.extend(Some(template).filter(|template| !namesakes.contains(template)));
     }
+
+    let fault = |index: usize| {
+        let before = &old.constructs[index];
+        let Some(after) = successors[index] else { return Some("it would be lost".to_owned()) };
+        let is = with_pending_limits(&new, after);
+        let differing = match goals.get(&index) {
+            None => differences(&with_pending_limits(old, before), &is),
+            Some(Goal::PassedToHelper) if after.claims.is_empty() => {
+                return Some("it would not reach the helper".to_owned());
+            }
+            Some(Goal::PassedToHelper) => {
+                let was = bare_object(before, catalog);
+                let mut paths = differences(&was, &is);
+                paths.retain(|at| {
+                    !(at.get(&is).is_null() && held_only_limits(old, before, &was, at))
+                });
+                paths
+            }
+            Some(Goal::WrittenOut { sample, migrated }) => {
+                let named = template_names(&is).into_iter();
+                let templates =
+                    named.filter_map(|name| added.get(&(&*after.call.module.path, name)));
+                let rendered = Vec::from_iter(templates.flatten().chain([&is]));
+                let expected = Expected { before: sample, migrated: Some(migrated) };
+                return prove(&[expected], &rendered, catalog).first().map(ToString::to_string);
+            }
+        };
+        differing.first().map(|at| format!("it would be wrong at `{at}`"))
+    };
+    let is_wrong = |index: &usize| {
+        let Some(fault) = fault(*index) else { return false };
+        let Location { path, line, .. } = old.constructs[*index].call.location();
+        tracing::debug!("{}:{line}: an edit failed its proof: {fault}", path.display());
+        true
+    };
+    Some((0..old.constructs.len()).filter(is_wrong).collect())
+}
+
+/// `None` if the edits overlap, or leave a file that does not parse.
+fn edited(
+    project: &Project,
+    edits: &BTreeMap<&str, Vec<Edit>>,
+    helpers: &[SourceFile],
+) -> Option<Project> {
+    let mut files = Vec::from_iter(helpers.iter().map(|file| file.with_text(file.text.clone())));
+    for module in &project.program.modules {
+        if let Some(edits) = edits.get(module.path.as_str()) {
+            files.push(module.file.with_text(text::apply(module.text(), edits)?));
+        }
+    }
+    let project = project.with_files(files);
+    let mut modules = project.program.modules.iter();
+    modules
+        .all(|module| module.error.is_none() || !edits.contains_key(&*module.path))
+        .then_some(project)
+}
+
+/// Where each edit of a file ends, before and after they are made.
+struct Shifts(Vec<(usize, usize)>);
+
+impl Shifts {
+    fn of(edits: &[Edit]) -> Self {
+        let mut edits = Vec::from_iter(edits);
+        edits.sort_by_key(|edit| edit.span);
+        let ends = edits.into_iter().scan((0, 0), |(old, new), edit| {
+            *new += edit.span.start - *old + edit.text.len();
+            *old = edit.span.end;
+            Some((*old, *new))
+        });
+        Self(ends.collect())
+    }
+
+    fn apply(&self, offset: usize) -> usize {
+        let passed = &self.0[..self.0.partition_point(|(end, _)| *end <= offset)];
+        passed.last().map_or(offset, |(old, new)| new + offset - old)
+    }
+}
+
+/// With the limits that no helper takes.
+fn with_pending_limits<'p>(analysis: &Analysis<'p>, construct: &Construct<'p>) -> Value {
+    let mut object = bare_object(construct, analysis.catalog);
+    for limit in analysis.pending(construct) {
+        limit.path.set(&mut object, limit.tree.to_value());
+    }
+    object
+}
+
+/// Whether the part at `at` was there only because a patch put a limit below it.
+fn held_only_limits(
+    analysis: &Analysis,
+    construct: &Construct,
+    object: &Value,
+    at: &DataPath,
+) -> bool {
+    let mut is_empty = true;
+    DataPath::walk(at.get(object), &mut |_, part| is_empty &= part.is_object() || part.is_array());
+    is_empty && construct.limits(analysis.catalog).iter().any(|limit| limit.path.starts_with(at))
+}
+
+fn template_names(object: &Value) -> BTreeSet<String> {
+    let mut names = BTreeSet::new();
+    DataPath::walk(object, &mut |_, part| {
+        names.extend(part["resourceClaimTemplateName"].as_str().map(str::to_owned))
+    });
+    names
 }

@@ -1,0 +1,217 @@
+//! A construct with limits, and one object that stands for all those that it may make.
+
+use serde_json::Value;
+
+use crate::catalog::Catalog;
+use crate::migrate;
+use crate::migrate::{Blockers, Context, Migrated, Outcome, Subject};
+use crate::model::{DataPath, Gap, Refusal, Rule, Step, Unknowns, Workload};
+use crate::render::cdk8s::interpreter::ValueTree;
+use crate::render::cdk8s::{Analysis, Construct, Limit};
+use crate::syntax::typescript::Node;
+
+/// Stands in for a count that the program does not show. It is the smallest that gets a ladder.
+const SAMPLE_COUNT: u64 = 2;
+
+/// What the helper reads of a pod spec when the program runs, and so need not be known before.
+const READ_BY_HELPER: [&str; 3] = ["nodeSelector", "resourceClaims", "tolerations"];
+/// The same for a container.
+const READ_IN_CONTAINERS: [&str; 3] = ["name", "resources", "restartPolicy"];
+
+/// A construct that has limits to migrate.
+pub(super) struct Candidate<'a, 'p> {
+    pub cx: &'a Context<'a>,
+    pub analysis: &'a Analysis<'p>,
+    pub construct: &'a Construct<'p>,
+    /// Never empty.
+    pub limits: Vec<Limit<'a, 'p>>,
+    /// Without any accelerator limit.
+    pub bare: Value,
+    /// With one count for each limit.
+    pub sample: Value,
+    namespaces: Vec<String>,
+    /// Without those that the helper settles when the program runs.
+    unknowns: Unknowns,
+}
+
+impl<'a, 'p> Candidate<'a, 'p> {
+    pub fn new(
+        cx: &'a Context<'a>,
+        analysis: &'a Analysis<'p>,
+        construct: &'a Construct<'p>,
+        limits: Vec<Limit<'a, 'p>>,
+    ) -> Self {
+        let (bare, namespaces) =
+            (bare_object(construct, analysis.catalog), analysis.namespaces(construct));
+        let gaps = open_gaps(construct, &bare, analysis.catalog).into_iter();
+        let unknowns = construct.unknowns(gaps.filter(|(at, _)| !is_read_by_helper(at)));
+        let mut candidate = Self {
+            cx,
+            analysis,
+            construct,
+            limits,
+            sample: Value::Null,
+            bare,
+            namespaces,
+            unknowns,
+        };
+        candidate.sample = candidate.with_counts(|limit| candidate.sample_count(limit));
+        candidate
+    }
+
+    fn sample_count(&self, limit: &Limit) -> Value {
+        let is_twin = |other: &&Limit| {
+            other.resource == limit.resource && other.container() == limit.container()
+        };
+        let twin = self
+            .limits
+            .iter()
+            .find(is_twin)
+            .filter(|twin| !(twin.tree.is_constant() && limit.tree.is_constant()));
+        let count =
+            twin.unwrap_or(limit).known_counts().into_iter().next().unwrap_or(SAMPLE_COUNT.into());
+        let stays_boxed =
+            limit.tree.get("value").is_some() && !self.construct.class.schema.unboxes(&limit.path);
+        if stays_boxed { serde_json::json!({"value": count}) } else { count }
+    }
+
+    /// A null count leaves the limit out.
+    pub fn with_counts(&self, count: impl Fn(&Limit) -> Value) -> Value {
+        let mut object = self.bare.clone();
+        for (limit, count) in self
+            .limits
+            .iter()
+            .map(|limit| (limit, count(limit)))
+            .filter(|(_, count)| !count.is_null())
+        {
+            limit.path.set(&mut object, count);
+        }
+        object
+    }
+
+    /// `None` if the object has nothing to migrate after all.
+    pub fn migrate(&self, object: &Value) -> Result<Option<Box<Migrated>>, Blockers> {
+        self.decide(object, &self.unknowns)
+    }
+
+    /// Whether the decision stands only because the helper sees what is unknown here.
+    pub fn needs_helper(&self) -> bool {
+        let gaps = open_gaps(self.construct, &self.bare, self.analysis.catalog);
+        gaps.iter().any(|(at, _)| is_read_by_helper(at))
+            && self.decide(&self.sample, &self.construct.unknowns(gaps)).is_err()
+    }
+
+    fn decide(
+        &self,
+        object: &Value,
+        unknowns: &Unknowns,
+    ) -> Result<Option<Box<Migrated>>, Blockers> {
+        let file = &self.construct.call.module.file.path;
+        let subject = Subject {
+            object,
+            file,
+            settings: &self.cx.config.settings(file),
+            namespaces: &self.namespaces,
+            salt: None,
+            unknowns,
+        };
+        match migrate::decide(self.cx, subject) {
+            Outcome::Migrated(migrated) => Ok(Some(migrated)),
+            Outcome::Refused(_, blockers) => Err(blockers),
+            Outcome::Untouched(mut problems) => {
+                problems.retain(|problem| self.limits.iter().any(|limit| limit.path == problem.at));
+                Blockers::of(problems).map_or(Ok(None), Err)
+            }
+        }
+    }
+
+    /// The node at which it is reported: its first limit, unless only the construct is within PATH.
+    fn reported_at(&self) -> Node<'p> {
+        let limit = self.construct.setter(&self.limits[0].path);
+        if self.cx.repository.in_scope(&limit.module.file.path) {
+            limit
+        } else {
+            self.construct.call
+        }
+    }
+
+    pub fn workload(&self) -> Workload {
+        let place = self.reported_at();
+        let mut workload = migrate::describe(
+            &self.sample,
+            place.field("key").unwrap_or(place).location(),
+            place.statement().span(),
+        );
+        if workload.name.is_empty() {
+            workload.name = self
+                .construct
+                .call
+                .arguments()
+                .get(1)
+                .and_then(|id| id.string())
+                .unwrap_or_default();
+        }
+        workload
+    }
+
+    /// `None` if ignore comments silence every blocker.
+    pub fn refusal(&self, blockers: Blockers) -> Option<Refusal> {
+        let heard = blockers.into_iter().filter(|problem| !self.is_silenced(problem.rule));
+        let blockers = Blockers::of(heard.collect())?;
+        Some(migrate::refusal(self.workload(), blockers, |path| self.construct.locate(path)))
+    }
+
+    /// An ignore comment may stand at the construct, at a limit or at a patch.
+    pub fn is_silenced(&self, rule: &Rule) -> bool {
+        let of_limit = |limit: &Limit<'_, 'p>| {
+            [self.analysis.sources(self.construct, limit), limit.tree.setters.clone()].concat()
+        };
+        let statements =
+            self.limits.iter().flat_map(of_limit).chain([self.construct.call]).map(Node::statement);
+        // Each comment has to be asked, or it would be reported as unused.
+        let silences = |it: Node| self.cx.ignores.silences(rule, &it.module.file.path, it.span());
+        statements.fold(false, |is_silenced, it| is_silenced | silences(it))
+    }
+}
+
+/// A construct's object as it is decided on: without limits, of one kind, and with no stand-in for a name.
+pub(super) fn bare_object(construct: &Construct, catalog: &Catalog) -> Value {
+    let mut bare = construct.object(catalog);
+    if let Some((Value::Object(metadata), given)) =
+        bare.get_mut("metadata").zip(construct.tree.get("metadata"))
+    {
+        let is_unknown = |key: &str| given.get(key).is_some_and(ValueTree::is_stand_in);
+        metadata
+            .retain(|key, _| !(["name", "namespace"].contains(&key.as_str()) && is_unknown(key)));
+    }
+    if let Some((api_version, kind)) = construct.representative_kind(catalog) {
+        (bare["apiVersion"], bare["kind"]) = (api_version.into(), kind.into());
+    }
+    bare
+}
+
+/// The gaps that could hide something from the decision.
+///
+/// The object has the entries of all branches at once, and a stand-in for each unknown item of a list,
+/// so branches and lists hide nothing. Its kind is checked apart, and cdk8s can name its templates.
+fn open_gaps(construct: &Construct, bare: &Value, catalog: &Catalog) -> Vec<(DataPath, Gap)> {
+    const SETTLED: [&str; 4] = ["apiVersion", "kind", "metadata.name", "metadata.namespace"];
+    let mut gaps = construct.gaps(catalog);
+    gaps.retain(|(at, gap)| match gap {
+        Gap::Value => !SETTLED.contains(&at.pattern().as_str()),
+        Gap::Entries => !at.get(bare).is_array(),
+        Gap::Alternatives => false,
+    });
+    gaps
+}
+
+fn is_read_by_helper(at: &DataPath) -> bool {
+    let keys = Vec::from_iter(at.0.iter().filter_map(|step| match step {
+        Step::Key(key) => Some(key.as_str()),
+        Step::Index(_) => None,
+    }));
+    match keys.iter().position(|key| ["containers", "initContainers"].contains(key)) {
+        Some(list) => keys.get(list + 1).is_none_or(|key| READ_IN_CONTAINERS.contains(key)),
+        None => keys.iter().any(|key| READ_BY_HELPER.contains(key)),
+    }
+}

@@ -1,0 +1,211 @@
+//! Whether a candidate can be migrated: the decision on its sample, and what only a program can get wrong.
+
+use std::collections::HashMap;
+
+use serde_json::Value;
+
+use super::candidate::Candidate;
+use super::rules::{NULL_LIMIT, OLD_IMPORTS, UNTRACEABLE_LIMIT};
+use crate::migrate::findings::{EMBEDDED_LIMIT, MIXED_ALLOCATION};
+use crate::migrate::{Blockers, Migrated, existing};
+use crate::model::{Count, Data, DataPath, Location, Problem};
+use crate::render::cdk8s::interpreter::{STAND_IN, ValueTree};
+use crate::render::cdk8s::{Analysis, Limit};
+use crate::repository::UNREADABLE_FILE;
+
+/// The ResourceClaims and templates that the program makes: the device classes of each, by name.
+pub(super) struct ClaimedClasses(HashMap<String, Vec<String>>);
+
+impl ClaimedClasses {
+    pub fn of(analysis: &Analysis) -> Self {
+        let mut by_name: HashMap<String, Vec<String>> = HashMap::new();
+        for construct in &analysis.constructs {
+            let object = construct.object(analysis.catalog);
+            let claimed = existing::classes(&object).into_iter().map(str::to_owned);
+            by_name.entry(construct.name_of(&object)).or_default().extend(claimed);
+        }
+        Self(by_name)
+    }
+}
+
+impl<'p> Candidate<'_, 'p> {
+    /// `None` if it has nothing to migrate after all.
+    pub fn review(&self, claimed: &ClaimedClasses) -> Result<Option<Box<Migrated>>, Blockers> {
+        self.check_syntax()?;
+        self.check_kind()?;
+        let (migrated, mut problems) = match self.migrate(&self.sample) {
+            Ok(None) => return Ok(None),
+            Ok(migrated) => (migrated, Vec::new()),
+            Err(blockers) => (None, Vec::from_iter(blockers)),
+        };
+        problems.extend(self.check_boxes().err());
+        for problem in self.blockers_of_other_counts() {
+            if problems.iter().all(|known| (known.rule, &known.at) != (problem.rule, &problem.at)) {
+                problems.push(problem);
+            }
+        }
+        problems.extend(self.check_schema(migrated.as_deref()).err());
+        problems
+            .extend(migrated.as_ref().and_then(|it| self.check_existing_claims(it, claimed).err()));
+        Blockers::of(problems).map_or(Ok(migrated.map(|it| self.for_report(it))), Err)
+    }
+
+    fn for_report(&self, mut migrated: Box<Migrated>) -> Box<Migrated> {
+        // These are reported where the text is written.
+        migrated.problems.retain(|problem| *problem.rule != EMBEDDED_LIMIT);
+        for demand in &mut migrated.demands {
+            let mut own = self.limits.iter().filter(|limit| limit.resource == demand.resource);
+            if own.any(|limit| !limit.count().is_constant()) {
+                demand.count = Count::Placeholder(STAND_IN.into());
+            }
+        }
+        migrated
+    }
+
+    fn check_syntax(&self) -> Result<(), Problem> {
+        let module = self.construct.call.module;
+        let Some(error) = &module.error else { return Ok(()) };
+        let problem = Problem::new(
+            &UNREADABLE_FILE,
+            DataPath::ROOT,
+            "this file cannot be parsed, so it is not edited",
+            "correct the syntax, or write it more plainly",
+        );
+        Err(problem.caused_by(&Location::new(&module.file, error.span), error.cause))
+    }
+
+    fn check_kind(&self) -> Result<(), Problem> {
+        let is_unknown = |key: &&str| {
+            !self.sample[key].is_string()
+                || self.construct.tree.get(key).is_some_and(ValueTree::is_stand_in)
+        };
+        match ["kind", "apiVersion"].into_iter().find(is_unknown) {
+            Some(key) if self.construct.representative_kind(self.analysis.catalog).is_none() => {
+                Err(Problem::new(
+                    &UNTRACEABLE_LIMIT,
+                    DataPath::ROOT.key(key),
+                    format!("the `{key}` of this object is known only at run time"),
+                    "give each kind a `new ApiObject` of its own",
+                ))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// A generated class reads `.value` from each limit, which a bare number does not have.
+    fn check_boxes(&self) -> Result<(), Problem> {
+        let is_patched = |limit: &Limit<'_, 'p>| {
+            self.analysis
+                .sources(self.construct, limit)
+                .iter()
+                .any(|source| source.method_call().is_some())
+        };
+        let is_bare = |limit: &&Limit<'_, 'p>| {
+            limit.tree.get("value").is_none()
+                && (!limit.known_counts().is_empty() || limit.tree.is_open() && is_patched(limit))
+        };
+        let Some(limit) = self
+            .limits
+            .iter()
+            .filter(is_bare)
+            .find(|limit| self.construct.class.schema.unboxes(&limit.path))
+        else {
+            return Ok(());
+        };
+        let message = format!(
+            "unless this count is a `Quantity`, it synthesizes as `{}: null` and asks for no device",
+            limit.resource
+        );
+        Err(Problem::new(
+            &NULL_LIMIT,
+            limit.path.clone(),
+            message,
+            "write it as `{ value: count }`, and run gpu2dra again",
+        ))
+    }
+
+    /// Each count that a caller or a loop gives must work, not only the sample's.
+    fn blockers_of_other_counts(&self) -> Vec<Problem> {
+        let mut counts: Vec<(String, Value)> = Vec::new();
+        for limit in self.limits.iter().filter(|limit| !limit.tree.is_constant()) {
+            let new: Vec<_> = limit
+                .known_counts()
+                .into_iter()
+                .map(|count| (limit.resource.clone(), count))
+                .filter(|it| !counts.contains(it))
+                .collect();
+            counts.extend(new);
+        }
+        let blockers = counts.into_iter().filter_map(|(resource, count)| {
+            let only = |limit: &Limit| {
+                if limit.resource == resource { count.clone() } else { Value::Null }
+            };
+            self.migrate(&self.with_counts(only)).err()
+        });
+        blockers.flatten().collect()
+    }
+
+    /// Without a decision, it is the pod's claims alone that the class must keep.
+    fn check_schema(&self, migrated: Option<&Migrated>) -> Result<(), Problem> {
+        let schema = &self.construct.class.schema;
+        let mut added = Vec::new();
+        match migrated {
+            Some(migrated) => DataPath::walk(&migrated.object, &mut |path, value| {
+                added.extend(
+                    (value.is_string() && path.get(&self.sample).is_null()).then(|| path.clone()),
+                );
+            }),
+            None => {
+                let pods = self.limits.iter().filter(|limit| limit.is_in_pod()).map(Limit::pod);
+                added.extend(pods.map(|pod| pod.keys("resourceClaims.resourceClaimTemplateName")));
+            }
+        }
+        if added.iter().all(|path| schema.keeps(path)) {
+            return Ok(());
+        }
+        let (culprit, help) = schema
+            .update(self.cx.config.settings(&self.construct.call.module.file.path).claims.version);
+        let problem = Problem::new(
+            &OLD_IMPORTS,
+            DataPath::ROOT,
+            format!("{culprit} would drop the claim without an error"),
+            help,
+        );
+        Err(problem.caused_by(
+            &self.construct.call.callee().unwrap_or(self.construct.call).location(),
+            "too old to know claims",
+        ))
+    }
+
+    /// The shared check knows only the templates that are written in YAML.
+    fn check_existing_claims(
+        &self,
+        migrated: &Migrated,
+        claimed: &ClaimedClasses,
+    ) -> Result<(), Problem> {
+        let wanted: Vec<&str> = migrated.templates.iter().flat_map(existing::classes).collect();
+        for limit in &self.limits {
+            let entries = limit.pod().get(&self.bare)["resourceClaims"].items();
+            let names: Vec<&str> = entries
+                .iter()
+                .flat_map(|entry| {
+                    ["resourceClaimTemplateName", "resourceClaimName"].map(|key| entry[key].text())
+                })
+                .collect();
+            let mut classes = names.iter().filter_map(|name| claimed.0.get(*name)).flatten();
+            if classes.any(|class| wanted.contains(&class.as_str())) {
+                let message = format!(
+                    "the pod has a limit for `{}` and also claims such devices",
+                    limit.resource
+                );
+                return Err(Problem::new(
+                    &MIXED_ALLOCATION,
+                    limit.path.clone(),
+                    message,
+                    "remove the limit, or the claim",
+                ));
+            }
+        }
+        Ok(())
+    }
+}

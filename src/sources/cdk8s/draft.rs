@@ -1,0 +1,74 @@
+//! The edits of all rewrites together, and the fixes that they are offered as.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+
+use super::helper::HelperFiles;
+use super::rewrite::{Editors, Rewrite};
+use crate::migrate::Context;
+use crate::model::{Change, Fix};
+use crate::render::cdk8s::Project;
+use crate::text::{Edit, SourceFile};
+
+pub(super) struct Draft<'p> {
+    /// By path.
+    pub edits: BTreeMap<&'p str, Vec<Edit>>,
+    /// The helpers that are new.
+    pub helpers: Vec<SourceFile>,
+    /// For each rewrite, the indices of the new helpers that it calls.
+    calls: Vec<Vec<usize>>,
+}
+
+impl<'p> Draft<'p> {
+    pub fn of(cx: &Context, project: &Project, rewrites: &[Rewrite<'p>]) -> Self {
+        let files =
+            HelperFiles::place(cx.repository, project, rewrites.iter().flat_map(Rewrite::uses));
+        let mut editors = Editors::default();
+        rewrites.iter().for_each(|rewrite| rewrite.write(&mut editors, &files));
+        let new_helpers = |rewrite: &Rewrite| {
+            rewrite
+                .uses()
+                .filter_map(|(helper, user)| files.import(helper, user).new_file)
+                .collect()
+        };
+        Self {
+            edits: editors.finish(),
+            calls: rewrites.iter().map(new_helpers).collect(),
+            helpers: files.new,
+        }
+    }
+
+    /// Rewrites that edit one file are one fix, since they share its imports and constants.
+    ///
+    /// Each fix comes with the indices of its rewrites.
+    pub fn fixes(mut self, rewrites: &[Rewrite<'p>]) -> Vec<(Fix, Vec<usize>)> {
+        let mut by_path: HashMap<&str, Vec<usize>> = HashMap::new();
+        for (index, rewrite) in rewrites.iter().enumerate() {
+            rewrite
+                .modules()
+                .iter()
+                .for_each(|module| by_path.entry(&module.path).or_default().push(index));
+        }
+        let (mut fixes, mut seen) = (Vec::new(), HashSet::new());
+        for first in 0..rewrites.len() {
+            let (mut changes, mut members, mut pending) = (Vec::new(), Vec::new(), vec![first]);
+            while let Some(index) = pending.pop() {
+                if !seen.insert(index) {
+                    continue;
+                }
+                members.push(index);
+                for module in rewrites[index].modules() {
+                    let path = module.path.as_str();
+                    pending.extend(by_path.remove(path).into_iter().flatten());
+                    let edits = self.edits.remove(path).filter(|edits| !edits.is_empty());
+                    changes.extend(edits.map(|edits| Change::edit(&module.file, edits)));
+                }
+            }
+            members.sort_unstable();
+            let called = BTreeSet::from_iter(members.iter().flat_map(|index| &self.calls[*index]));
+            let helpers = called.into_iter().map(|index| &self.helpers[*index]);
+            changes.extend(helpers.map(|file| Change::create(&file.path, file.text.clone())));
+            fixes.extend((!members.is_empty()).then_some((Fix { changes }, members)));
+        }
+        fixes
+    }
+}
