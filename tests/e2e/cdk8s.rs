@@ -1,5 +1,6 @@
 //! Programs before and after their migration, compiled and synthesized with the real cdk8s.
 
+mod generated;
 mod workspace;
 
 use rayon::prelude::*;

@@ -64,8 +64,9 @@ impl<'p> Construct<'p> {
 
     /// Where [`Self::object`] is not exactly what is synthesized.
     pub fn gaps(&self, catalog: &Catalog) -> Vec<(DataPath, Gap)> {
-        let mut covered = HashSet::new();
-        covered.extend(self.limits(catalog).into_iter().map(|limit| limit.path));
+        // Limits and the insides of quantities are not in the object.
+        let mut covered: HashSet<_> =
+            self.limits(catalog).into_iter().map(|limit| limit.path).collect();
         let mut gaps = Vec::new();
         for (path, part) in self.tree.walk() {
             if covered.contains(&path) || covered.contains(&path.parent()) && !path.0.is_empty() {

@@ -119,7 +119,9 @@ impl<'p> Flow<'_, 'p> {
     /// Moves from an item of an object literal to the literal, unless a later item replaces it.
     fn enter_object(&mut self, item: Node<'p>, trail: Trail) {
         let Some(object) = item.parent() else { return };
-        if let Some(Key::Name(key)) = trail.outermost() {
+        if let Some(Key::Name(key)) = trail.outermost()
+            && self.eval.plain_item(object, key) != Some(item)
+        {
             for later in object.children().filter(|other| item.precedes(*other)) {
                 let entries = self.eval.entries_of_item(later, &Env::default());
                 let mut rivals = entries.iter().filter(|entry| entry.key.may_be(key)).peekable();

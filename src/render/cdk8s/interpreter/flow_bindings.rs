@@ -97,7 +97,9 @@ impl<'p> Flow<'_, 'p> {
 
     /// Goes on from every use of a declared name or a default export.
     pub fn uses(&mut self, declared: Node<'p>, trail: &Trail) {
-        match self.eval.links.references(declared) {
+        let property =
+            if let Some(Key::Name(key)) = trail.outermost() { key.known() } else { None };
+        match self.eval.links.references(declared, property) {
             Err(place) => self.lose(place, trail),
             Ok(references) => {
                 for reference in references {

@@ -6,8 +6,9 @@ use std::rc::Rc;
 
 use super::memo::Memo;
 use super::program::{Definition, Program};
+use super::statements::{dynamic_imports, exports, field_name, imported_names};
 use super::value::External;
-use crate::syntax::typescript::{Module, Node, NodeId};
+use crate::syntax::typescript::{Node, NodeId};
 
 const MAX_NESTED_NAMESPACES: usize = 3;
 
@@ -22,6 +23,8 @@ pub struct Links<'p> {
     /// By the root of a module.
     exports: Memo<NodeId, Exports<'p>>,
     importers: OnceCell<Importers<'p>>,
+    /// By declared name, and then by the property that the use reads of it, if it only does that.
+    uses: Memo<NodeId, BTreeMap<Option<&'p str>, Vec<Node<'p>>>>,
 }
 
 /// What a module exports, also through `export *`.
@@ -47,7 +50,12 @@ struct Importers<'p> {
 
 impl<'p> Links<'p> {
     pub(super) fn new(program: &'p Program) -> Self {
-        Self { program, exports: Memo::default(), importers: OnceCell::new() }
+        Self {
+            program,
+            exports: Memo::default(),
+            importers: OnceCell::new(),
+            uses: Memo::default(),
+        }
     }
 
     /// What a declared name stands for.
@@ -136,11 +144,16 @@ impl<'p> Links<'p> {
         })
     }
 
-    /// Every use of a declared name or of a default export, in all files.
+    /// Every use of a declared name or of a default export, in all files. With a `property`, those
+    /// that only read another property of it are left out.
     ///
     /// Fails with a place that may use it in a way that cannot be followed.
-    pub(super) fn references(&self, declared: Node<'p>) -> Result<Vec<Reference<'p>>, Node<'p>> {
-        let mut found = uses(declared, &[]);
+    pub(super) fn references(
+        &self,
+        declared: Node<'p>,
+        property: Option<&str>,
+    ) -> Result<Vec<Reference<'p>>, Node<'p>> {
+        let mut found = self.uses(declared, &[], property);
         let importers = self.importers.get_or_init(|| self.index_importers());
         let exporters = importers.exporters.get(&declared.id()).map_or(&[][..], Vec::as_slice);
         let Some((_, own_name)) =
@@ -153,11 +166,32 @@ impl<'p> Links<'p> {
             return Err(*place);
         }
         let names = |imported: Node| importers.names.get(&imported.id()).into_iter().flatten();
-        found.extend(names(declared).flat_map(|name| uses(*name, &[])));
+        found.extend(names(declared).flat_map(|name| self.uses(*name, &[], property)));
         for (root, keys) in exporters {
-            found.extend(names(*root).flat_map(|name| uses(*name, keys)));
+            found.extend(names(*root).flat_map(|name| self.uses(*name, keys, property)));
         }
         Ok(found)
+    }
+
+    /// The uses of a name in its own file, other than exporting it.
+    fn uses(&self, name: Node<'p>, keys: &[String], property: Option<&str>) -> Vec<Reference<'p>> {
+        let all = self.uses.get(name.id(), || {
+            let mut all: BTreeMap<_, Vec<_>> = BTreeMap::new();
+            for node in if name.is_variable() { name.references() } else { Vec::new() } {
+                if let Some(user) = node.parent().filter(|it| !it.kind().starts_with("export_")) {
+                    all.entry(user.field("property").map(Node::text)).or_default().push(node);
+                }
+            }
+            all
+        });
+        let mut nodes: Vec<Node> = match keys.first().map(String::as_str).or(property) {
+            Some(key) => {
+                [None, Some(key)].iter().filter_map(|it| all.get(it)).flatten().copied().collect()
+            }
+            None => all.values().flatten().copied().collect(),
+        };
+        nodes.sort_by_key(|node| node.span());
+        nodes.into_iter().map(|node| Reference { node, keys: keys.to_vec() }).collect()
     }
 
     fn index_importers(&self) -> Importers<'p> {
@@ -213,64 +247,7 @@ impl<'p> Links<'p> {
     }
 }
 
-/// The uses of a name in its own file, other than exporting it.
-fn uses<'p>(name: Node<'p>, keys: &[String]) -> Vec<Reference<'p>> {
-    let mut nodes = if name.is_variable() { name.references() } else { Vec::new() };
-    nodes.retain(|node| !node.parent().is_some_and(|parent| parent.kind().starts_with("export_")));
-    nodes.into_iter().map(|node| Reference { node, keys: keys.to_vec() }).collect()
-}
-
 /// Whether an import may be an alias for a file of the repository, in a way that is not understood.
 fn is_unresolved(external: &External) -> bool {
     !external.module.starts_with("cdk8s") && !external.module.starts_with("node:")
-}
-
-fn field_name(node: Node, field: &str) -> String {
-    node.field(field).and_then(Node::name).unwrap_or_default()
-}
-
-/// The names that a file's imports declare.
-fn imported_names(module: &Module) -> impl Iterator<Item = Node<'_>> {
-    let imports = module.root().children().filter(|statement| statement.is("import_statement"));
-    imports.flat_map(Node::descendants).filter(|node| node.declarer().is_some())
-}
-
-fn dynamic_imports(module: &Module) -> impl Iterator<Item = Node<'_>> {
-    let any = ["import(", "require("]
-        .iter()
-        .any(|call| memchr::memmem::find(module.text().as_bytes(), call.as_bytes()).is_some());
-    let calls = any.then(|| module.nodes()).into_iter().flatten();
-    calls.filter(|call| {
-        call.field("function").is_some_and(|callee| matches!(callee.text(), "import" | "require"))
-    })
-}
-
-/// Each name that a file exports, with the node that says what it is.
-fn exports(root: Node<'_>) -> Vec<(String, Node<'_>)> {
-    let mut found = Vec::new();
-    for statement in root.children().filter(|statement| statement.is("export_statement")) {
-        if let Some(declaration) = statement.field("declaration") {
-            let declarers = declaration
-                .children()
-                .filter(|child| child.is("variable_declarator"))
-                .chain([declaration]);
-            let names =
-                declarers.filter_map(|declarer| declarer.field("name")).flat_map(Node::descendants);
-            for name in names.filter(|name| name.is_exported()) {
-                found.push((statement.child("default").unwrap_or(name).text().to_owned(), name));
-            }
-        } else if let Some(value) = statement.field("value") {
-            found.push(("default".to_owned(), value));
-        } else if let Some(namespace) = statement.child("namespace_export") {
-            found.extend(namespace.first().and_then(Node::name).map(|name| (name, namespace)));
-        }
-        for specifier in statement.child("export_clause").into_iter().flat_map(Node::children) {
-            let name = field_name(
-                specifier,
-                if specifier.field("alias").is_some() { "alias" } else { "name" },
-            );
-            found.extend(specifier.field("name").map(|node| (name, node)));
-        }
-    }
-    found
 }

@@ -193,7 +193,7 @@ impl<'p> Evaluator<'p> {
     }
 
     /// The item that sets `key`, found without evaluating the others, as a large table needs.
-    fn plain_item(&self, literal: Node<'p>, key: &Text) -> Option<Node<'p>> {
+    pub(super) fn plain_item(&self, literal: Node<'p>, key: &Text) -> Option<Node<'p>> {
         let named = |item: Node<'p>| Some((item.field("key").unwrap_or(item).name()?, item));
         let items = self.plain_items.get(literal.id(), || literal.children().map(named).collect());
         let is_plain = literal.is("object") && self.mutations_of(literal).is_empty();
