@@ -2,21 +2,17 @@
 
 use serde_json::Value;
 
+use super::doubts::{is_read_by_helper, label_values, open_gaps};
 use crate::catalog::Catalog;
 use crate::migrate;
 use crate::migrate::{Blockers, Context, Migrated, Outcome, Subject};
-use crate::model::{DataPath, Gap, Refusal, Rule, Step, Unknowns, Workload};
+use crate::model::{DataPath, Gap, Refusal, Rule, Unknowns, Workload};
 use crate::render::cdk8s::interpreter::ValueTree;
 use crate::render::cdk8s::{Analysis, Construct, Limit};
 use crate::syntax::typescript::Node;
 
 /// Stands in for a count that the program does not show. It is the smallest that gets a ladder.
 const SAMPLE_COUNT: u64 = 2;
-
-/// What the helper reads of a pod spec when the program runs, and so need not be known before.
-const READ_BY_HELPER: [&str; 3] = ["nodeSelector", "resourceClaims", "tolerations"];
-/// The same for a container.
-const READ_IN_CONTAINERS: [&str; 3] = ["name", "resources", "restartPolicy"];
 
 /// A construct that has limits to migrate.
 pub(super) struct Candidate<'a, 'p> {
@@ -30,7 +26,9 @@ pub(super) struct Candidate<'a, 'p> {
     /// With one count for each limit.
     pub sample: Value,
     namespaces: Vec<String>,
-    /// Without those that the helper settles when the program runs.
+    /// What could hide something from the decision.
+    gaps: Vec<(DataPath, Gap)>,
+    /// The gaps that are left when the helper reads the object at run time.
     unknowns: Unknowns,
 }
 
@@ -43,8 +41,7 @@ impl<'a, 'p> Candidate<'a, 'p> {
     ) -> Self {
         let (bare, namespaces) =
             (bare_object(construct, analysis.catalog), analysis.namespaces(construct));
-        let gaps = open_gaps(construct, &bare, analysis.catalog).into_iter();
-        let unknowns = construct.unknowns(gaps.filter(|(at, _)| !is_read_by_helper(at)));
+        let mut gaps = open_gaps(construct, &bare, analysis.catalog);
         let mut candidate = Self {
             cx,
             analysis,
@@ -53,10 +50,27 @@ impl<'a, 'p> Candidate<'a, 'p> {
             sample: Value::Null,
             bare,
             namespaces,
-            unknowns,
+            gaps: Vec::new(),
+            unknowns: Unknowns::default(),
         };
         candidate.sample = candidate.with_counts(|limit| candidate.sample_count(limit));
+        gaps.retain(|(at, _)| !candidate.is_indifferent_to(at));
+        candidate.unknowns =
+            construct.unknowns(gaps.iter().filter(|(at, _)| !is_read_by_helper(at)).cloned());
+        candidate.gaps = gaps;
         candidate
+    }
+
+    /// Whether each value that the program gives the node label at `at` leads to the same claims.
+    fn is_indifferent_to(&self, at: &DataPath) -> bool {
+        let Some(values) = label_values(self.construct, at) else { return false };
+        let templates = |value: &Value| {
+            let mut object = self.sample.clone();
+            at.set(&mut object, value.clone());
+            Some(self.decide(&object, Unknowns::NONE).ok()??.templates)
+        };
+        let wanted = templates(at.get(&self.sample));
+        wanted.is_some() && values.into_iter().all(|value| templates(value) == wanted)
     }
 
     fn sample_count(&self, limit: &Limit) -> Value {
@@ -96,9 +110,8 @@ impl<'a, 'p> Candidate<'a, 'p> {
 
     /// Whether the decision stands only because the helper sees what is unknown here.
     pub fn needs_helper(&self) -> bool {
-        let gaps = open_gaps(self.construct, &self.bare, self.analysis.catalog);
-        gaps.iter().any(|(at, _)| is_read_by_helper(at))
-            && self.decide(&self.sample, &self.construct.unknowns(gaps)).is_err()
+        self.gaps.iter().any(|(at, _)| is_read_by_helper(at))
+            && self.decide(&self.sample, &self.construct.unknowns(self.gaps.clone())).is_err()
     }
 
     fn decide(
@@ -188,30 +201,4 @@ pub(super) fn bare_object(construct: &Construct, catalog: &Catalog) -> Value {
         (bare["apiVersion"], bare["kind"]) = (api_version.into(), kind.into());
     }
     bare
-}
-
-/// The gaps that could hide something from the decision.
-///
-/// The object has the entries of all branches at once, and a stand-in for each unknown item of a list,
-/// so branches and lists hide nothing. Its kind is checked apart, and cdk8s can name its templates.
-fn open_gaps(construct: &Construct, bare: &Value, catalog: &Catalog) -> Vec<(DataPath, Gap)> {
-    const SETTLED: [&str; 4] = ["apiVersion", "kind", "metadata.name", "metadata.namespace"];
-    let mut gaps = construct.gaps(catalog);
-    gaps.retain(|(at, gap)| match gap {
-        Gap::Value => !SETTLED.contains(&at.pattern().as_str()),
-        Gap::Entries => !at.get(bare).is_array(),
-        Gap::Alternatives => false,
-    });
-    gaps
-}
-
-fn is_read_by_helper(at: &DataPath) -> bool {
-    let keys = Vec::from_iter(at.0.iter().filter_map(|step| match step {
-        Step::Key(key) => Some(key.as_str()),
-        Step::Index(_) => None,
-    }));
-    match keys.iter().position(|key| ["containers", "initContainers"].contains(key)) {
-        Some(list) => keys.get(list + 1).is_none_or(|key| READ_IN_CONTAINERS.contains(key)),
-        None => keys.iter().any(|key| READ_BY_HELPER.contains(key)),
-    }
 }

@@ -7,6 +7,7 @@ mod bundles;
 mod candidate;
 mod checks;
 mod dead_ends;
+mod doubts;
 mod draft;
 mod foreign;
 mod helper;
