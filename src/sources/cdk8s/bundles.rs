@@ -34,7 +34,7 @@ fn objects<'p>(cx: &Context, analysis: &Analysis<'p>, construct: &Construct<'p>)
     if name.get(&value).is_null() {
         let generated = construct.name_of(&value);
         name.set(&mut value, generated.into());
-        gaps.push((name, Gap::Value));
+        gaps.push((name.clone(), Gap::Value));
     }
     if let (Value::Null, [only]) = (namespace.get(&value), &analysis.namespaces(construct)[..]) {
         namespace.set(&mut value, only.as_str().into());
@@ -51,6 +51,14 @@ fn objects<'p>(cx: &Context, analysis: &Analysis<'p>, construct: &Construct<'p>)
             (value, templates) = (migrated.object, migrated.templates);
         }
     }
+    // Templates are named after the workload.
+    if gaps.iter().any(|(at, _)| *at == name) {
+        DataPath::walk(&value, &mut |at, part| {
+            let is_reference = at.last_key() == Some("resourceClaimTemplateName")
+                && templates.iter().any(|template| template["metadata"]["name"] == *part);
+            gaps.extend(is_reference.then(|| (at.clone(), Gap::Value)));
+        });
+    }
     for limit in pending {
         let is_unknown = limit.count().is_stand_in() || limit.count().is_absent();
         limit
@@ -66,11 +74,14 @@ fn objects<'p>(cx: &Context, analysis: &Analysis<'p>, construct: &Construct<'p>)
         unknowns: construct.unknowns(gaps),
         origin: construct.origin(),
     };
-    // A template takes its name and its namespace from the workload.
-    let is_inherited = |(at, _): &&(DataPath, Gap)| {
-        at.parent().pattern() == "metadata" && matches!(at.last_key(), Some("name" | "namespace"))
+    let with_inherited_gaps = |template: Value| {
+        let mut inherited = gaps.clone();
+        inherited.retain(|(at, gap)| {
+            *gap == Gap::Value && at.starts_with(&name.parent()) && at.get(&template).is_string()
+        });
+        object(template, inherited)
     };
-    let inherited = Vec::from_iter(gaps.iter().filter(is_inherited).cloned());
-    let templates = templates.into_iter().map(|template| object(template, inherited.clone()));
-    templates.chain([object(value, gaps)]).collect()
+    let mut objects = Vec::from_iter(templates.into_iter().map(with_inherited_gaps));
+    objects.push(object(value, gaps));
+    objects
 }

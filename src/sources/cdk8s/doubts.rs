@@ -33,7 +33,8 @@ pub(super) fn open_gaps(
 
 /// The value of a label in `nodeSelector`, such as a zone, that says nothing of accelerators.
 fn is_ordinary_label(at: &DataPath) -> bool {
-    const TELLING: [&str; 6] = ["accelerator", "gpu", "mig", "nvidia", "kubernetes.io/os", "tpu"];
+    const TELLING: [&str; 7] =
+        ["accelerator", "compute-class", "gpu", "kubernetes.io/os", "mig", "nvidia", "tpu"];
     at.parent().last_key() == Some("nodeSelector")
         && at.last_key().is_some_and(|label| !TELLING.iter().any(|word| label.contains(word)))
 }
