@@ -67,7 +67,7 @@ impl<'p> Draft<'p> {
             let called = BTreeSet::from_iter(members.iter().flat_map(|index| &self.calls[*index]));
             let helpers = called.into_iter().map(|index| &self.helpers[*index]);
             changes.extend(helpers.map(|file| Change::create(&file.path, file.text.clone())));
-            fixes.extend((!members.is_empty()).then_some((Fix { changes }, members)));
+            fixes.extend((!members.is_empty()).then(|| (Fix::from_iter(changes), members)));
         }
         fixes
     }
