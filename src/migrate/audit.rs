@@ -1,7 +1,7 @@
 //! Checks a migrated object against the original, without the code that migrated it: each container
 //! reaches what it asked for, the pod holds no more, and nothing else has changed.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use serde_json::Value;
 
@@ -9,10 +9,11 @@ use super::limits::SIDES;
 use super::{Migrated, Site, Subject};
 use crate::catalog::Catalog;
 use crate::dra::{Alternative, ClaimSpec, Field, Role};
-use crate::model::{Count, Data, DataPath};
+use crate::model::{Count, Data, DataPath, Step};
 
 /// Counts by resource name.
 type DeviceCounts = BTreeMap<String, Vec<Count>>;
+type Totals = BTreeMap<String, Total>;
 
 pub(super) fn audit(
     subject: Subject,
@@ -36,12 +37,12 @@ pub(super) fn audit(
             ["limits", "requests", "claims"].map(|field| container.resources.key(field))
         }));
     }
+    let fields: HashSet<&[Step]> = editable.iter().map(|at| &at.0[..]).collect();
+    let holders: HashSet<&[Step]> = editable.iter().flat_map(ancestors).collect();
     let is_expected = |at: &DataPath| {
-        editable.iter().any(|known| {
-            at.starts_with(known)
-                || (known.starts_with(at)
-                    && [subject.object, audit.new].iter().any(|side| at.get(side).is_null()))
-        })
+        let comes_or_goes = [subject.object, audit.new].iter().any(|side| at.get(side).is_null());
+        ancestors(at).any(|above| fields.contains(above))
+            || comes_or_goes && holders.contains(&at.0[..])
     };
     let unexpected =
         DataPath::differences(subject.object, audit.new).into_iter().find(|at| !is_expected(at));
@@ -60,8 +61,11 @@ impl Audit<'_> {
     fn pod(&self, site: &Site) -> Result<(), String> {
         self.added(&site.spec.key("tolerations"))?;
         let entries = self.added(&site.claims())?;
-        let (mut running, mut peak, mut owned) =
-            (DeviceCounts::new(), DeviceCounts::new(), Vec::new());
+        let mut by_name: HashMap<&str, Vec<&Value>> = HashMap::new();
+        entries
+            .iter()
+            .for_each(|entry| by_name.entry(entry["name"].text()).or_default().push(entry));
+        let (mut running, mut peak, mut owned) = (Totals::new(), Totals::new(), HashSet::new());
         for container in &site.containers {
             let asked = self.asked(&container.resources)?;
             let references = if site.names_claims() {
@@ -69,12 +73,9 @@ impl Audit<'_> {
             } else {
                 entries
             };
-            let reached = self.reached(
-                entries.iter().filter(|entry| {
-                    references.iter().any(|reference| reference["name"] == entry["name"])
-                }),
-                &asked,
-            )?;
+            let names: BTreeSet<&str> = references.iter().map(|it| it["name"].text()).collect();
+            let named = names.iter().filter_map(|name| by_name.get(name)).flatten().copied();
+            let reached = self.reached(named, &Vec::from_iter(asked.keys()))?;
             let is_enough = |(device, counts): (&String, &Vec<Count>)| {
                 reached.get(device).is_some_and(|got| {
                     got == counts || (container.role == Role::Init && total(got) >= total(counts))
@@ -87,25 +88,22 @@ impl Audit<'_> {
                 ));
             }
             let mut at_once = running.clone();
-            asked
-                .into_iter()
-                .for_each(|(device, counts)| at_once.entry(device).or_default().extend(counts));
-            for (device, counts) in &at_once {
-                let most = peak.entry(device.clone()).or_insert_with(|| counts.clone());
-                if total(counts) > total(most) {
-                    most.clone_from(counts);
-                }
+            for (device, counts) in asked {
+                let needed = at_once.entry(device.clone()).or_default();
+                needed.add(&counts);
+                let most = peak.entry(device).or_default();
+                *most = needed.clone().max(std::mem::take(most));
             }
             if container.role != Role::Init {
-                if references.iter().any(|reference| owned.contains(&reference)) {
+                if names.iter().any(|name| owned.contains(name)) {
                     return Err("two running containers would share devices".into());
                 }
-                owned.extend(references);
+                owned.extend(names);
                 running = at_once;
             }
         }
-        let held = self.reached(entries.iter(), &peak)?;
-        if held.values().map(|counts| total(counts)).eq(peak.values().map(|counts| total(counts))) {
+        let held = self.reached(entries.iter(), &Vec::from_iter(peak.keys()))?;
+        if held.values().map(|counts| total(counts)).eq(peak.into_values()) {
             Ok(())
         } else {
             Err("the pod would hold another number of devices".into())
@@ -145,7 +143,7 @@ impl Audit<'_> {
     fn reached<'v>(
         &self,
         entries: impl Iterator<Item = &'v Value>,
-        asked: &DeviceCounts,
+        asked: &[&String],
     ) -> Result<DeviceCounts, String> {
         let mut reached = DeviceCounts::new();
         for entry in entries {
@@ -164,7 +162,7 @@ impl Audit<'_> {
                         .device(resource)
                         .is_some_and(|device| name.contains(&format!("-{}-", device.name)))
                 };
-                let resource = asked.keys().filter(stands_for).max_by_key(is_named);
+                let resource = asked.iter().copied().filter(stands_for).max_by_key(is_named);
                 let (resource, count) =
                     resource.zip(count).ok_or("a claim would ask for other devices")?;
                 reached.entry(resource.clone()).or_default().push(count);
@@ -185,10 +183,29 @@ impl Audit<'_> {
     }
 }
 
-/// The placeholders, and the sum of the rest.
-fn total(counts: &[Count]) -> (Vec<&Count>, u64) {
-    let mut placeholders: Vec<&Count> =
-        counts.iter().filter(|count| count.exact().is_none()).collect();
-    placeholders.sort();
-    (placeholders, counts.iter().filter_map(Count::exact).sum())
+/// Several counts added up.
+#[derive(Clone, Default, PartialEq, Eq, PartialOrd, Ord)]
+struct Total {
+    /// Sorted.
+    placeholders: Vec<Count>,
+    exact: u64,
+}
+
+impl Total {
+    fn add(&mut self, counts: &[Count]) {
+        self.exact = counts.iter().filter_map(Count::exact).fold(self.exact, u64::saturating_add);
+        self.placeholders.extend(counts.iter().filter(|count| count.exact().is_none()).cloned());
+        self.placeholders.sort();
+    }
+}
+
+fn total(counts: &[Count]) -> Total {
+    let mut total = Total::default();
+    total.add(counts);
+    total
+}
+
+/// From the root down to the path itself.
+fn ancestors(at: &DataPath) -> impl Iterator<Item = &[Step]> {
+    (0..=at.0.len()).map(|depth| &at.0[..depth])
 }

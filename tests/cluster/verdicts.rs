@@ -186,6 +186,8 @@ fn what_is_not_modelled_is_unknown_unless_the_rest_cannot_fit() {
     let deep = format!("{}1{} == 1", "(0 + ".repeat(100), ")".repeat(100));
     let unknown = [
         share,
+        claiming(&[], json!([])),
+        claiming(&[json!({"deviceClassName": "${CLASS}"})], json!([])),
         claiming(&[json!({"count": "${N}"})], json!([])),
         selecting("isURL(device.driver)"),
         selecting(&deep),

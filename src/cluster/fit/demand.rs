@@ -56,7 +56,14 @@ impl Demand {
                 let reason = "a claim has more requests or constraints than the API server accepts";
                 return Err(Fault::Aborts(reason.into()));
             }
-            for request in claim.requests.complete()? {
+            // Most likely its fields are misplaced, and the API server rejects it.
+            if claim.requests.complete()?.is_empty() {
+                return Err(Fault::Unknown("its claim asks for no devices".into()));
+            }
+            for request in claim.requests.iter() {
+                if let Err(why @ Unclear::Malformed(_)) = request.name.get() {
+                    return Err(why.into());
+                }
                 check_alternatives(request, version)?;
                 let alternatives = demand.alternatives(request, claim.constraints.complete()?)?;
                 demand.requests.push(Request { claim: index, alternatives });

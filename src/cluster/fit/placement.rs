@@ -72,6 +72,9 @@ impl Placement {
         }
         pod.node_name = pod.read("nodeName", &spec.key("nodeName")).unwrap_or_default();
         for (key, value) in pod.entries("nodeSelector", &spec.key("nodeSelector")) {
+            if value.value.is_null() {
+                pod.cannot_read("nodeSelector", value.doubt());
+            }
             let value = pod.read("nodeSelector", &value);
             pod.labels.extend(value.map(|value| (key.to_owned(), value)));
         }
