@@ -130,13 +130,14 @@ impl Checker {
         let mut is_complete = !is_open;
         for (key, entry) in field.entries() {
             match members().find(|member| member.name == key) {
+                Some(_) if entry.doubt().is_some() => {}
                 Some(member) if !(member.first..=member.last).contains(&self.version.0) => {
                     self.unavailable(&entry.at, member);
                 }
                 Some(member) if member.is_absent(entry.value) => {}
                 Some(member) => self.check(&entry, &member.schema),
-                // The key itself is a stand-in or a placeholder.
-                None if is_open && !key.chars().all(|c| c.is_ascii_alphanumeric()) => {}
+                // The key itself may be a stand-in or a placeholder.
+                None if is_open && (entry.doubt().is_some() || !is_identifier(key)) => {}
                 None => {
                     // What is missing is most likely this, misspelt or misplaced.
                     is_complete = false;
@@ -229,6 +230,10 @@ impl Checker {
     fn reject(&mut self, at: &DataPath, cause: &str, help: &str) {
         self.problems.push(rejection(at.clone(), cause, help));
     }
+}
+
+fn is_identifier(key: &str) -> bool {
+    key.chars().all(|c| c.is_ascii_alphanumeric())
 }
 
 /// kubectl turns `2.0` into `2` on its way from YAML to JSON.
