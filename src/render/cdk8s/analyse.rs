@@ -12,7 +12,7 @@ use crate::syntax::typescript::Node;
 pub fn analyse<'p>(project: &'p Project, catalog: &'p Catalog) -> Analysis<'p> {
     let mut analysis = Analysis::empty(project, catalog);
     let mut helper_calls = Vec::new();
-    // Of method calls only a helper's matter here, as in `helpers.claimGpu(pod)`.
+    // A method call makes no construct, but it may be of a helper: `helpers.claimGpu(pod)`.
     let matters = |call: &Node| {
         call.callee().is_some() && (call.method_call().is_none() || !project.helpers.is_empty())
     };

@@ -31,7 +31,7 @@ impl<'p> Construct<'p> {
     ) -> Self {
         let mut given = eval.argument(call, 2, &Env::default());
         let mut props = eval.tree(&given);
-        // Of a list of manifests of several kinds, only those with a limit matter.
+        // Where a loop makes objects of several kinds, keep only those that have a limit.
         if class.kind.is_none()
             && props.get("kind").is_some_and(|kind| !kind.certain)
             && !limits_in(&props, catalog).is_empty()

@@ -6,12 +6,12 @@ const MARK: &str = "// gpu2dra helper v";
 /// How far a licence header may push the stamp down.
 const STAMP_REACH: usize = 4096;
 
-/// The first line of a helper. Of any format, a helper turns each limit for its resource into a claim.
+/// The first line of a helper. In every format, a helper turns each limit for `resource` into a claim.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Stamp {
     pub format: u8,
     pub resource: String,
-    /// Of all that the helper adds to a pod.
+    /// A hash of all that the helper adds to a pod.
     pub digest: String,
 }
 

@@ -41,7 +41,7 @@ pub(super) fn apply_all(analysis: &mut Analysis) {
     }
 }
 
-/// Puts a pod's labels on the workload too: the hazards that read labels look at both alike.
+/// A pod's labels are put on the workload, since the hazards read the labels of both alike.
 fn set_metadata<'p>(
     analysis: &mut Analysis<'p>,
     construct: usize,

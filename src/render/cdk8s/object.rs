@@ -1,4 +1,4 @@
-//! The object that a construct synthesizes: plain data, what is unknown about it, and its definitions.
+//! The object that a construct synthesizes: plain data, what is unknown about it, and its origins.
 
 use std::collections::HashSet;
 use std::sync::Arc;

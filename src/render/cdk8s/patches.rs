@@ -78,7 +78,7 @@ fn operations<'p>(
     found
 }
 
-/// Whether the patch is made on every run is not known, so what it replaces stays possible.
+/// Adds `value` as an alternative at `path`. The old value stays, as the patch may be conditional.
 fn set<'p>(tree: &mut ValueTree<'p>, path: &[Text], value: ValueTree<'p>) {
     let mut target = tree;
     let mut is_list = false;

@@ -71,7 +71,7 @@ impl Schema<'_> {
         }
     }
 
-    /// What it is that would drop claims, and how to update it.
+    /// Names the classes that would drop claims, and the step that updates them.
     pub fn update(&self, target: KubeVersion) -> (String, String) {
         let import =
             format!("run `cdk8s import k8s@{target}.0`, and put that version in cdk8s.yaml");

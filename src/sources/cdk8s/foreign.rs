@@ -39,14 +39,14 @@ static COUNTED: LazyLock<Regex> = LazyLock::new(|| {
 static LABELLED: LazyLock<Regex> = LazyLock::new(|| {
     pattern(r#"^[\])]*[ \t]*[:=][ \t]*["'`]?(?i:true|false|present|yes|nil|none|null)(?-u:\b)"#)
 });
-/// The nearest of these in front of a key says what the map is for.
+/// Words that tell a map of limits from one of labels or capacity. The last before a key counts.
 static PURPOSE: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
         r"(?i-u)(limit|request|ResourceList|resources)|allocatable|capacity|label|selector|annotation|hard",
     )
 });
 
-/// How far in front of a key its map is named.
+/// How many bytes before a key are searched for such a word.
 const REACH: usize = 400;
 
 pub(super) fn findings(cx: &Context, project: Option<&Project>) -> Vec<Finding> {

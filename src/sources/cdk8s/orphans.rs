@@ -14,9 +14,9 @@ use crate::render::cdk8s::{Analysis, operation, pointer};
 use crate::repository::Topics;
 use crate::syntax::typescript::{Node, NodeId};
 
-struct Search<'a, 'p> {
+struct OrphanSearch<'a, 'p> {
     analysis: &'a Analysis<'p>,
-    /// What sets anything in an object.
+    /// The properties, assignments and patches that set a field of some object.
     seen: HashSet<NodeId>,
     /// The calls that make or patch an object.
     followed: HashSet<NodeId>,
@@ -27,7 +27,8 @@ struct Search<'a, 'p> {
 pub(super) fn report(cx: &Context, analysis: &Analysis) -> Plan {
     let parts = analysis.constructs.iter().flat_map(|construct| construct.tree.walk());
     let seen = parts.flat_map(|(_, part)| part.setters.iter().map(|it| it.id())).collect();
-    let mut search = Search { analysis, seen, followed: HashSet::new(), builders: HashSet::new() };
+    let mut search =
+        OrphanSearch { analysis, seen, followed: HashSet::new(), builders: HashSet::new() };
     let mut with_limits = HashSet::new();
     for construct in &analysis.constructs {
         search.followed.extend(
@@ -77,7 +78,7 @@ pub(super) fn report(cx: &Context, analysis: &Analysis) -> Plan {
     plan
 }
 
-impl<'p> Search<'_, 'p> {
+impl<'p> OrphanSearch<'_, 'p> {
     fn judge(&self, node: Node<'p>) -> Option<Finding> {
         match node.kind() {
             "pair" if self.resource(node).is_none() => self.unnamed_limit(node),

@@ -30,7 +30,7 @@ enum Strategy {
 
 /// A construct that can be migrated, and the strategy that is being tried for it.
 struct Attempt<'a, 'p> {
-    /// Of the construct, in the analysis.
+    /// The construct's index in the analysis.
     index: usize,
     candidate: Candidate<'a, 'p>,
     migrated: Box<Migrated>,

@@ -120,7 +120,7 @@ impl<'p> Flow<'_, 'p> {
         self.receive(parameter, if is_rest(parameter) { trail.inside(Key::Item) } else { trail });
     }
 
-    /// Takes a function's result out at a call, unless the value came in through another call of it.
+    /// Follows a returned value to `call`, unless it entered the function through another call.
     pub fn leave(&mut self, call: Node<'p>, trail: &Trail) {
         let mut result = trail.opened();
         match (result.calls.last(), trail.outermost()) {

@@ -95,7 +95,7 @@ impl Val<'_> {
         }
     }
 
-    /// Whether it stands for a value at all.
+    /// Whether it is a real value, and not `undefined` or the `Varies` flag.
     pub fn is_present(&self) -> bool {
         !matches!(self, Self::Undefined | Self::Varies)
     }

@@ -115,7 +115,7 @@ impl<'p> ValueTree<'p> {
         items
     }
 
-    /// Adds what may take this tree's place.
+    /// Merges in `other` as an alternative to this tree.
     pub fn absorb(&mut self, other: Self) {
         self.certain = other.certain && self.is_absent();
         self.literals.extend(other.literals);

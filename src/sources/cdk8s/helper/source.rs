@@ -76,7 +76,7 @@ impl Helper {
             ("__NODE_SELECTOR__", literal(&self.node_selector)),
             ("  __DEVICES__;\n", self.table.statements(&own)),
         ];
-        // In one pass, so that no filling is taken for a blank.
+        // In one pass, so that a user's text that looks like a blank is not replaced in turn.
         let blanks = aho_corasick::AhoCorasick::builder()
             .match_kind(aho_corasick::MatchKind::LeftmostLongest)
             .build(fillings.iter().map(|(blank, _)| blank));

@@ -14,7 +14,7 @@ const COUNT: &str = "count";
 pub struct DeviceTable {
     /// The code for `spec.devices`, and the counts that get it.
     rows: Vec<(Code, Vec<u64>)>,
-    /// Whether options shaped it, so that its templates need names of their own.
+    /// Whether options changed the claims from the default, so that template names need a hash.
     is_unusual: bool,
 }
 
@@ -168,7 +168,7 @@ fn fold(larger: &Code, smaller: &Code, condition: &str) -> Option<Code> {
     }
 }
 
-/// Holds for `counts`, and may for those that an earlier statement has `handled`.
+/// A test that is true for `counts`. It may also be true for those that earlier statements `handled`.
 fn condition(counts: &[u64], handled: &[u64]) -> String {
     match *counts {
         [only] => format!("count === {only}"),

@@ -30,7 +30,7 @@ pub(super) fn anchors<'p>(candidate: &Candidate<'_, 'p>) -> Result<Vec<Anchor<'p
         .iter()
         .flat_map(|limit| candidate.analysis.sources(candidate.construct, limit))
         .collect();
-    let order = Order { candidate, effects: effects(candidate), sources };
+    let order = AnchorSearch { candidate, effects: effects(candidate), sources };
     match order.at_patches() {
         Some(Ok(anchors)) => Ok(anchors),
         Some(Err(change)) => order.at_construct().map(|anchor| vec![anchor]).map_err(|_| change),
@@ -41,7 +41,7 @@ pub(super) fn anchors<'p>(candidate: &Candidate<'_, 'p>) -> Result<Vec<Anchor<'p
 /// A change that must come before the helper's call.
 struct Effect<'p> {
     node: Node<'p>,
-    /// Whether it changes a literal in the function that makes it, before that hands it on.
+    /// Whether it happens in the function that writes the literal, and so before the literal is used.
     is_local: bool,
 }
 
@@ -79,13 +79,13 @@ fn effects<'p>(candidate: &Candidate<'_, 'p>) -> Vec<Effect<'p>> {
     effects
 }
 
-struct Order<'c, 'a, 'p> {
+struct AnchorSearch<'c, 'a, 'p> {
     candidate: &'c Candidate<'a, 'p>,
     sources: Vec<Node<'p>>,
     effects: Vec<Effect<'p>>,
 }
 
-impl<'p> Order<'_, '_, 'p> {
+impl<'p> AnchorSearch<'_, '_, 'p> {
     fn placed(&self, node: Node<'p>, function: Node<'p>) -> Vec<Node<'p>> {
         placed(&self.candidate.analysis.eval, node, function)
     }
@@ -132,7 +132,7 @@ impl<'p> Order<'_, '_, 'p> {
             }
     }
 
-    /// The loops around `node` in whose every round `workload` is the same object.
+    /// The loops that repeat `node` for one and the same workload.
     fn repeaters(&self, node: Node<'p>, workload: Node<'p>) -> impl Iterator<Item = Node<'p>> {
         let construct = self.candidate.construct.call;
         node.ancestors_within(node.function())
@@ -174,7 +174,7 @@ impl<'p> Order<'_, '_, 'p> {
         }
     }
 
-    /// In the block that makes the object.
+    /// The anchor in the block that makes the object, after the last change to it there.
     fn at_construct(&self) -> Result<Anchor<'p>, Node<'p>> {
         let call = self.candidate.construct.call;
         let (own, handle) = (call.statement(), self.handle());
@@ -209,7 +209,7 @@ impl<'p> Order<'_, '_, 'p> {
         }
     }
 
-    /// How the statements after the construct's can name its object.
+    /// How later statements can refer to the workload.
     fn handle(&self) -> Handle<'p> {
         let call = self.candidate.construct.call;
         let mut whole = call.dressed();
@@ -274,7 +274,7 @@ fn is_same<'p>(a: Node<'p>, b: Node<'p>) -> bool {
 }
 
 /// The statement that holds the last of `nodes`, in the innermost block that holds them all.
-/// The error is a jump that would skip a call after it.
+/// The error is a `return`, `break` or `continue` that would skip a call placed after it.
 fn last_statement<'p>(first: Node<'p>, nodes: &[Node<'p>]) -> Result<Node<'p>, Node<'p>> {
     let block = first
         .ancestors()

@@ -8,6 +8,7 @@ use super::editors::Editors;
 use super::expressions::value_of;
 use super::literals;
 use super::literals::{Action, LiteralChange};
+use super::sibling::SiblingTemplate;
 use crate::migrate::Migrated;
 use crate::model::{Data, DataPath};
 use crate::render::cdk8s::interpreter::{End, Evaluator, Trail};
@@ -20,17 +21,9 @@ pub struct Direct<'p> {
     changes: Vec<LiteralChange<'p>>,
     /// The statement that the templates go in front of.
     before: Node<'p>,
-    templates: Vec<Template>,
-    /// The expression that the templates repeat.
+    templates: Vec<SiblingTemplate>,
+    /// The workload's namespace, where the templates have to repeat the expression for it.
     namespace: Option<Node<'p>>,
-}
-
-struct Template {
-    object: Value,
-    /// What follows the workload's id in its own.
-    suffix: String,
-    /// Whether it has a name of its own, or else gets one from cdk8s.
-    is_named: bool,
 }
 
 impl<'p> Direct<'p> {
@@ -69,11 +62,11 @@ impl<'p> Direct<'p> {
             .tree
             .at(&DataPath::ROOT.keys("metadata.name"))
             .is_some_and(|name| name.is_constant());
-        let templates: Vec<Template> = migrated
+        let templates: Vec<SiblingTemplate> = migrated
             .templates
             .iter()
             .map(|template| {
-                Template::new(
+                SiblingTemplate::new(
                     candidate,
                     template,
                     has_name
@@ -106,7 +99,7 @@ impl<'p> Direct<'p> {
         })
     }
 
-    /// The indices of those that change a literal which also goes where it is not changed alike.
+    /// The indices of the rewrites that change a shared literal, when not all its users need that change.
     pub fn conflicts(eval: &Evaluator<'p>, all: &[Option<Self>]) -> Vec<usize> {
         // Equal changes are followed once, however many constructs share the literal.
         let mut by_literal: HashMap<NodeId, Vec<(&LiteralChange, HashMap<NodeId, usize>)>> =
@@ -189,7 +182,7 @@ impl<'p> Direct<'p> {
     }
 
     /// Returns the code for its name.
-    fn write_template(&self, template: &Template, editors: &mut Editors<'p>) -> Code {
+    fn write_template(&self, template: &SiblingTemplate, editors: &mut Editors<'p>) -> Code {
         let editor = editors.of(self.call);
         let arguments = self.call.arguments();
         let id = match (
@@ -244,40 +237,6 @@ impl<'p> Direct<'p> {
     }
 }
 
-impl Template {
-    fn new(candidate: &Candidate, object: &Value, is_named: bool) -> Option<Self> {
-        let start = candidate
-            .limits
-            .iter()
-            .filter_map(|limit| {
-                object.name().rfind(&format!(
-                    "-{}-",
-                    candidate.analysis.catalog.device(&limit.resource)?.name
-                ))
-            })
-            .min()?;
-        let suffix = object.name()[start..].to_owned();
-        let id = candidate.construct.call.arguments().get(1)?.string();
-        let is_taken =
-            id.is_some_and(|id| candidate.construct.call.module.has_string(&(id + &suffix)));
-        let annotations = DataPath::ROOT.keys("metadata.annotations");
-        let is_known = |(key, _): (&String, &Value)| {
-            candidate
-                .construct
-                .tree
-                .at(&annotations.key(key))
-                .is_none_or(|value| value.is_constant())
-        };
-        let are_known = annotations.get(object).entries().all(is_known)
-            && candidate
-                .construct
-                .tree
-                .at(&annotations)
-                .is_none_or(|all| all.certain && !all.is_open());
-        (!is_taken && are_known).then(|| Self { object: object.clone(), suffix, is_named })
-    }
-}
-
 /// Whether this node evaluates what is inside it exactly once.
 fn is_straight(node: Node) -> bool {
     const KINDS: [&str; 12] = [
@@ -297,7 +256,8 @@ fn is_straight(node: Node) -> bool {
     node.is_wrapper() || KINDS.contains(&node.kind())
 }
 
-/// The expression for the templates to repeat, or `Some(None)` if the sample says all there is.
+/// The expression for the workload's namespace, if it can be repeated at `place`.
+/// `Some(None)` if none is needed, because the namespace is absent or a constant.
 fn namespace<'p>(candidate: &Candidate<'_, 'p>, place: Node<'p>) -> Option<Option<Node<'p>>> {
     let metadata = DataPath::ROOT.key("metadata");
     let holder = if candidate.construct.tree.get("metadata").is_some() {

@@ -2,7 +2,7 @@
 
 use crate::syntax::typescript::{Node, may_become_unused};
 
-/// Whether the program does the same, and compiles, without `node` but for the expressions in `kept`.
+/// Whether `node` can go without leaving a name unused. The expressions in `kept` move elsewhere.
 pub(super) fn is_removable<'p>(node: Node<'p>, kept: &[Node<'p>]) -> bool {
     let is_kept = |word: Node<'p>| {
         kept.iter()

@@ -177,7 +177,7 @@ impl<'p> Lift<'p> {
     }
 }
 
-/// Whether its type is one that the helper takes, which `unknown` and that of `flag && 1` are not.
+/// Whether it would compile as an argument of the helper. An `unknown` or `flag && 1` would not.
 fn is_count(count: Node) -> bool {
     let mut words = count.descendants().filter(|word| word.kind().ends_with("identifier"));
     !words.any(|word| word.module.types_as_unknown(word.text()))
@@ -207,7 +207,7 @@ fn is_undisturbed<'p>(candidate: &Candidate<'_, 'p>, limit: &Limit<'_, 'p>, own:
     !is_patched && literals.all(|literal| candidate.analysis.eval.mutations_of(*literal).is_empty())
 }
 
-/// What decides whether `setter` is part of `root`. `None` if more than conditions do.
+/// The `?:` and `&&` conditions between `setter` and `root`. `None` if anything else could leave it out.
 fn conditions<'p>(
     candidate: &Candidate<'_, 'p>,
     setter: Node<'p>,

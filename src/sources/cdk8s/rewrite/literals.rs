@@ -14,7 +14,7 @@ use crate::syntax::typescript::Node;
 pub(super) struct LiteralChange<'p> {
     /// The object literal whose data changes.
     pub object: Node<'p>,
-    /// Where in it, innermost first.
+    /// The path to the changed field in that literal, innermost key first.
     pub keys: Vec<String>,
     pub action: Action<'p>,
 }

@@ -9,6 +9,7 @@ mod lift;
 mod literals;
 mod removals;
 mod runtime;
+mod sibling;
 mod verify;
 
 pub(super) use direct::Direct;

@@ -19,7 +19,7 @@ use crate::syntax::typescript::{Code, Module, Node};
 
 pub struct Runtime<'p> {
     call: Node<'p>,
-    /// For a constant that holds the workload.
+    /// The name for a new constant that holds the workload, if one is needed.
     name: String,
     helpers: Vec<Helper>,
     anchors: Vec<(Anchor<'p>, Vec<Lift<'p>>)>,
