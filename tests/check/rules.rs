@@ -129,3 +129,30 @@ fn a_template_outside_path_counts_and_is_not_reported_on() {
     assert!(found.iter().all(|each| each["path"] == "pods.yaml"));
     assert!(found.iter().any(|each| text(&each["message"]).contains("has no request `card`")));
 }
+
+#[test]
+fn an_outdated_claim_in_a_template_is_converted_with_its_actions() {
+    let template = "{{- /*\nA licence.\n*/}}\n{{- if .Values.gpus }}
+apiVersion: resource.k8s.io/v1beta1
+kind: ResourceClaim
+metadata:
+  name: {{ .Release.Name }}
+spec:
+  devices:
+    requests:
+      - name: gpu
+        deviceClassName: gpu.nvidia.com
+        count: {{ .Values.gpus }}
+{{- end }}
+";
+    let tree = Tree::with(&[
+        ("Chart.yaml", "apiVersion: v2\nname: chart\nversion: 1.0.0\n"),
+        ("values.yaml", "gpus: 1\n"),
+        ("templates/claim.yaml", template),
+    ]);
+    tree.run(&["--write"]).success();
+    let converted = (template.replace("v1beta1", "v1").replace("count:", "  count:"))
+        .replace("deviceClassName:", "exactly:\n          deviceClassName:");
+    assert_eq!(tree.read("templates/claim.yaml"), converted);
+    tree.run(&["--check"]).success();
+}

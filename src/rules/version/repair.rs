@@ -22,6 +22,9 @@ const MAX_SEPARATE: usize = 32;
 
 static ALIAS: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"[\s\[{,]\*[^\s*]").expect("a valid pattern"));
+static FIRST_KEY: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"(?m)^(?:apiVersion|kind|metadata|spec):").expect("a valid pattern")
+});
 
 /// A fix for each object of `file` that can have one. An object comes as what it becomes in each
 /// bundle that uses it.
@@ -136,7 +139,9 @@ fn share_out(
 
 fn in_template(file: &SourceFile, object: &Object, target: KubeVersion) -> Option<Vec<Edit>> {
     let extent = Some(object.extent).filter(|_| Format::of(&file.path) == Format::Manifest)?;
-    let start = lines::start(&file.text, extent.start);
+    // What stands above the object, such as a licence in a template comment, need not be read.
+    let from = lines::start(&file.text, extent.start);
+    let start = from + FIRST_KEY.find(file.text.get(from..extent.end)?)?.start();
     let end = start + file.text.get(start..extent.end)?.trim_end().len();
     let text = &file.text[start..lines::next(&file.text, end)];
     let masked = template::mask(text)?;
