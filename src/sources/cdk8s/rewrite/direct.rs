@@ -101,9 +101,10 @@ impl<'p> Direct<'p> {
 
     /// The indices of the rewrites that change a shared literal, when not all its users need that change.
     pub fn conflicts(eval: &Evaluator<'p>, all: &[Option<Self>]) -> Vec<usize> {
+        /// The indices of the rewrites that make one change, by the call of their construct.
+        type Makers = HashMap<NodeId, usize>;
         // Equal changes are followed once, however many constructs share the literal.
-        let mut by_literal: HashMap<NodeId, Vec<(&LiteralChange, HashMap<NodeId, usize>)>> =
-            HashMap::new();
+        let mut by_literal: HashMap<NodeId, Vec<(&LiteralChange, Makers)>> = HashMap::new();
         for (index, direct) in
             all.iter().enumerate().filter_map(|(at, it)| Some((at, it.as_ref()?)))
         {
