@@ -7,60 +7,46 @@ use std::sync::Arc;
 use rayon::prelude::*;
 use serde_json::Value;
 
+use super::files::{self, Referent, is_kustomization};
+use super::keys;
+use super::target::Target;
 use crate::model::{Data, DataPath};
 use crate::repository::{KUSTOMIZATION_NAMES, Repository, Topics};
 use crate::syntax::yaml;
 
-const INCLUDES: [&str; 3] = ["resources.*", "bases.*", "components.*"];
-const PATCH_FILES: [&str; 5] = [
+/// Where a kustomization names manifests, patches and other kustomizations.
+const REFERENCES: [&str; 9] = [
+    "resources.*",
+    "bases.*",
+    "components.*",
     "patches.*",
     "patches.*.path",
     "patchesStrategicMerge.*",
     "patchesJson6902.*.path",
     "transformers.*",
+    "replacements.*.path",
 ];
 
 #[derive(Debug, Default)]
 pub struct Graph {
     /// By the path of their file.
-    pub nodes: BTreeMap<Arc<Path>, Node>,
+    nodes: BTreeMap<Arc<Path>, GraphNode>,
     /// The kustomizations that list a file or another kustomization.
     users: BTreeMap<Arc<Path>, Vec<Arc<Path>>>,
 }
 
 #[derive(Debug, Default)]
-pub struct Node {
-    pub is_component: bool,
+struct GraphNode {
+    is_component: bool,
+    inflates_charts: bool,
     namespace: Option<String>,
     /// Files, and the files of kustomizations.
-    pub uses: Vec<Arc<Path>>,
-}
-
-/// What a `resources` entry leads to.
-pub enum Target {
-    Kustomization(Arc<Path>),
-    File(Arc<Path>),
-}
-
-pub fn target(repository: &Repository, folder: &Path, reference: &str) -> Option<Target> {
-    let path = repository.resolve(folder, reference).filter(|_| !reference.contains('\n'))?;
-    if repository.has(&path) {
-        return Some(Target::File(path.into()));
-    }
-    let inside = KUSTOMIZATION_NAMES.iter().find_map(|name| repository.resolve(&path, name));
-    Some(
-        inside.map_or_else(|| Target::File(path.into()), |file| Target::Kustomization(file.into())),
-    )
+    uses: Vec<Arc<Path>>,
 }
 
 impl Graph {
     pub fn read(repository: &Repository, is_taken: &dyn Fn(&Path) -> bool) -> Self {
-        let is_kustomization = |path: &&Arc<Path>| {
-            KUSTOMIZATION_NAMES.iter().any(|name| {
-                path.as_os_str().as_encoded_bytes().ends_with(name.as_bytes())
-                    && path.ends_with(name)
-            })
-        };
+        let is_kustomization = |path: &&Arc<Path>| is_kustomization(path);
         let (mut graph, mut tried) = (Self::default(), HashSet::new());
         let mut pending: Vec<Arc<Path>> = repository
             .files()
@@ -72,7 +58,7 @@ impl Graph {
         while !pending.is_empty() {
             let read: Vec<_> = pending
                 .into_par_iter()
-                .filter_map(|path| Some((Node::read(repository, &path)?, path)))
+                .filter_map(|path| Some((GraphNode::read(repository, &path)?, path)))
                 .collect();
             pending = read
                 .iter()
@@ -91,6 +77,36 @@ impl Graph {
         graph
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.nodes.is_empty()
+    }
+
+    pub fn is_kustomization(&self, path: &Path) -> bool {
+        self.nodes.contains_key(path)
+    }
+
+    pub fn is_component(&self, path: &Path) -> bool {
+        self.nodes.get(path).is_some_and(|node| node.is_component)
+    }
+
+    /// The targets among `kustomizations`, in their order.
+    pub fn targets(&self, kustomizations: &[Arc<Path>]) -> Vec<Target> {
+        let built = kustomizations.iter().filter(|path| !self.is_component(path));
+        built.map(|path| Target { kustomization: path.clone() }).collect()
+    }
+
+    /// The targets that reach a `helmCharts`, with their bases. Each comes after those that it uses.
+    pub fn targets_with_charts(&self) -> Vec<Target> {
+        let inflating = self.nodes.iter().filter(|(_, node)| node.inflates_charts);
+        let users = self.with_users(inflating.map(|(path, _)| path.clone()));
+        self.targets(&self.in_order(&users))
+    }
+
+    fn with_users(&self, paths: impl Iterator<Item = Arc<Path>>) -> BTreeSet<Arc<Path>> {
+        self.closure(paths, |path| self.users.get(path).cloned().unwrap_or_default())
+    }
+
+    /// Whether it is a kustomization, or one lists it.
     pub fn has(&self, path: &Path) -> bool {
         self.nodes.contains_key(path) || self.users.contains_key(path)
     }
@@ -101,8 +117,9 @@ impl Graph {
         })
     }
 
-    pub fn is_top(&self, kustomization: &Path) -> bool {
-        !self.users.contains_key(kustomization)
+    /// Whether no other kustomization uses it.
+    pub fn is_top(&self, target: &Target) -> bool {
+        !self.users.contains_key(&target.kustomization)
     }
 
     /// The kustomizations that reach a file that mentions `topics`, in groups that share nothing
@@ -113,8 +130,7 @@ impl Graph {
             .keys()
             .chain(self.users.keys())
             .filter(|path| self.mentions(repository, path, topics));
-        let relevant =
-            self.closure(files.cloned(), |path| self.users.get(path).cloned().unwrap_or_default());
+        let relevant = self.with_users(files.cloned());
         let (mut families, mut placed) = (Vec::new(), HashSet::new());
         for start in relevant.iter().filter(|path| self.nodes.contains_key(*path)) {
             if placed.contains(start) {
@@ -129,8 +145,7 @@ impl Graph {
                     .collect()
             };
             let members = self.closure([start.clone()], neighbours);
-            let needed = self
-                .closure(members.intersection(&relevant).cloned(), |path| self.uses(path).to_vec());
+            let needed = members.iter().filter(|path| relevant.contains(*path)).cloned().collect();
             families.push(self.in_order(&needed));
             placed.extend(members);
         }
@@ -164,6 +179,7 @@ impl Graph {
         found
     }
 
+    /// The kustomizations among `members` and all that they use, each after those that it uses.
     fn in_order(&self, members: &BTreeSet<Arc<Path>>) -> Vec<Arc<Path>> {
         let (mut order, mut seen) = (Vec::new(), HashSet::new());
         let mut pending: Vec<(&Arc<Path>, bool)> =
@@ -204,24 +220,31 @@ impl Graph {
     }
 }
 
-impl Node {
+impl GraphNode {
     /// `None` for a file of that name that is something else, such as Flux's Kustomization.
     fn read(repository: &Repository, path: &Arc<Path>) -> Option<Self> {
         let parsed = repository.read(path).ok().and_then(|file| yaml::values(&file.text).ok());
-        let value = parsed.and_then(|values| values.into_iter().next()).unwrap_or(Value::Null);
+        let Some(documents) = parsed else {
+            let guessed = files::guess_uses(repository, path);
+            let uses = guessed.iter().map(|used| used.path().clone()).collect();
+            return Some(Self { uses, ..Self::default() });
+        };
+        let value = keys::normalized(documents.first().unwrap_or(&Value::Null));
         if !["", "kustomize.config.k8s.io"].contains(&value.group()) {
+            tracing::debug!("{} is of another API group, and no kustomization", path.display());
             return None;
         }
-        let references = INCLUDES
-            .iter()
-            .chain(&PATCH_FILES)
-            .flat_map(|pattern| DataPath::ROOT.expand(&value, pattern));
-        let targets = references
-            .filter_map(|at| target(repository, path.parent()?, at.get(&value).as_str()?));
+        let references =
+            REFERENCES.iter().flat_map(|pattern| DataPath::ROOT.expand(&value, pattern));
+        let used = references
+            .filter_map(|at| Referent::find(repository, path.parent()?, at.get(&value).text()));
         Some(Self {
             is_component: value["kind"] == "Component",
+            inflates_charts: ["helmCharts", "helmChartInflationGenerator"]
+                .iter()
+                .any(|field| !value[field].items().is_empty()),
             namespace: value["namespace"].as_str().map(str::to_owned),
-            uses: targets.map(|(Target::File(path) | Target::Kustomization(path))| path).collect(),
+            uses: used.map(|used| used.path().clone()).collect(),
         })
     }
 }

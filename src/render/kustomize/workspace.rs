@@ -1,132 +1,130 @@
 //! The documents of a Kustomize tree as data, with the changes that are being tried on them.
 
-use std::cell::RefCell;
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::borrow::Cow;
+use std::collections::BTreeMap;
 use std::path::Path;
 use std::rc::Rc;
 use std::sync::Arc;
 
 use serde_json::Value;
 
-use super::site::{Origin, Site};
-use crate::model::{DataPath, Location};
+use super::address::Address;
+use super::files::{self, FileCache, ParsedFile, Referent};
+use crate::catalog::Catalog;
+use crate::model::{Data, DataPath, Location, Unknown};
 use crate::repository::Repository;
-use crate::syntax::yaml::{self, Document};
-use crate::text::{SourceFile, Span, lines};
+use crate::syntax::yaml::Document;
+use crate::text::Span;
 
-type Documents = Option<Rc<[Arc<Value>]>>;
+/// The next step for a workload whose build cannot be followed.
+pub const BY_HAND: &str =
+    "migrate this workload by hand, or pipe `kustomize build` through `gpu2dra -`";
 
 #[derive(Clone)]
 pub struct Workspace<'a> {
     pub repository: &'a Repository,
-    /// As they are on the disk; `None` if unreadable.
-    loaded: Rc<RefCell<HashMap<Arc<Path>, Documents>>>,
-    pub changed: BTreeMap<Site, Arc<Value>>,
-    /// New templates that go in front of an object.
-    pub templates: BTreeMap<Origin, Vec<Value>>,
-    pub created: BTreeMap<Arc<Path>, Vec<Value>>,
-    /// List entries to drop. They stay in `changed` until the end, so that indices hold.
-    pub dropped: BTreeSet<(Site, DataPath)>,
+    pub catalog: &'a Catalog,
+    files: Rc<FileCache>,
+    /// By the address of a whole document.
+    pub changed: BTreeMap<Address, Arc<Value>>,
+    /// New templates, by the object that they go in front of.
+    pub templates: BTreeMap<Address, Vec<Arc<Value>>>,
+    /// The documents of new files.
+    pub created: BTreeMap<Arc<Path>, Vec<Arc<Value>>>,
 }
 
 impl<'a> Workspace<'a> {
-    pub fn new(repository: &'a Repository) -> Self {
-        let (changed, templates, created, dropped) = Default::default();
-        Self { repository, loaded: Rc::default(), changed, templates, created, dropped }
+    pub fn new(repository: &'a Repository, catalog: &'a Catalog) -> Self {
+        let (files, changed, templates, created) = Default::default();
+        Self { repository, catalog, files, changed, templates, created }
     }
 
-    /// The sites of a file's documents, or `None` if it cannot be read.
-    pub fn documents(&self, file: &Arc<Path>) -> Option<Vec<Site>> {
-        let count =
-            self.created.get(file).map(Vec::len).or_else(|| Some(self.load(file)?.len()))?;
-        Some((0..count).map(|document| Site::new(file, document)).collect())
+    /// The file as it is in the repository, if it can be read.
+    pub fn original(&self, file: &Arc<Path>) -> Option<Rc<ParsedFile>> {
+        self.files.parsed(self.repository, file)
     }
 
-    /// The sites of the documents in the string at `at`.
-    pub fn inline_documents(&self, holder: &Site, at: &DataPath) -> Option<Vec<Site>> {
-        let count = yaml::parse(at.get(&self.get(holder)).as_str()?).ok()?.len();
-        Some(
-            (0..count)
-                .map(|document| Site { inline: Some((at.clone(), document)), ..holder.clone() })
-                .collect(),
-        )
+    /// The syntax tree of the document that [`Address::inline`] counts to in `text`.
+    pub fn inline_tree(text: &str, index: usize) -> Option<Document<'_>> {
+        files::inline_tree(text, index)
+    }
+
+    /// What a path that is written in `holder` leads to.
+    pub(super) fn referent(&self, holder: &Address, reference: &str) -> Option<Referent> {
+        match self.created.get_key_value(&*holder.folder().join(reference)) {
+            Some((path, _)) => Some(Referent::File(path.clone())),
+            None => self.files.referent(self.repository, holder.folder(), reference),
+        }
+    }
+
+    pub(super) fn file(&self, holder: &Address, reference: &Value) -> Option<Arc<Path>> {
+        match self.referent(holder, reference.text())? {
+            Referent::File(file) => Some(file),
+            Referent::Kustomization(_) => None,
+        }
+    }
+
+    /// `None` if the file cannot be read.
+    pub fn documents(&self, file: &Arc<Path>) -> Option<Vec<Address>> {
+        let count = match self.created.get(file) {
+            Some(documents) => documents.len(),
+            None => self.original(file)?.documents.len(),
+        };
+        Some((0..count).map(|document| Address::new(file, document)).collect())
+    }
+
+    /// The documents in the string at an address.
+    pub(super) fn inline_documents(&self, string: &Address) -> Option<Vec<Address>> {
+        let count = self.files.inline(self.get(string).as_str()?)?.len();
+        let inline =
+            |index| Address { inline: Some((string.part.clone(), index)), ..string.outermost() };
+        Some((0..count).map(inline).collect())
     }
 
     /// Null where there is nothing.
-    pub fn get(&self, site: &Site) -> Arc<Value> {
-        let read = || match &site.inline {
-            Some((at, index)) => Some(
-                yaml::parse(at.get(&self.get(&site.outer())).as_str()?)
-                    .ok()?
-                    .get(*index)?
-                    .value()
-                    .ok()?
-                    .into(),
-            ),
-            None => match self.created.get(&site.file) {
-                Some(values) => Some(values.get(site.document)?.clone().into()),
-                None => self.load(&site.file)?.get(site.document).cloned(),
-            },
+    pub fn get(&self, address: &Address) -> Arc<Value> {
+        if !address.part.0.is_empty() {
+            return address.part.get(&self.get(&address.whole())).clone().into();
+        }
+        let unchanged = || match (&address.inline, self.created.get(&address.file)) {
+            (Some((string, index)), _) => {
+                let holder = self.get(&address.outermost());
+                self.files.inline(string.get(&holder).as_str()?)?.get(*index).cloned()
+            }
+            (None, Some(documents)) => documents.get(address.document).cloned(),
+            (None, None) => {
+                Some(self.original(&address.file)?.documents.get(address.document)?.value.clone())
+            }
         };
-        self.changed.get(site).cloned().or_else(read).unwrap_or_default()
+        self.changed.get(address).cloned().or_else(unchanged).unwrap_or_default()
     }
 
-    pub fn edit(&mut self, site: &Site) -> &mut Value {
-        let current = self.get(site);
-        Arc::make_mut(self.changed.entry(site.clone()).or_insert(current))
+    pub fn edit(&mut self, address: &Address, change: impl FnOnce(&mut Value)) {
+        let whole = address.whole();
+        let current = self.get(&whole);
+        let document = self.changed.entry(whole).or_insert(current);
+        if let Some(part) = address.part.make(Arc::make_mut(document)) {
+            change(part);
+        }
     }
 
-    fn load(&self, file: &Arc<Path>) -> Documents {
-        let read = || {
-            let file = self.repository.read(file).ok()?;
-            yaml::parse(&file.text)
-                .ok()?
-                .iter()
-                .map(|document| document.value().ok().map(Arc::new))
-                .collect()
-        };
-        self.loaded.borrow_mut().entry(file.clone()).or_insert_with(read).clone()
+    /// Where `at` is written below an address, and the extent of what the address stands for.
+    pub fn locate(&self, address: &Address, at: &DataPath) -> (Location, Span) {
+        let found = self.original(&address.file).and_then(|file| file.locate(address, at));
+        found.unwrap_or_else(|| (Location::of_file(address.file.clone()), Span::at(0)))
     }
 
-    /// Where `at` is written in a site, and the extent of the object at `member` there.
-    pub fn locate(&self, site: &Site, member: &DataPath, at: &DataPath) -> (Location, Span) {
-        let found = self.repository.read(&site.file).ok().and_then(|file| {
-            let documents = yaml::parse(&file.text).ok()?;
-            let document = documents.get(site.document)?;
-            Some(match &site.inline {
-                None => (
-                    Location::new(&file, document.locate(&member.join(at))),
-                    crate::render::bundle::extent(document, member),
-                ),
-                Some((string, index)) => {
-                    let span = locate_inline(&file, document, string, *index, at)
-                        .unwrap_or_else(|| document.locate(string));
-                    (
-                        Location::new(&file, span),
-                        document.value_span(&string.parent()).unwrap_or(span),
-                    )
-                }
-            })
-        });
-        found.unwrap_or_else(|| (Location::of_file(site.file.clone()), Span::at(0)))
+    pub fn location(&self, address: &Address) -> Location {
+        self.locate(address, &DataPath::ROOT).0
     }
-}
 
-/// Only a literal block has the same lines in the file as in its value.
-fn locate_inline(
-    file: &SourceFile,
-    holder: &Document,
-    string: &DataPath,
-    index: usize,
-    at: &DataPath,
-) -> Option<Span> {
-    let block = holder.value_span(string).filter(|span| span.of(&file.text).starts_with('|'))?;
-    let value = holder.value().ok()?;
-    let text = string.get(&value).as_str()?;
-    let inner = yaml::parse(text).ok()?.get(index)?.locate(at);
-    let line = (0..=text[..inner.start].matches('\n').count())
-        .fold(block.start, |offset, _| lines::next(&file.text, offset));
-    let start =
-        lines::end(&file.text, line).checked_sub(lines::end(text, inner.start) - inner.start)?;
-    Some(Span::new(start, start + inner.len()))
+    /// Something at `address` whose effect cannot be told.
+    pub(super) fn unknown(
+        &self,
+        address: &Address,
+        cause: impl Into<Cow<'static, str>>,
+    ) -> Arc<Unknown> {
+        let location = Some(self.location(address));
+        Arc::new(Unknown { cause: cause.into(), help: BY_HAND.into(), location })
+    }
 }

@@ -1,55 +1,38 @@
 //! Kustomize: bases, overlays, components and patches, migrated together.
+//!
+//! Kustomizations that share files form a family. `survey` builds a family as it is, `blockers` rules
+//! workloads out, `solve` changes the data and proves the result, and `edits` writes it as text.
 
-mod compare;
-mod loose;
+mod blockers;
+mod charts;
+mod decisions;
+mod edits;
 mod patch;
 mod plan;
-mod render;
+mod report;
+mod rules;
 mod solve;
+mod survey;
+mod unreached;
 mod verify;
 
 use std::collections::BTreeSet;
 use std::path::Path;
 use std::sync::Arc;
 
-use crate::render::kustomize::build::{Builder, Resource};
-use crate::render::kustomize::graph::Graph;
-use crate::render::kustomize::workspace::Workspace;
+pub(super) use charts::protect_inflated_charts;
 use rayon::prelude::*;
-use solve::Survey;
+pub use rules::RULES;
+use survey::Survey;
 
 use super::Source;
 use crate::config::Config;
 use crate::migrate::Context;
-use crate::model::{Plan, rules};
+use crate::model::Plan;
 use crate::render::Bundle;
-use crate::render::bundle::{self, Object};
+use crate::render::kustomize::{Builder, Graph, Resource, Workspace};
 use crate::repository::{Format, Repository, Topics};
 use crate::syntax::yaml;
-
-rules! {
-    /// What a Kustomize build does to this workload cannot be followed, or kept.
-    ///
-    /// The usual causes are a patch for a remote base or a chart, a transformer plugin, a replacement
-    /// that writes `resources`, and a patch shared with a workload that is refused. Nothing of the
-    /// workload is changed, in any base or overlay.
-    ///
-    /// `kustomize build | gpu2dra -` migrates the finished manifests instead.
-    UNFOLLOWED = error "kustomize-build";
-
-    /// An overlay outside PATH also builds this workload.
-    ///
-    /// A change to the base would move that overlay's pods too, perhaps on a cluster that has no DRA
-    /// driver yet. Add every overlay of the base to PATH. A kustomization in a folder above the
-    /// workload, which only gathers it, does not count.
-    SHARED_BASE = hazard "shared-base";
-
-    /// A component gave limits to several workloads, and no longer does.
-    ///
-    /// A claim names a template of its own workload, so one patch cannot serve them all. Each overlay
-    /// that uses the component gained a patch and a template, and a new overlay needs the same.
-    SHARED_PATCH = warning "shared-patch";
-}
 
 struct Kustomize {
     graph: Graph,
@@ -64,15 +47,18 @@ pub(super) fn discover(
 ) -> Box<dyn Source> {
     let graph = Graph::read(repository, is_taken);
     let nearby = repository.files_with(Topics::ACCELERATOR).filter(|path| {
-        !graph.nodes.is_empty() && !graph.has(path) && graph.is_beside_kustomization(path)
+        !graph.is_empty() && !graph.has(path) && graph.is_beside_kustomization(path)
     });
     let is_patch = |path: &&Arc<Path>| {
         let objects = repository.read(path).ok().and_then(|file| yaml::values(&file.text).ok());
-        objects.is_some_and(|objects| loose::is_partial(&objects, &config.catalog))
+        objects.is_some_and(|objects| unreached::looks_like_patch(&objects, &config.catalog))
     };
     let unlisted = nearby
         .filter(|path| Format::of(path) == Format::Manifest && !is_taken(path))
         .filter(is_patch)
+        .inspect(|path| {
+            tracing::debug!("{} is a patch that no kustomization lists", path.display())
+        })
         .cloned()
         .collect();
     Box::new(Kustomize { graph, unlisted })
@@ -88,62 +74,42 @@ impl Source for Kustomize {
     }
 
     fn plan(&self, cx: &Context) -> Plan {
-        let families = self.graph.families(cx.repository, Topics::ACCELERATOR | Topics::DRA);
+        // The real Kustomize may print a limit that no file of the repository mentions.
+        let topics =
+            if cx.config.verify { Topics::ANYTHING } else { Topics::ACCELERATOR | Topics::DRA };
+        let families = self.graph.families(cx.repository, topics);
         let plans: Vec<Plan> = families
             .par_iter()
             .map(|family| plan::plan(&Survey::new(cx, &self.graph, family)))
             .collect();
         let mut plan = Plan::from_iter(plans);
-        let workspace = Workspace::new(cx.repository);
+        let workspace = Workspace::new(cx.repository, &cx.config.catalog);
         for file in self.unlisted.iter().filter(|file| cx.repository.in_scope(file)) {
-            workspace
-                .documents(file)
-                .iter()
-                .flatten()
-                .for_each(|site| loose::stray_patch(cx, &workspace, site, &mut plan));
+            let patches = workspace.documents(file).unwrap_or_default();
+            plan.refused.extend(
+                patches.iter().filter_map(|patch| unreached::stray_patch(&workspace, patch)),
+            );
         }
         plan
     }
 
     fn bundles(&self, cx: &Context, topics: Topics) -> Vec<Bundle> {
+        let is_wanted = |resource: &Resource| {
+            resource.may_hold_pods
+                && cx.repository.topics_in(&resource.value.to_string()).any_of(topics)
+        };
         let of_family = |family: &Vec<Arc<Path>>| {
-            let (workspace, mut builder) =
-                (Workspace::new(cx.repository), Builder::new(&cx.config.catalog));
-            let tops = family
-                .iter()
-                .filter(|path| self.graph.is_top(path) && !self.graph.nodes[*path].is_component);
-            let bundle = |root: &Arc<Path>| {
-                let built = builder
-                    .build(&workspace, root)
-                    .output()
-                    .into_iter()
-                    .filter(|resource| resource.is_whole && resource.obstacle.is_none());
-                let relevant = built.filter(|resource| {
-                    cx.repository.topics_in(&resource.value.to_string()).any_of(topics)
-                });
-                Bundle {
-                    path: root.parent().unwrap_or(root).to_owned(),
-                    objects: relevant
-                        .filter_map(|resource| object(&workspace, &resource))
-                        .collect(),
+            let workspace = Workspace::new(cx.repository, &cx.config.catalog);
+            let (mut builder, mut bundles) = (Builder::default(), Vec::new());
+            for target in self.graph.targets(family) {
+                let build = builder.build(&workspace, &target);
+                if self.graph.is_top(&target) {
+                    let objects = build.objects(&workspace, is_wanted);
+                    bundles.push(Bundle { path: target.folder().to_owned(), objects });
                 }
-            };
-            tops.map(bundle).collect::<Vec<_>>()
+            }
+            bundles
         };
         self.graph.families(cx.repository, topics).par_iter().flat_map(of_family).collect()
     }
-}
-
-fn object(workspace: &Workspace, resource: &Resource) -> Option<Object> {
-    let crate::render::kustomize::site::Origin { site, member, .. } = &resource.lineage.origin;
-    let file = workspace.repository.read(&site.file).ok()?;
-    let documents = yaml::parse(&file.text).ok()?;
-    let document = documents.get(site.document)?;
-    Some(Object {
-        value: resource.value.as_ref().clone(),
-        path: site.file.clone(),
-        extent: bundle::extent(document, member),
-        unknowns: Default::default(),
-        origin: bundle::Origin::Yaml { document: document.span, prefix: member.clone() },
-    })
 }

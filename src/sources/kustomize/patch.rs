@@ -3,9 +3,9 @@
 use serde_json::{Value, json};
 
 use crate::catalog::Catalog;
-use crate::migrate::SIDES;
+use crate::migrate::{SIDES, proof};
 use crate::model::{Count, Data, DataPath, Step};
-use crate::render::kustomize::build::{json_patch, merge};
+use crate::render::kustomize::{json_patch, merge};
 
 /// A value that a field must get; `None` to remove it.
 pub struct Correction {
@@ -13,6 +13,17 @@ pub struct Correction {
     pub value: Option<Value>,
     /// The items to add, where a list only grows.
     pub appended: Option<Vec<Value>>,
+}
+
+/// What it takes to make `actual` mean the same as `wanted`.
+pub fn corrections(actual: &Value, wanted: &Value) -> Vec<Correction> {
+    let correction = |at: DataPath| {
+        let (have, want) = (at.get(actual), at.get(wanted));
+        let appended = have.as_array().and_then(|items| want.items().strip_prefix(&items[..]));
+        let value = Some(want.clone()).filter(|value| !value.is_null());
+        Correction { value, appended: appended.map(<[Value]>::to_vec), at }
+    };
+    proof::differences(actual, wanted).into_iter().map(correction).collect()
 }
 
 /// Where a manifest or a patch names an accelerator among `limits` or `requests`, and whether it
@@ -57,7 +68,8 @@ pub fn needs_sides(patch: &Value, catalog: &Catalog) -> bool {
     })
 }
 
-/// Removes what the patch says about migratable limits.
+/// Removes what the patch says about migratable limits. With `keep_sides`, an emptied `limits` or
+/// `requests` stays.
 pub fn strip(patch: &mut Value, catalog: &Catalog, keep_sides: bool) {
     let mut mentioned: Vec<DataPath> = mentions(patch, &|name| catalog.device(name).is_some())
         .into_iter()

@@ -1,59 +1,163 @@
 //! `--verify`: builds before and after with the real Kustomize.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 use std::path::Path;
 use std::process::{Command, Stdio};
+use std::rc::Rc;
 use std::sync::Arc;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use serde_json::Value;
+use tempfile::TempDir;
 
-use super::solve::Survey;
-use super::{UNFOLLOWED, compare};
-use crate::migrate::Outcome;
-use crate::model::{DataPath, Fix, Problem, Render};
-use crate::render::kustomize::build::Id;
+use super::rules::UNFOLLOWED;
+use super::survey::Survey;
+use crate::migrate::proof::{self, Expected};
+use crate::migrate::{self, Outcome};
+use crate::model::{Finding, Location, Migration, Plan, Render, Unknowns};
+use crate::render::kustomize::{Build, ObjectOrigin, Resource, ResourceId, Target};
 use crate::repository::Repository;
 use crate::syntax::yaml;
 
-pub fn verify(
-    survey: &Survey,
-    fix: &Fix,
-    roots: &BTreeSet<&Arc<Path>>,
-) -> Result<Vec<Render>, Problem> {
-    renders(survey, fix, roots).map_err(|error| {
-        Problem::new(
-            &UNFOLLOWED,
-            DataPath::ROOT,
-            format!("--verify failed: {error:#}"),
-            "correct that, or run without --verify to see the change",
-        )
-    })
+/// A fix, and the workloads that it migrates.
+pub type Offer = (Migration, BTreeSet<ObjectOrigin>);
+
+/// Moves the offers that fail into `plan` as refusals, and reports limits that nothing else does.
+pub fn verify(survey: &Survey, offers: &mut Vec<Offer>, plan: &mut Plan) {
+    let positions = offers.iter().enumerate();
+    let offer_of: HashMap<ObjectOrigin, usize> = positions
+        .flat_map(|(position, (_, all))| all.iter().map(move |origin| (origin.clone(), position)))
+        .collect();
+    let mut failures: HashMap<usize, String> = HashMap::new();
+    let mut copies = None;
+    for (target, model) in &survey.builds {
+        let origins = model.resources.iter().map(|resource| &resource.lineage.origin);
+        let involved =
+            BTreeSet::from_iter(origins.filter_map(|origin| offer_of.get(origin).copied()));
+        let may_hide_limits = model.inherited.has_unseen
+            || model.resources.iter().any(|resource| resource.unknowns.iter().next().is_some());
+        let is_checked =
+            survey.graph.is_top(target) && survey.cx.repository.in_scope(&target.kustomization);
+        if involved.is_empty() && !(may_hide_limits && is_checked) {
+            continue;
+        }
+        let result = match copies.get_or_insert_with(|| Copies::make(survey, offers)) {
+            Ok(copies) => copies.check(survey, target, model, &offer_of),
+            Err(error) => Err(anyhow!("cannot copy the files: {error:#}")),
+        };
+        match result {
+            Ok((render, unreported)) => {
+                involved
+                    .first()
+                    .into_iter()
+                    .for_each(|first| offers[*first].0.renders.push(render.clone()));
+                plan.findings.extend(
+                    unreported.iter().filter(|_| is_checked).map(|id| survivor(target, id)),
+                );
+            }
+            Err(error) => {
+                tracing::debug!("--verify: {error:#}");
+                involved
+                    .into_iter()
+                    .for_each(|offer| drop(failures.entry(offer).or_insert(format!("{error:#}"))));
+            }
+        }
+    }
+    for (position, offer) in std::mem::take(offers).into_iter().enumerate() {
+        let help = "correct that, or run without --verify to see the change";
+        match failures.get(&position) {
+            Some(why) => plan.refuse(offer.0, |limit| {
+                Finding::new(&UNFOLLOWED, limit, format!("--verify failed: {why}"), help)
+            }),
+            None => offers.push(offer),
+        }
+    }
 }
 
-fn renders(survey: &Survey, fix: &Fix, roots: &BTreeSet<&Arc<Path>>) -> Result<Vec<Render>> {
-    let repository = survey.cx.repository;
-    let (old, new) = (copy(survey, repository)?, copy(survey, &repository.with_fixes([fix])?)?);
-    let render = |root: &&Arc<Path>| {
-        let folder = root.parent().unwrap_or(root);
-        let name = repository.display(folder).join("").display().to_string();
-        let before = build(&old.path().join(folder))
+fn survivor(target: &Target, id: &ResourceId) -> Finding {
+    let message =
+        format!("--verify failed: this builds {id} with a limit that gpu2dra cannot trace");
+    let help = "bring what sets the limit into the repository, or pipe `kustomize build` through `gpu2dra -`";
+    Finding::new(&UNFOLLOWED, Location::of_file(target.kustomization.clone()), message, help)
+}
+
+/// The family's files in temporary folders.
+struct Copies {
+    before: TempDir,
+    after: TempDir,
+}
+
+impl Copies {
+    fn make(survey: &Survey, offers: &[Offer]) -> Result<Self> {
+        let copy = |repository: &Repository| -> Result<TempDir> {
+            let folders =
+                BTreeSet::from_iter(survey.family.iter().filter_map(|path| path.parent()));
+            let files =
+                survey.family.iter().flat_map(|path| survey.graph.uses(path)).map(|path| &**path);
+            let is_outermost =
+                |path: &&Path| !path.ancestors().skip(1).any(|above| folders.contains(above));
+            let folder = TempDir::with_prefix("gpu2dra-")?;
+            let paths =
+                BTreeSet::from_iter(folders.iter().copied().chain(files).filter(is_outermost));
+            repository.copy_to(paths, folder.path())?;
+            Ok(folder)
+        };
+        let fixed =
+            survey.cx.repository.with_fixes(offers.iter().map(|(migration, _)| &migration.fix))?;
+        Ok(Self { before: copy(survey.cx.repository)?, after: copy(&fixed)? })
+    }
+
+    /// Also returns the objects that keep a limit of which the model knows nothing.
+    fn check(
+        &self,
+        survey: &Survey,
+        target: &Target,
+        model: &Build,
+        offered: &HashMap<ObjectOrigin, usize>,
+    ) -> Result<(Render, Vec<ResourceId>)> {
+        let folder = target.folder();
+        let name = survey.cx.repository.display(folder).join("").display().to_string();
+        let before = build(&self.before.path().join(folder))
             .with_context(|| format!("cannot build ./{name} as it is"))?;
-        let after = build(&new.path().join(folder))
+        let after = build(&self.after.path().join(folder))
             .with_context(|| format!("./{name} would no longer build"))?;
-        judge(survey, root, &before, &after)
-            .with_context(|| format!("./{name} would build to something else"))?;
-        Ok(Render { folder: folder.to_owned(), before, after })
-    };
-    roots.iter().map(render).collect()
-}
+        let parse = |text| yaml::values(text).map_err(|error| anyhow!(error.message));
+        let (old, new) =
+            (Vec::from_iter(parse(&before)?.into_iter().map(Arc::new)), parse(&after)?);
 
-fn copy(survey: &Survey, repository: &Repository) -> Result<tempfile::TempDir> {
-    let target = tempfile::TempDir::with_prefix("gpu2dra-")?;
-    let folders = survey.family.iter().filter_map(|path| path.parent());
-    let files = survey.family.iter().flat_map(|path| survey.graph.uses(path)).map(|path| &**path);
-    repository.copy_to(folders.chain(files).collect::<BTreeSet<_>>(), target.path())?;
-    Ok(target)
+        let modelled: HashMap<&ResourceId, &Rc<Resource>> =
+            model.resources.iter().map(|resource| (&resource.id, resource)).collect();
+        let counterpart = |object: &Value| modelled.get(&ResourceId::of(object)).copied();
+        let decide = |object: &Arc<Value>| {
+            let resource = counterpart(object)
+                .filter(|resource| offered.contains_key(&resource.lineage.origin))?;
+            Some(survey.decisions.as_printed(resource, object, Unknowns::NONE))
+        };
+        let outcomes = Vec::from_iter(old.iter().map(decide));
+        let expected =
+            old.iter().zip(&outcomes).map(|(before, outcome)| match outcome.as_deref() {
+                Some(Outcome::Migrated(migrated)) => Expected { before, migrated: Some(migrated) },
+                _ => Expected { before, migrated: None },
+            });
+        let catalog = survey.workspace.catalog;
+        if let Some(mismatch) =
+            proof::prove(&Vec::from_iter(expected), &Vec::from_iter(&new), catalog).first()
+        {
+            bail!("./{name} would build to something else: {mismatch}");
+        }
+
+        let is_unreported = |object: &&Value| {
+            let is_left = |resource: &Rc<Resource>| {
+                let origin = &resource.lineage.origin;
+                survey.candidates.contains_key(origin) && !offered.contains_key(origin)
+            };
+            !catalog.kind_of(object).is_some_and(|kind| kind.inert)
+                && !migrate::limits_in(object, catalog).is_empty()
+                && !counterpart(object).is_some_and(is_left)
+        };
+        let unreported = new.iter().filter(is_unreported).map(ResourceId::of).collect();
+        Ok((Render { folder: folder.to_owned(), before, after }, unreported))
+    }
 }
 
 fn build(folder: &Path) -> Result<String> {
@@ -67,50 +171,4 @@ fn build(folder: &Path) -> Result<String> {
         String::from_utf8_lossy(&output.stderr).replace(&folder.display().to_string(), ".");
     ensure!(output.status.success(), "{}", complaint.lines().last().unwrap_or_default());
     Ok(String::from_utf8(output.stdout)?)
-}
-
-/// Each object is as it was, or is its own migration; and only templates are new.
-fn judge(survey: &Survey, root: &Path, before: &str, after: &str) -> Result<()> {
-    let parse = |text| yaml::values(text).map_err(|error| anyhow::anyhow!(error.message));
-    let (old, new) = (parse(before)?, parse(after)?);
-    let is_template = |object: &&Value| object["kind"] == "ResourceClaimTemplate";
-    ensure!(
-        old.iter().filter(|object| !is_template(object)).count()
-            == new.iter().filter(|object| !is_template(object)).count(),
-        "objects are added or lost"
-    );
-    for object in &old {
-        let id = Id::of(object);
-        let result = new
-            .iter()
-            .find(|other| Id::of(other) == id)
-            .with_context(|| format!("{id} is gone"))?;
-        let gains_quota_key = |at: &DataPath| {
-            at.last_key().is_some_and(|key| key.ends_with(".deviceclass.resource.k8s.io/devices"))
-        };
-        if DataPath::differences(object, result).iter().all(gains_quota_key) {
-            continue;
-        }
-        let modelled = survey.builds[root]
-            .resources
-            .iter()
-            .find(|resource| resource.id().kind == id.kind && resource.id().name == id.name);
-        let outcome = modelled.map(|resource| {
-            survey.migrate(&resource.lineage.origin, object, &survey.settings(resource))
-        });
-        let wanted = match outcome {
-            Some(Outcome::Migrated(migrated)) => compare::inlined(
-                &migrated.object,
-                migrated.templates.iter().chain(old.iter().filter(is_template)),
-            ),
-            _ => compare::inlined(object, old.iter().filter(is_template)),
-        };
-        if let Some(wrong) =
-            compare::corrections(&compare::inlined(result, new.iter().filter(is_template)), &wanted)
-                .first()
-        {
-            bail!("{id} differs at `{}`", wrong.at);
-        }
-    }
-    Ok(())
 }

@@ -1,217 +1,299 @@
-//! Brings each stage of one build to what it should be.
+//! Brings the workloads of one build to what they should be, by amending and adding patches.
+//!
+//! Each round builds the target once, and takes one step for every workload that is still wrong.
 
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::path::Path;
+use std::rc::Rc;
 use std::sync::Arc;
 
 use serde_json::{Value, json};
 
-use super::Solver;
+use super::draft::Draft;
+use crate::migrate::Outcome;
 use crate::model::{Data, DataPath};
-use crate::render::kustomize::build::{Lineage, Resource};
-use crate::render::kustomize::site::{Listed, Origin, Site};
-use crate::sources::kustomize::compare::corrections;
+use crate::render::kustomize::{
+    Address, Build, Lineage, ListedPatch, ObjectOrigin, Resource, Target,
+};
 use crate::sources::kustomize::patch::{self, Correction};
+use crate::sources::kustomize::survey::Survey;
 use crate::syntax::yaml;
 
-const TEMPLATES_FILE: &str = "claim-templates";
+/// After these, what is still wrong is corrected in the target's own kustomization.
+const ROUNDS_FOR_COMPONENTS: usize = 8;
+/// How many of a workload's own patches are tried before a new one is added.
+const PATCHES_TRIED: usize = 3;
 
-/// One kustomization or component, in the build of one root.
-#[derive(Clone, Copy)]
-struct Place<'p> {
-    root: &'p Arc<Path>,
-    stage: usize,
-    kustomization: &'p Site,
+/// What a workload should be once a component, or the target's own kustomization, is done with it.
+struct Goal<'s> {
+    /// The component's position among the stages; `None` for the target's own kustomization.
+    stage: Option<usize>,
+    kustomization: &'s Arc<Path>,
+    before: &'s Resource,
+    outcome: Rc<Outcome>,
+    attempt: Option<Attempt>,
 }
 
-impl Solver<'_, '_> {
-    pub(super) fn correct(&mut self, root: &Arc<Path>) {
-        let old = &self.survey.builds[root];
-        for (index, stage) in old.stages.iter().enumerate() {
-            let place = Place { root, stage: index, kustomization: &stage.kustomization };
-            for before in stage
-                .resources
-                .iter()
-                .filter(|resource| self.chosen.contains(&resource.lineage.origin))
-            {
-                if index + 1 == old.stages.len() || self.belongs_to(before, &stage.kustomization) {
-                    self.correct_object(place, before);
-                }
-            }
+/// The search for a patch that can carry a correction.
+struct Attempt {
+    /// The workload before any patch was amended.
+    actual: Rc<Resource>,
+    missing: Vec<Correction>,
+    /// The best comes last.
+    untried: Vec<Address>,
+    /// The patch that was amended in the last round, and what it held before.
+    amended: Option<(Address, Arc<Value>)>,
+}
+
+impl Goal<'_> {
+    fn wanted(&self) -> &Value {
+        match &*self.outcome {
+            Outcome::Migrated(migrated) => &migrated.object,
+            _ => &self.before.value,
         }
     }
 
-    /// Whether a component has a patch for this object, and serves no other that has limits.
-    fn belongs_to(&self, resource: &Resource, component: &Site) -> bool {
-        let origin = &resource.lineage.origin;
-        let mut own =
-            resource.patches.iter().filter(|listed| listed.kustomization == *component).peekable();
-        !self.root_only.contains(origin)
-            && own.peek().is_some()
-            && own.all(|listed| self.is_exclusive(listed))
+    fn origin(&self) -> &ObjectOrigin {
+        &self.before.lineage.origin
     }
+}
 
-    fn is_exclusive(&self, listed: &Listed) -> bool {
-        self.survey.targets.get(&listed.patch).is_some_and(|targets| targets.len() == 1)
-    }
-
-    fn stage(&mut self, place: Place) -> Vec<Resource> {
-        self.builder
-            .build(&self.solution.workspace, place.root)
-            .stages
-            .get(place.stage)
-            .map(|stage| stage.resources.clone())
-            .unwrap_or_default()
-    }
-
-    fn missing(
-        &mut self,
-        place: Place,
-        lineage: &Lineage,
-        wanted: &Value,
-    ) -> Option<(Resource, Vec<Correction>)> {
-        let actual = self.stage(place).into_iter().find(|resource| resource.lineage == *lineage)?;
-        let missing = corrections(&actual.value, wanted);
-        (!missing.is_empty()).then_some((actual, missing))
-    }
-
-    fn correct_object(&mut self, place: Place, before: &Resource) {
-        let Some((wanted, templates)) = self.wanted(before) else { return };
-        if let Some((actual, missing)) = self.missing(place, &before.lineage, &wanted)
-            && !self.amend_own_patch(place, &actual, &missing, &wanted)
+pub fn correct(
+    survey: &Survey,
+    chosen: &BTreeSet<ObjectOrigin>,
+    outside_components: &BTreeSet<ObjectOrigin>,
+    draft: &mut Draft,
+    target: &Target,
+    old: &Build,
+) {
+    let mut goals = Vec::new();
+    let stages = old
+        .log
+        .stages
+        .iter()
+        .enumerate()
+        .map(|(position, stage)| (Some(position), &stage.component, &stage.patched));
+    for (stage, kustomization, resources) in
+        stages.chain([(None, &target.kustomization, &old.resources)])
+    {
+        for before in resources.iter().filter(|resource| chosen.contains(&resource.lineage.origin))
         {
-            self.add_patch(place, &actual, &missing);
-        }
-        let present = self.stage(place);
-        for template in templates {
-            let is_it = |other: &Resource| {
-                other.value["spec"] == template["spec"]
-                    && other.first_name() == template.name()
-                    && other.id().namespace == before.id().namespace
+            // A component may serve other overlays, so it is changed only if it is for this workload alone.
+            let is_dedicated = || {
+                let mut patches = patches_from(before, kustomization).peekable();
+                !outside_components.contains(&before.lineage.origin)
+                    && patches.peek().is_some()
+                    && patches.all(|listed| survey.is_exclusive(&listed.patch))
             };
-            if !present.iter().any(is_it) {
-                self.add_template(place, template, &before.lineage.origin);
+            if stage.is_none() || is_dedicated() {
+                goals.push(Goal {
+                    stage,
+                    kustomization,
+                    before,
+                    outcome: survey.decisions.as_built(before),
+                    attempt: None,
+                });
             }
         }
     }
 
-    /// Tries the patches of this kustomization that are for this object alone; first those that had the limit.
-    fn amend_own_patch(
-        &mut self,
-        place: Place,
-        actual: &Resource,
-        missing: &[Correction],
-        wanted: &Value,
-    ) -> bool {
-        let origin = &actual.lineage.origin;
-        let mut own: Vec<&Listed> = actual
-            .patches
-            .iter()
-            .rev()
-            .filter(|listed| {
-                listed.kustomization == *place.kustomization && self.is_exclusive(listed)
-            })
-            .collect();
-        own.sort_by_key(|listed| !self.solution.workspace.changed.contains_key(&listed.patch));
-        // A patch that several kustomizations list is left as it is.
-        own.retain(|listed| {
-            self.survey.candidates[origin]
-                .patches
+    let mut is_met = vec![false; goals.len()];
+    for round in 0.. {
+        let build = draft.rebuild(target);
+        let index = BuildIndex::of(&build);
+        // A workload's later goals wait until the edit for an earlier one has been built.
+        let (mut waiting, mut amended) = (HashSet::new(), HashSet::new());
+        for (goal, is_met) in goals.iter_mut().zip(&mut is_met).filter(|(_, is_met)| !**is_met) {
+            let is_too_late =
+                round >= ROUNDS_FOR_COMPONENTS && goal.stage.is_some() && goal.attempt.is_none();
+            let lineage = &goal.before.lineage;
+            if is_too_late || waiting.contains(lineage) {
+                continue;
+            }
+            let edits = draft.edit_count();
+            *is_met = pursue(survey, draft, &index, goal, &mut amended);
+            if !*is_met || draft.edit_count() != edits {
+                waiting.insert(lineage);
+            }
+        }
+        if waiting.is_empty() {
+            break;
+        }
+    }
+    add_templates(
+        draft,
+        target,
+        goals.iter().zip(is_met).filter_map(|(goal, is_met)| is_met.then_some(goal)),
+    );
+}
+
+fn patches_from<'r>(
+    resource: &'r Resource,
+    kustomization: &Arc<Path>,
+) -> impl Iterator<Item = &'r Rc<ListedPatch>> {
+    // They are the last that were applied, and the last of them comes first.
+    resource.patches.iter().rev().take_while(move |listed| listed.entry.file == *kustomization)
+}
+
+/// The objects of a build, by stage and lineage.
+struct BuildIndex<'b> {
+    resources: HashMap<(Option<usize>, &'b Lineage), &'b Rc<Resource>>,
+    /// How many objects have each kind and name.
+    namesakes: HashMap<(&'b str, &'b str), usize>,
+}
+
+impl<'b> BuildIndex<'b> {
+    fn of(build: &'b Build) -> Self {
+        let mut index = Self { resources: HashMap::new(), namesakes: HashMap::new() };
+        for (position, stage) in build.log.stages.iter().enumerate() {
+            index.resources.extend(
+                stage
+                    .patched
+                    .iter()
+                    .map(|resource| ((Some(position), &resource.lineage), resource)),
+            );
+        }
+        for resource in &build.resources {
+            index.resources.insert((None, &resource.lineage), resource);
+            *index.namesakes.entry((&resource.id.kind, &resource.id.name)).or_default() += 1;
+        }
+        index
+    }
+}
+
+/// Takes one step, and tells whether that was the last. `amended` holds the patches tried in this round.
+fn pursue(
+    survey: &Survey,
+    draft: &mut Draft,
+    index: &BuildIndex,
+    goal: &mut Goal,
+    amended: &mut HashSet<Address>,
+) -> bool {
+    let Some(actual) = index.resources.get(&(goal.stage, &goal.before.lineage)) else {
+        return true;
+    };
+    let missing = patch::corrections(&actual.value, goal.wanted());
+    let origin = goal.origin().clone();
+    let last_try = goal.attempt.as_mut().and_then(|attempt| attempt.amended.take());
+    match last_try {
+        Some((patch, _)) if missing.is_empty() && actual.wholly_unknown().is_none() => {
+            draft.credit(&patch, &origin);
+            return true;
+        }
+        Some((patch, original)) => {
+            draft.try_edit(&patch, |amended| *amended = Value::clone(&original))
+        }
+        None if missing.is_empty() => return true,
+        None => {}
+    }
+    let kustomization = goal.kustomization;
+    let attempt = goal.attempt.get_or_insert_with(|| {
+        let untried = amendable_patches(survey, actual, kustomization);
+        Attempt { actual: Rc::clone(actual), missing, untried, amended: None }
+    });
+    match attempt.untried.pop().filter(|patch| amended.insert(patch.clone())) {
+        Some(address) => {
+            let original = draft.workspace.get(&address);
+            draft.try_edit(&address, |own| {
+                patch::amend(own, &attempt.actual.value, &attempt.missing)
+            });
+            attempt.amended = Some((address, original));
+            false
+        }
+        None => {
+            add_patch(draft, index, kustomization, attempt);
+            true
+        }
+    }
+}
+
+/// The patches that only this kustomization lists, and only for this workload. The best comes last:
+/// the latest of those that had the limit.
+fn amendable_patches(
+    survey: &Survey,
+    resource: &Resource,
+    kustomization: &Arc<Path>,
+) -> Vec<Address> {
+    let is_own =
+        |patch: &&Address| survey.is_exclusive(patch) && survey.patches[*patch].entries.len() == 1;
+    let mut patches = Vec::from_iter(
+        patches_from(resource, kustomization).map(|listed| &listed.patch).filter(is_own),
+    );
+    let catalog = survey.workspace.catalog;
+    let had_limit = |address| {
+        !patch::mentions(&survey.workspace.get(address), &|name| catalog.resource(name).is_some())
+            .is_empty()
+    };
+    patches.sort_by_cached_key(|address| !had_limit(address));
+    patches.into_iter().take(PATCHES_TRIED).rev().cloned().collect()
+}
+
+fn add_patch(draft: &mut Draft, index: &BuildIndex, kustomization: &Arc<Path>, attempt: &Attempt) {
+    let (actual, id) = (&attempt.actual, &attempt.actual.id);
+    let setting =
+        |key| draft.workspace.get(&Address::new(kustomization, 0).join(&DataPath::ROOT.key(key)));
+    // `patchesJson6902` run last, after the prefix and the suffix are added.
+    let late = DataPath::ROOT.key("patchesJson6902");
+    let (field, name) =
+        if patches_from(actual, kustomization).any(|listed| listed.entry.part.starts_with(&late)) {
+            ("patchesJson6902", id.name.as_str())
+        } else {
+            let unprefixed = id.name.strip_prefix(setting("namePrefix").text()).unwrap_or(&id.name);
+            ("patches", unprefixed.strip_suffix(setting("nameSuffix").text()).unwrap_or(unprefixed))
+        };
+    let mut target = json!({"kind": id.kind, "name": name});
+    if index.namesakes.get(&(&id.kind, &id.name)).is_some_and(|count| *count > 1) {
+        target["namespace"] = id.namespace.as_str().into();
+    }
+    let operations =
+        yaml::emit(&patch::operations(&attempt.missing).into(), &yaml::Style::default());
+    draft.append(
+        kustomization,
+        field,
+        json!({"target": target, "patch": operations}),
+        &actual.lineage.origin,
+    );
+}
+
+/// Lists each template that a goal names and that is not in the build by then.
+fn add_templates<'g>(
+    draft: &mut Draft,
+    target: &Target,
+    goals: impl Iterator<Item = &'g Goal<'g>>,
+) {
+    let build = draft.rebuild(target);
+    let namespaces: HashMap<&Lineage, &str> = build
+        .resources
+        .iter()
+        .map(|resource| (&resource.lineage, &*resource.id.namespace))
+        .collect();
+    // By namespace and name as written: its spec, and how many components were done when it joined.
+    let mut present: HashMap<(&str, &str), Vec<(&Value, usize)>> = HashMap::new();
+    for template in build.resources.iter().filter(|resource| resource.is_template()) {
+        let key = (&*template.id.namespace, &*template.first_id().name);
+        present.entry(key).or_default().push((&template.value["spec"], template.joined_at));
+    }
+    for goal in goals {
+        let (Outcome::Migrated(migrated), Some(namespace)) =
+            (&*goal.outcome, namespaces.get(&goal.before.lineage))
+        else {
+            continue;
+        };
+        let stage = goal.stage.unwrap_or(build.log.stages.len());
+        for template in &migrated.templates {
+            let namesakes = present.entry((namespace, template.name())).or_default();
+            if namesakes
                 .iter()
-                .filter(|other| other.patch == listed.patch)
-                .count()
-                <= 1
-        });
-        for Listed { patch: site, .. } in own {
-            let untried = self.solution.workspace.changed.get(site).cloned();
-            patch::amend(self.solution.workspace.edit(site), &actual.value, missing);
-            self.builder.forget(place.root);
-            if self.missing(place, &actual.lineage, wanted).is_none() {
-                self.credit(site, origin);
-                return true;
+                .any(|(spec, joined_at)| **spec == template["spec"] && *joined_at <= stage)
+            {
+                continue;
             }
-            self.solution.workspace.changed.remove(site);
-            self.solution.workspace.changed.extend(untried.map(|value| (site.clone(), value)));
-            self.builder.forget(place.root);
-        }
-        false
-    }
-
-    fn add_patch(&mut self, place: Place, actual: &Resource, missing: &[Correction]) {
-        let is_late = |listed: &Listed| {
-            listed.kustomization == *place.kustomization
-                && listed.entry.starts_with(&DataPath::ROOT.key("patchesJson6902"))
-        };
-        let kustomization = self.solution.workspace.get(place.kustomization);
-        let id = actual.id();
-        let (field, name) = match actual.patches.iter().any(is_late) {
-            true => ("patchesJson6902", id.name.as_str()),
-            false => {
-                let unprefixed =
-                    id.name.strip_prefix(kustomization["namePrefix"].text()).unwrap_or(&id.name);
-                (
-                    "patches",
-                    unprefixed
-                        .strip_suffix(kustomization["nameSuffix"].text())
-                        .unwrap_or(unprefixed),
-                )
+            namesakes.push((&template["spec"], stage));
+            let mut template = template.clone();
+            if draft.workspace.get(&Address::new(goal.kustomization, 0))["namespace"].is_string() {
+                patch::remove(&mut template, &DataPath::ROOT.keys("metadata.namespace"));
             }
-        };
-        let mut target = json!({"kind": id.kind, "name": name});
-        let namesakes = self
-            .stage(place)
-            .iter()
-            .filter(|other| other.id().kind == id.kind && other.id().name == id.name)
-            .count();
-        if namesakes > 1 {
-            target["namespace"] = id.namespace.as_str().into();
-        }
-        let operations = yaml::emit(&patch::operations(missing).into(), &yaml::Style::default());
-        self.list(
-            place.kustomization,
-            field,
-            json!({"target": target, "patch": operations}),
-            &actual.lineage.origin,
-        );
-        self.builder.forget(place.root);
-    }
-
-    fn add_template(&mut self, place: Place, mut template: Value, author: &Origin) {
-        if self.solution.workspace.get(place.kustomization)["namespace"].is_string() {
-            patch::remove(&mut template, &DataPath::ROOT.keys("metadata.namespace"));
-        }
-        let templates = self.new_file(place.kustomization, "resources", TEMPLATES_FILE, author);
-        templates.extend(Some(template).filter(|template| !templates.contains(template)));
-        self.builder.forget(place.root);
-    }
-
-    /// The documents of a file beside `kustomization`, which lists it under `field`.
-    pub(super) fn new_file(
-        &mut self,
-        kustomization: &Site,
-        field: &str,
-        stem: &str,
-        author: &Origin,
-    ) -> &mut Vec<Value> {
-        let names = (1..).map(|number| {
-            if number == 1 { format!("{stem}.yaml") } else { format!("{stem}-{number}.yaml") }
-        });
-        let name = names
-            .into_iter()
-            .find(|name| !self.survey.cx.repository.exists(&kustomization.folder().join(name)))
-            .unwrap_or_default();
-        let path: Arc<Path> = kustomization.folder().join(&name).into();
-        self.list(kustomization, field, name.into(), author);
-        self.credit(&Site::new(&path, 0), author);
-        self.solution.workspace.created.entry(path).or_default()
-    }
-
-    fn list(&mut self, kustomization: &Site, field: &str, entry: Value, author: &Origin) {
-        if let Some(list) = DataPath::ROOT
-            .key(field)
-            .make(self.edit(kustomization, author))
-            .filter(|list| !list.items().contains(&entry))
-        {
-            *list = list.items().iter().cloned().chain([entry]).collect();
+            draft.add_template(goal.kustomization, template, goal.origin());
         }
     }
 }

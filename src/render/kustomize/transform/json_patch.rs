@@ -3,10 +3,21 @@
 use serde_json::{Map, Value};
 
 use crate::model::{DataPath, Step};
+use crate::render::kustomize::resource::CopyBudget;
 
 /// Applies `operations` in order. The error names the operation that failed.
-pub fn apply(object: &mut Value, operations: &[Value]) -> Result<(), String> {
+pub fn apply(
+    object: &mut Value,
+    operations: &[Value],
+    budget: &mut CopyBudget,
+) -> Result<(), String> {
     operations.iter().try_for_each(|operation| {
+        if operation["from"].is_string() {
+            let source = find(object, &keys(&operation["from"]));
+            if source.is_some_and(|source| !budget.spend(source, keys(&operation["path"]).len())) {
+                return Err(CopyBudget::EXCEEDED.to_owned());
+            }
+        }
         apply_one(object, operation).ok_or_else(|| {
             let field = |name| operation[name].as_str().unwrap_or("?");
             format!("`{} {}` does not apply", field("op"), field("path"))
@@ -110,7 +121,7 @@ mod tests {
 
     fn patched(operation: Value) -> Result<Value, String> {
         let mut object = json!({"limits": {"a/b": 1}, "list": [1, 2]});
-        apply(&mut object, &[operation]).map(|()| object)
+        apply(&mut object, &[operation], &mut CopyBudget::default()).map(|()| object)
     }
 
     #[test]
@@ -133,6 +144,13 @@ mod tests {
         assert_eq!(list(json!({"op": "add", "path": "/list/0", "value": 3})), json!([3, 1, 2]));
         assert_eq!(list(json!({"op": "remove", "path": "/list/-1"})), json!([1]));
         assert!(patched(json!({"op": "add", "path": "/list/3", "value": 3})).is_err());
+    }
+
+    #[test]
+    fn copies_of_copies_stop_at_the_limit() {
+        let doubling = vec![json!({"op": "copy", "from": "/list", "path": "/list/-"}); 60];
+        let result = apply(&mut json!({"list": [1]}), &doubling, &mut CopyBudget::default());
+        assert_eq!(result.unwrap_err(), CopyBudget::EXCEEDED);
     }
 
     #[test]

@@ -2,7 +2,7 @@
 
 use serde_json::{Map, Value, json};
 
-use super::resource::Id;
+use super::resource::Resource;
 
 /// Kinds with a pod template at `spec/template`.
 const CONTROLLERS: [&str; 6] =
@@ -25,12 +25,12 @@ pub fn in_templates(field: &str) -> Vec<Value> {
     controllers.into_iter().chain(cron_jobs).map(spec).collect()
 }
 
-/// Calls `visit` on each value of `object` that `spec` addresses. Lists are entered without a marker.
-pub fn visit(object: &mut Value, spec: &Value, visit: &mut impl FnMut(&mut Value)) {
-    if Id::of(object).has_type(spec) {
+/// Calls `visit` on each value of `resource` that `spec` addresses. Lists are entered without a marker.
+pub fn visit(resource: &mut Resource, spec: &Value, visit: &mut impl FnMut(&mut Value)) {
+    if resource.id.has_type(spec) {
         let path = spec["path"].as_str().unwrap_or_default().replace("\\/", "\0");
         let keys: Vec<String> = path.split('/').map(|key| key.replace('\0', "/")).collect();
-        descend(object, &keys, spec["create"] == true, visit);
+        descend(resource.value_mut(), &keys, spec["create"] == true, visit);
     }
 }
 

@@ -1,0 +1,180 @@
+//! Finds the patches of a kustomization, and applies each to the objects that it selects.
+
+use std::rc::Rc;
+
+use serde_json::{Value, json};
+
+use super::{json_patch, merge};
+use crate::model::{Data, DataPath};
+use crate::render::kustomize::accumulation::Accumulation;
+use crate::render::kustomize::address::{Address, ListedPatch};
+use crate::render::kustomize::build::AppliedPatch;
+use crate::render::kustomize::reach::may_touch_devices;
+use crate::render::kustomize::resource::{Resource, ResourceId};
+use crate::render::kustomize::resource_set::Slot;
+use crate::render::kustomize::selector::Selector;
+use crate::render::kustomize::workspace::Workspace;
+
+/// The patches of one entry of a list, with each `List` taken apart. `None` if they cannot be read.
+pub fn patches_of(workspace: &Workspace, entry: &Address) -> Option<Vec<Address>> {
+    let written = workspace.get(entry);
+    let documents = match workspace.file(entry, written.get("path").unwrap_or(&written)) {
+        Some(file) => workspace.documents(&file),
+        None if written.is_object() => {
+            workspace.inline_documents(&entry.join(&DataPath::ROOT.key("patch")))
+        }
+        None => workspace.inline_documents(entry).filter(|_| written.text().contains(':')),
+    };
+    let members = |document: Address| {
+        let parts = crate::render::bundle::members(&workspace.get(&document), workspace.catalog);
+        let is_list = workspace.get(&document)["kind"].text().ends_with("List");
+        if is_list {
+            parts.iter().map(|part| document.join(part)).collect()
+        } else {
+            vec![document]
+        }
+    };
+    Some(documents?.into_iter().flat_map(members).collect())
+}
+
+pub fn apply(build: &mut Accumulation, entry: &Address, written: &Value) {
+    const UNREADABLE: &str = "this patch cannot be read, so what it changes is unknown";
+    let workspace = build.workspace;
+    let target = written.get("target").filter(|target| target.is_object());
+    let Some(patches) = patches_of(workspace, entry) else {
+        return build.doubt_all(entry, UNREADABLE);
+    };
+    for address in patches {
+        let patch = workspace.get(&address);
+        if !(patch.is_object() || patch.is_array() && target.is_some()) {
+            build.doubt_all(entry, UNREADABLE);
+            continue;
+        }
+        let slots = match target {
+            Some(target) => {
+                build.resources.select(&Selector::new(target), Selector::selects_for_patch)
+            }
+            None => named_by(build, &patch),
+        };
+        if !build.inherited.charts.is_empty() && may_upset_charts(target, &patch, !slots.is_empty())
+        {
+            build.obstruct_charts(
+                entry,
+                "this patch may change what a migration of the chart changes",
+            );
+        }
+        let listed = Rc::new(ListedPatch { patch: address, entry: entry.clone() });
+        for slot in slots {
+            let Some(resource) = build.resources.get_mut(slot) else { continue };
+            let (origin, kind) = (resource.lineage.origin.clone(), resource.id.kind.clone());
+            build.log.applied.push(AppliedPatch { listed: listed.clone(), origin, kind });
+            build.patched.insert(slot);
+            if !patch_one(workspace, resource, &patch, &listed, &written["options"]) {
+                build.resources.remove(slot);
+            }
+        }
+    }
+}
+
+/// The object that a patch without a target names, or failing that, its namesakes.
+fn named_by(build: &mut Accumulation, patch: &Value) -> Vec<Slot> {
+    let wanted = ResourceId::of(patch);
+    if wanted.kind.is_empty() || wanted.name.is_empty() {
+        return Vec::new();
+    }
+    let mut identity =
+        json!({"kind": wanted.kind, "name": wanted.name, "namespace": wanted.namespace});
+    let mut exact =
+        build.resources.select(&Selector::exact(&identity), Selector::selects_for_replacement);
+    exact.retain(|slot| {
+        build.resources.get(*slot).is_some_and(|found| found.ids().any(|id| *id == wanted))
+    });
+    if !exact.is_empty() {
+        return exact;
+    }
+    identity["namespace"].take();
+    build.resources.select(&Selector::exact(&identity), Selector::selects_for_replacement)
+}
+
+/// Whether the patch may reach the pods of a chart, or the claim templates that it would print.
+fn may_upset_charts(target: Option<&Value>, patch: &Value, has_local_match: bool) -> bool {
+    let is_named = target.is_none_or(|target| crate::dra::is_subdomain(target["name"].text()));
+    let takes_any_kind = target.is_some_and(|target| target["kind"].text().is_empty());
+    let is_for_local_object = is_named && has_local_match;
+    !is_for_local_object && (may_touch_devices(patch) || takes_any_kind && !is_named)
+}
+
+/// False if the patch deletes the object.
+fn patch_one(
+    workspace: &Workspace,
+    resource: &mut Resource,
+    patch: &Value,
+    listed: &Rc<ListedPatch>,
+    options: &Value,
+) -> bool {
+    resource.patches.push(listed.clone());
+    // A patch may move the items of a list, and then what was unknown is somewhere else.
+    let in_list =
+        |at: &DataPath| at.0.iter().position(|step| matches!(step, crate::model::Step::Index(_)));
+    let displaced = Vec::from_iter(
+        resource
+            .unknowns
+            .iter()
+            .filter(|doubt| in_list(&doubt.at).is_some())
+            .map(|doubt| (doubt.clone(), doubt.at.get(&resource.value).clone())),
+    );
+    if let Value::Array(operations) = patch {
+        let object = std::sync::Arc::make_mut(&mut resource.value);
+        if let Err(why) = json_patch::apply(object, operations, &mut resource.copied) {
+            resource.doubt(DataPath::ROOT, &workspace.unknown(&listed.patch, why));
+        }
+    } else {
+        let kept = [
+            ("apiVersion", false),
+            ("metadata.namespace", false),
+            ("kind", options["allowKindChange"] == true),
+            ("metadata.name", options["allowNameChange"] == true),
+        ];
+        let kept = kept
+            .iter()
+            .filter(|(_, may_change)| !may_change)
+            .map(|(field, _)| DataPath::ROOT.keys(field));
+        let kept = Vec::from_iter(kept.map(|at| (at.get(&resource.value).clone(), at)));
+        let report = merge::apply(resource.value_mut(), patch);
+        if report.deletes_object {
+            return false;
+        }
+        kept.into_iter().for_each(|(value, at)| restore(resource.value_mut(), &at, value));
+        resource.has_merged_lists |= report.changes_lists;
+        for at in report.unknown {
+            resource.doubt(
+                at,
+                &workspace
+                    .unknown(&listed.patch, "gpu2dra cannot follow a directive of this patch"),
+            );
+        }
+    }
+    for (doubt, stand_in) in displaced {
+        for at in DataPath::ROOT.expand(&resource.value, &doubt.at.pattern()) {
+            if *at.get(&resource.value) == stand_in {
+                resource.doubt(at, &doubt.why);
+            }
+        }
+    }
+    let name = resource.id.name.clone();
+    resource.update_id();
+    if resource.id.name != name {
+        resource.patched_name = Some((resource.id.name.clone(), listed.entry.file.clone()));
+    }
+    true
+}
+
+fn restore(object: &mut Value, at: &DataPath, value: Value) {
+    if !value.is_null() {
+        at.set(object, value);
+    } else if let (Some(Value::Object(map)), Some(key)) =
+        (at.parent().get_mut(object), at.last_key())
+    {
+        map.shift_remove(key);
+    }
+}

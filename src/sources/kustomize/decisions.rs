@@ -1,0 +1,125 @@
+//! Asks `migrate` about each object, once for each form in which it is built.
+
+use std::borrow::Cow;
+use std::cell::RefCell;
+use std::collections::{HashMap, HashSet};
+use std::path::Path;
+use std::rc::Rc;
+use std::sync::Arc;
+
+use serde_json::Value;
+
+use crate::migrate::{self, Context, Outcome, Subject};
+use crate::model::{Data, DataPath, Unknowns};
+use crate::render::kustomize::{Graph, ObjectOrigin, Resource};
+
+pub struct Decisions<'a> {
+    cx: &'a Context<'a>,
+    graph: &'a Graph,
+    /// For workloads that share their name with one of another kind.
+    pub salts: HashMap<ObjectOrigin, String>,
+    /// Workloads whose templates would be in one build twice, unless they take the name that a patch gives.
+    pub named_by_patch: HashSet<ObjectOrigin>,
+    namespaces: RefCell<HashMap<Arc<Path>, Option<Rc<[String]>>>>,
+    /// Each with its object, so that no other can take its address.
+    answers: RefCell<HashMap<Question, (Arc<Value>, Rc<Outcome>)>>,
+}
+
+#[derive(PartialEq, Eq, Hash)]
+struct Question {
+    object: *const Value,
+    origin: ObjectOrigin,
+    settings_of: Arc<Path>,
+    doubts: usize,
+}
+
+impl<'a> Decisions<'a> {
+    pub fn new(cx: &'a Context<'a>, graph: &'a Graph) -> Self {
+        let (salts, named_by_patch, namespaces, answers) = Default::default();
+        Self { cx, graph, salts, named_by_patch, namespaces, answers }
+    }
+
+    pub fn as_written(&self, origin: &ObjectOrigin, object: &Arc<Value>) -> Rc<Outcome> {
+        self.ask(origin, object, Unknowns::NONE, &origin.address.file, object.name())
+    }
+
+    pub fn as_built(&self, resource: &Resource) -> Rc<Outcome> {
+        // `blockers` reports an object that is wholly unknown. What it shows may have further blockers.
+        let unknowns =
+            if resource.wholly_unknown().is_some() { Unknowns::NONE } else { &resource.unknowns };
+        self.as_printed(resource, &resource.value, unknowns)
+    }
+
+    /// For what the real Kustomize prints in place of `resource`.
+    pub fn as_printed(
+        &self,
+        resource: &Resource,
+        object: &Arc<Value>,
+        unknowns: &Unknowns,
+    ) -> Rc<Outcome> {
+        let origin = &resource.lineage.origin;
+        // Templates are named as in the base, so that an overlay that changes nothing needs no others.
+        let patched =
+            resource.patched_name.as_ref().filter(|_| self.named_by_patch.contains(origin));
+        let name = patched.map_or(&resource.first_id().name, |(name, _)| name);
+        self.ask(origin, object, unknowns, self.settings_file(resource), name)
+    }
+
+    /// The outermost kustomization or patch that an override matches, or else the manifest.
+    fn settings_file<'r>(&self, resource: &'r Resource) -> &'r Arc<Path> {
+        let route = resource.lineage.route.iter().rev().map(|entry| &entry.file);
+        let mut files = route.chain(resource.patches.iter().rev().map(|listed| &listed.patch.file));
+        let overridden = files.find(|file| matches!(self.cx.config.settings(file), Cow::Owned(_)));
+        overridden.unwrap_or(&resource.lineage.origin.address.file)
+    }
+
+    fn ask(
+        &self,
+        origin: &ObjectOrigin,
+        object: &Arc<Value>,
+        unknowns: &Unknowns,
+        settings_of: &Arc<Path>,
+        name: &str,
+    ) -> Rc<Outcome> {
+        let question = Question {
+            object: Arc::as_ptr(object),
+            origin: origin.clone(),
+            settings_of: settings_of.clone(),
+            doubts: unknowns.iter().count(),
+        };
+        if let Some((_, outcome)) = self.answers.borrow().get(&question) {
+            return outcome.clone();
+        }
+        let (name_field, mut named) =
+            (DataPath::ROOT.keys("metadata.name"), Cow::Borrowed(&**object));
+        let is_renamed = name_field.get(object).as_str().is_some_and(|own| own != name);
+        if is_renamed {
+            name_field.set(named.to_mut(), name.into());
+        }
+        let file = &origin.address.file;
+        let subject = Subject {
+            object: &named,
+            unknowns,
+            file,
+            settings: &self.cx.config.settings(settings_of),
+            namespaces: &self.namespaces(file, object),
+            salt: self.salts.get(origin).map(String::as_str),
+        };
+        let mut outcome = migrate::decide(self.cx, subject);
+        if let (Outcome::Migrated(migrated), true) = (&mut outcome, is_renamed) {
+            name_field.set(&mut migrated.object, name_field.get(object).clone());
+        }
+        let outcome = Rc::new(outcome);
+        self.answers.borrow_mut().insert(question, (object.clone(), outcome.clone()));
+        outcome
+    }
+
+    /// Those of all overlays, so that a base and its overlays come to the same claims.
+    fn namespaces(&self, file: &Arc<Path>, object: &Value) -> Rc<[String]> {
+        let find = || self.graph.namespaces(file).map(Rc::from);
+        let set_by_overlays =
+            self.namespaces.borrow_mut().entry(file.clone()).or_insert_with(find).clone();
+        set_by_overlays
+            .unwrap_or_else(|| object.namespace().map(str::to_owned).into_iter().collect())
+    }
+}

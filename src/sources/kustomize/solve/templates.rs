@@ -1,0 +1,126 @@
+//! Keeps new templates intact, unique and within reach on their way through a build.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::sync::Arc;
+
+use serde_json::{Value, json};
+
+use super::draft::Draft;
+use crate::migrate;
+use crate::model::{Data, DataPath, Step};
+use crate::render::kustomize::{ListedPatch, ObjectOrigin, Resource, Target};
+use crate::sources::kustomize::survey::Survey;
+use crate::syntax::yaml;
+
+/// Where overlays rename a workload and are built together, each has templates of its own name.
+/// Those of the base would be in that build twice, so the overlay deletes them.
+pub fn drop_superseded(survey: &Survey, draft: &mut Draft, target: &Target) {
+    let build = draft.rebuild(target);
+    let is_renamed_here = |resource: &&std::rc::Rc<Resource>| {
+        resource.patched_name.as_ref().is_some_and(|(_, by)| *by == target.kustomization)
+            && survey.decisions.named_by_patch.contains(&resource.lineage.origin)
+    };
+    let renamed: HashSet<_> = build
+        .resources
+        .iter()
+        .filter(is_renamed_here)
+        .map(|resource| &resource.lineage.origin)
+        .collect();
+    for template in build.resources.iter().filter(|_| !renamed.is_empty()) {
+        let (kind, name) = (&template.id.kind, &template.first_id().name);
+        for owner in
+            draft.owners_of(&template.lineage.origin).iter().filter(|owner| renamed.contains(owner))
+        {
+            let deletion = json!({"$patch": "delete", "kind": kind, "metadata": {"name": name}});
+            let patch = yaml::emit(&deletion, &yaml::Style::default());
+            let entry = json!({"target": {"kind": kind, "name": name}, "patch": patch});
+            draft.append(&target.kustomization, "patches", entry, owner);
+        }
+    }
+}
+
+/// Narrows each target that would harm a new template to the kinds that it selected before.
+pub fn keep_patches_off(survey: &Survey, draft: &mut Draft, target: &Target) {
+    let build = draft.rebuild(target);
+    if build.inherited.has_unseen {
+        return;
+    }
+    let failed = build.resources.iter().filter(|resource| resource.wholly_unknown().is_some());
+    let failed: HashSet<_> = failed.map(|resource| &resource.lineage.origin).collect();
+    let mut harmful: BTreeMap<&ListedPatch, Vec<ObjectOrigin>> = BTreeMap::new();
+    for applied in build.log.applied.iter().filter(|applied| draft.is_added(&applied.origin)) {
+        if failed.contains(&applied.origin)
+            || !changes_only_metadata(&draft.workspace.get(&applied.listed.patch))
+        {
+            harmful.entry(&applied.listed).or_default().extend(draft.owners_of(&applied.origin));
+        }
+    }
+    for (listed, owners) in harmful {
+        let Some(used) = survey.patches.get(&listed.patch).filter(|used| !used.kinds.is_empty())
+        else {
+            continue;
+        };
+        let pattern = Vec::from_iter(used.kinds.iter().map(String::as_str)).join("|");
+        draft.try_edit(&listed.entry.join(&DataPath::ROOT.keys("target.kind")), |kind| {
+            *kind = pattern.into()
+        });
+        owners.iter().for_each(|owner| draft.credit(&listed.entry, owner));
+    }
+    draft.rebuild(target);
+}
+
+fn changes_only_metadata(patch: &Value) -> bool {
+    let is_metadata = |operation: &Value| {
+        operation["path"].text().starts_with("/metadata/") && operation["path"] != "/metadata/name"
+    };
+    patch.items().iter().all(is_metadata)
+        && patch
+            .entries()
+            .all(|(key, _)| ["apiVersion", "kind", "metadata"].contains(&key.as_str()))
+}
+
+/// Kustomize renames a template without its references, unless a configuration tells it where they are.
+pub fn link_renamed(chosen: &BTreeSet<ObjectOrigin>, draft: &mut Draft, target: &Target) {
+    let build = draft.build(target);
+    let added = Vec::from_iter(
+        build.resources.iter().filter(|resource| draft.is_added(&resource.lineage.origin)),
+    );
+    let present: HashSet<_> =
+        added.iter().map(|template| (&*template.id.namespace, &*template.id.name)).collect();
+    let by_first_name: HashMap<_, _> =
+        added.iter().rev().map(|template| (&*template.first_id().name, template)).collect();
+    for owner in build.output().iter().filter(|resource| chosen.contains(&resource.lineage.origin))
+    {
+        for pod in migrate::sites(&owner.value, draft.workspace.catalog) {
+            for at in pod.claims().expand(&owner.value, "*.resourceClaimTemplateName") {
+                let name = at.get(&owner.value).text();
+                if let Some(template) = by_first_name
+                    .get(name)
+                    .filter(|_| !present.contains(&(&*owner.id.namespace, name)))
+                {
+                    add_reference(draft, template, owner, &at);
+                }
+            }
+        }
+    }
+}
+
+fn add_reference(draft: &mut Draft, template: &Resource, owner: &Resource, at: &DataPath) {
+    let keys = at.0.iter().filter_map(|step| match step {
+        Step::Key(key) => Some(key.replace('/', "\\/")),
+        Step::Index(_) => None,
+    });
+    let spec = json!({"kind": owner.id.kind, "path": Vec::from_iter(keys).join("/")});
+    let lister = &template.lineage.route[0].file;
+    let file = draft.new_file(lister, "configurations", "claim-references", &owner.lineage.origin);
+    let documents = draft.documents_of_new(&file);
+    if documents.is_empty() {
+        let reference =
+            json!({"kind": "ResourceClaimTemplate", "group": "resource.k8s.io", "fieldSpecs": []});
+        documents.push(json!({"nameReference": [reference]}).into());
+    }
+    let specs = Arc::make_mut(&mut documents[0])["nameReference"][0]["fieldSpecs"].as_array_mut();
+    if let Some(specs) = specs.filter(|specs| !specs.contains(&spec)) {
+        specs.push(spec);
+    }
+}
