@@ -57,9 +57,9 @@ pub fn verify(survey: &Survey, offers: &mut Vec<Offer>, plan: &mut Plan) {
             }
             Err(error) => {
                 tracing::debug!("--verify: {error:#}");
-                involved
-                    .into_iter()
-                    .for_each(|offer| drop(failures.entry(offer).or_insert(format!("{error:#}"))));
+                for offer in involved {
+                    failures.entry(offer).or_insert_with(|| format!("{error:#}"));
+                }
             }
         }
     }

@@ -40,7 +40,7 @@ pub fn solve<'a>(
         correct::correct(survey, chosen, outside_components, &mut draft, target, old);
         templates::keep_patches_off(survey, &mut draft, target);
     }
-    affected.iter().for_each(|(target, _)| templates::link_renamed(chosen, &mut draft, target));
+    templates::link_renamed(chosen, &mut draft, affected.iter().map(|(target, _)| target));
 
     // An edit for one target may be in a base or a component that another has already built.
     if draft.edit_count() != edits_of_manifests {

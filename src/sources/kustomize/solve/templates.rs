@@ -1,6 +1,7 @@
 //! Keeps new templates intact, unique and within reach on their way through a build.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::path::Path;
 use std::sync::Arc;
 
 use serde_json::{Value, json};
@@ -80,47 +81,43 @@ fn changes_only_metadata(patch: &Value) -> bool {
 }
 
 /// Kustomize renames a template without its references, unless a configuration tells it where they are.
-pub fn link_renamed(chosen: &BTreeSet<ObjectOrigin>, draft: &mut Draft, target: &Target) {
-    let build = draft.build(target);
-    let added = Vec::from_iter(
-        build.resources.iter().filter(|resource| draft.is_added(&resource.lineage.origin)),
-    );
-    let present: HashSet<_> =
-        added.iter().map(|template| (&*template.id.namespace, &*template.id.name)).collect();
-    let by_first_name: HashMap<_, _> =
-        added.iter().rev().map(|template| (&*template.first_id().name, template)).collect();
-    for owner in build.output().iter().filter(|resource| chosen.contains(&resource.lineage.origin))
-    {
-        for pod in migrate::sites(&owner.value, draft.workspace.catalog) {
-            for at in pod.claims().expand(&owner.value, "*.resourceClaimTemplateName") {
+pub fn link_renamed<'t>(chosen: &BTreeSet<ObjectOrigin>, draft: &mut Draft, targets: impl Iterator<Item = &'t Target>) {
+    // The field specs that each kustomization has gained. The builds are from before that.
+    let mut gained: HashMap<Arc<Path>, Vec<Value>> = HashMap::new();
+    for target in targets {
+        let build = draft.build(target);
+        let added = Vec::from_iter(build.resources.iter().filter(|resource| draft.is_added(&resource.lineage.origin)));
+        let present: HashSet<_> = added.iter().map(|template| (&*template.id.namespace, &*template.id.name)).collect();
+        let listers = Vec::from_iter(added.iter().rev().map(|template| (&*template.first_id().name, &template.lineage.route[0].file)));
+        let mut inherited = HashMap::new();
+        for (_, lister) in &listers {
+            inherited.extend(gained.get(*lister).into_iter().flatten().map(|spec| (spec.clone(), *lister)));
+        }
+        let listers: HashMap<_, _> = listers.into_iter().collect();
+        for owner in build.output().iter().filter(|resource| chosen.contains(&resource.lineage.origin)) {
+            let pods = migrate::sites(&owner.value, draft.workspace.catalog).into_iter();
+            for at in pods.flat_map(|pod| pod.claims().expand(&owner.value, "*.resourceClaimTemplateName")) {
                 let name = at.get(&owner.value).text();
-                if let Some(template) = by_first_name
-                    .get(name)
-                    .filter(|_| !present.contains(&(&*owner.id.namespace, name)))
-                {
-                    add_reference(draft, template, owner, &at);
+                let is_dangling = !present.contains(&(&*owner.id.namespace, name));
+                let Some(lister) = listers.get(name).filter(|_| is_dangling) else { continue };
+                let spec = field_spec(owner, &at);
+                let lister = *inherited.get(&spec).unwrap_or(lister);
+                let specs = gained.entry(lister.clone()).or_default();
+                if !specs.contains(&spec) {
+                    specs.push(spec);
                 }
+                let file = draft.new_file(lister, "configurations", "claim-references", &owner.lineage.origin);
+                let reference = json!({"kind": "ResourceClaimTemplate", "group": "resource.k8s.io", "fieldSpecs": specs});
+                *draft.documents_of_new(&file) = vec![json!({"nameReference": [reference]}).into()];
             }
         }
     }
 }
 
-fn add_reference(draft: &mut Draft, template: &Resource, owner: &Resource, at: &DataPath) {
+fn field_spec(owner: &Resource, at: &DataPath) -> Value {
     let keys = at.0.iter().filter_map(|step| match step {
         Step::Key(key) => Some(key.replace('/', "\\/")),
         Step::Index(_) => None,
     });
-    let spec = json!({"kind": owner.id.kind, "path": Vec::from_iter(keys).join("/")});
-    let lister = &template.lineage.route[0].file;
-    let file = draft.new_file(lister, "configurations", "claim-references", &owner.lineage.origin);
-    let documents = draft.documents_of_new(&file);
-    if documents.is_empty() {
-        let reference =
-            json!({"kind": "ResourceClaimTemplate", "group": "resource.k8s.io", "fieldSpecs": []});
-        documents.push(json!({"nameReference": [reference]}).into());
-    }
-    let specs = Arc::make_mut(&mut documents[0])["nameReference"][0]["fieldSpecs"].as_array_mut();
-    if let Some(specs) = specs.filter(|specs| !specs.contains(&spec)) {
-        specs.push(spec);
-    }
+    json!({"kind": owner.id.kind, "path": Vec::from_iter(keys).join("/")})
 }
