@@ -1,5 +1,7 @@
 //! Opens a repository, asks every source and rule, and settles on one plan.
 
+#[cfg(test)]
+mod rendered_fixtures;
 pub mod revision;
 mod settle;
 pub mod since;

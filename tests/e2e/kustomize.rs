@@ -1,5 +1,8 @@
 //! Kustomize trees, built by the real kustomize before and after.
 
+mod generated;
+mod generator;
+
 use std::path::Path;
 
 use crate::support::fixture::Fixture;
@@ -55,7 +58,10 @@ fn verify_agrees_with_the_offline_check() {
 #[test]
 fn verify_refuses_what_the_real_kustomize_cannot_build() {
     let tree = Fixture::named("kustomize/overlay-changes-vendor").tree();
-    tree.write("amd/kustomization.yaml", tree.read("amd/kustomization.yaml") + "misspelt: true\n");
+    tree.write(
+        "amd/kustomization.yaml",
+        tree.read("amd/kustomization.yaml") + "crds: [missing.json]\n",
+    );
     let run =
         tree.command(&["--verify"]).env("PATH", Version::V1_34.path_variable()).run().success();
     assert!(
@@ -72,4 +78,20 @@ fn an_overlay_that_changes_a_quota_changes_both_keys() {
         let hard = &objects::of_kind(&built, "ResourceQuota")[0]["spec"]["hard"];
         assert_eq!(hard["gpu.nvidia.com.deviceclass.resource.k8s.io/devices"], limit, "{root}");
     }
+}
+
+#[test]
+fn verify_reports_a_limit_that_only_the_real_kustomize_prints() {
+    let pod = "apiVersion: v1\nkind: Pod\nmetadata: {name: app}\nspec:\n  containers:\n  - {name: main, image: app}\n";
+    let transformer = "apiVersion: builtin\nkind: PatchTransformer\nmetadata: {name: gpu}\ntarget: {kind: Pod}\npath: gpu.txt\n";
+    let patch = r#"[{"op": "add", "path": "/spec/containers/0/resources", "value": {"limits": {"\u006evidia\u002ecom\u002f\u0067pu": 1}}}]"#;
+    let tree = Tree::with(&[
+        ("kustomization.yaml", "resources: [app.yaml]\ntransformers: [transformer.yaml]\n"),
+        ("app.yaml", pod),
+        ("transformer.yaml", transformer),
+        ("gpu.txt", patch),
+    ]);
+    let run =
+        tree.command(&["--check", "--verify"]).env("PATH", Version::V1_34.path_variable()).run();
+    assert!(run.clone().exits(1).stdout.contains("this builds Pod/app with a limit"), "{run}");
 }

@@ -15,7 +15,7 @@ use crate::repository::{KUSTOMIZATION_NAMES, Repository, Topics};
 use crate::syntax::yaml;
 
 /// Where a kustomization names manifests, patches and other kustomizations.
-const REFERENCES: [&str; 9] = [
+const REFERENCES: [&str; 10] = [
     "resources.*",
     "bases.*",
     "components.*",
@@ -24,6 +24,7 @@ const REFERENCES: [&str; 9] = [
     "patchesStrategicMerge.*",
     "patchesJson6902.*.path",
     "transformers.*",
+    "configurations.*",
     "replacements.*.path",
 ];
 

@@ -10,7 +10,7 @@ use crate::model::{Change, Data, DataPath, Fix, Step};
 use crate::render::kustomize::{self, Address, Workspace};
 use crate::sources::manifest;
 use crate::syntax::yaml::{self, Style};
-use crate::text::{self, lines};
+use crate::text::{self, Edit, Span, lines};
 
 /// `others`, and the changes of `documents`. The error says why one cannot be edited.
 pub fn fix(
@@ -76,9 +76,25 @@ fn change(draft: &Draft, address: &Address) -> Result<Change, String> {
         (object.part.clone(), templates.iter().map(|template| Value::clone(template)).collect())
     });
     let tree = file.tree(address.document).ok_or(GONE)?;
-    let edits =
+    let mut edits =
         manifest::edits(&tree, desired, templates.collect()).map_err(|error| error.message)?;
+    if address.document > 0 {
+        edits
+            .iter_mut()
+            .for_each(|edit| keep_after_previous(edit, original.span, &file.source.text));
+    }
     Ok(Change::edit(&file.source, edits))
+}
+
+/// Another fix may append to the previous document, at the very offset where this one starts. An
+/// insertion that takes in the first character comes second, in whichever order the fixes are.
+fn keep_after_previous(edit: &mut Edit, document: Span, text: &str) {
+    if let (true, Some(first)) =
+        (edit.span == Span::at(document.start), document.of(text).chars().next())
+    {
+        edit.span.end += first.len_utf8();
+        edit.text.push(first);
+    }
 }
 
 fn drop_entry(entry: &DataPath, kustomization: &mut Value) {

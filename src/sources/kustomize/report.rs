@@ -100,16 +100,19 @@ fn all_decisions(survey: &Survey, origin: &ObjectOrigin) -> Migrated {
             }
         }
     }
-    let (mut all, mut messages) = (Migrated::default(), HashSet::new());
+    let (mut all, mut seen) = (Migrated::default(), HashSet::new());
     for (_, copy) in &survey.candidates[origin].copies {
         if let Outcome::Migrated(migrated) = &*survey.decisions.as_built(copy) {
             add_new(&mut all.demands, &migrated.demands);
             add_new(&mut all.needs, &migrated.needs);
             add_new(&mut all.changes, &migrated.changes);
-            let problems = migrated.problems.iter();
-            all.problems.extend(
-                problems.filter(|problem| messages.insert(problem.message.clone())).cloned(),
-            );
+            for problem in &migrated.problems {
+                let cause =
+                    problem.cause.as_ref().map(|cause| (cause.0.path.clone(), cause.0.span));
+                if seen.insert((problem.message.clone(), cause)) {
+                    all.problems.push(problem.clone());
+                }
+            }
         }
     }
     all

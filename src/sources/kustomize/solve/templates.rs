@@ -81,22 +81,40 @@ fn changes_only_metadata(patch: &Value) -> bool {
 }
 
 /// Kustomize renames a template without its references, unless a configuration tells it where they are.
-pub fn link_renamed<'t>(chosen: &BTreeSet<ObjectOrigin>, draft: &mut Draft, targets: impl Iterator<Item = &'t Target>) {
+pub fn link_renamed<'t>(
+    chosen: &BTreeSet<ObjectOrigin>,
+    draft: &mut Draft,
+    targets: impl Iterator<Item = &'t Target>,
+) {
     // The field specs that each kustomization has gained. The builds are from before that.
     let mut gained: HashMap<Arc<Path>, Vec<Value>> = HashMap::new();
     for target in targets {
         let build = draft.build(target);
-        let added = Vec::from_iter(build.resources.iter().filter(|resource| draft.is_added(&resource.lineage.origin)));
-        let present: HashSet<_> = added.iter().map(|template| (&*template.id.namespace, &*template.id.name)).collect();
-        let listers = Vec::from_iter(added.iter().rev().map(|template| (&*template.first_id().name, &template.lineage.route[0].file)));
+        let added = Vec::from_iter(
+            build.resources.iter().filter(|resource| draft.is_added(&resource.lineage.origin)),
+        );
+        let present: HashSet<_> =
+            added.iter().map(|template| (&*template.id.namespace, &*template.id.name)).collect();
+        let listers = Vec::from_iter(
+            added
+                .iter()
+                .rev()
+                .map(|template| (&*template.first_id().name, &template.lineage.route[0].file)),
+        );
         let mut inherited = HashMap::new();
         for (_, lister) in &listers {
-            inherited.extend(gained.get(*lister).into_iter().flatten().map(|spec| (spec.clone(), *lister)));
+            inherited.extend(
+                gained.get(*lister).into_iter().flatten().map(|spec| (spec.clone(), *lister)),
+            );
         }
         let listers: HashMap<_, _> = listers.into_iter().collect();
-        for owner in build.output().iter().filter(|resource| chosen.contains(&resource.lineage.origin)) {
+        for owner in
+            build.output().iter().filter(|resource| chosen.contains(&resource.lineage.origin))
+        {
             let pods = migrate::sites(&owner.value, draft.workspace.catalog).into_iter();
-            for at in pods.flat_map(|pod| pod.claims().expand(&owner.value, "*.resourceClaimTemplateName")) {
+            for at in pods
+                .flat_map(|pod| pod.claims().expand(&owner.value, "*.resourceClaimTemplateName"))
+            {
                 let name = at.get(&owner.value).text();
                 let is_dangling = !present.contains(&(&*owner.id.namespace, name));
                 let Some(lister) = listers.get(name).filter(|_| is_dangling) else { continue };
@@ -106,7 +124,12 @@ pub fn link_renamed<'t>(chosen: &BTreeSet<ObjectOrigin>, draft: &mut Draft, targ
                 if !specs.contains(&spec) {
                     specs.push(spec);
                 }
-                let file = draft.new_file(lister, "configurations", "claim-references", &owner.lineage.origin);
+                let file = draft.new_file(
+                    lister,
+                    "configurations",
+                    "claim-references",
+                    &owner.lineage.origin,
+                );
                 let reference = json!({"kind": "ResourceClaimTemplate", "group": "resource.k8s.io", "fieldSpecs": specs});
                 *draft.documents_of_new(&file) = vec![json!({"nameReference": [reference]}).into()];
             }
