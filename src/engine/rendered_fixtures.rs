@@ -84,10 +84,8 @@ fn judge_fixture(fixture: &Path) -> usize {
         migrated += verdict.migrated;
     }
     let has_workloads = plan.migrations.iter().any(|migration| !migration.workloads.is_empty());
-    assert!(
-        migrated > 0 || !has_workloads,
-        "{name} is migrated, and renders no claim in place of a limit"
-    );
+    let renders = after.iter().any(|bundle| !bundle.objects.is_empty());
+    assert!(renders || !has_workloads, "{name} is migrated, and renders nothing");
     migrated
 }
 

@@ -226,3 +226,43 @@ fn may_hold_pods(object: &Value, catalog: &Catalog) -> bool {
         .contains(&object.group());
     catalog.kind_of(object).map_or(!is_plain || object["kind"] == "ConfigMap", |kind| !kind.inert)
 }
+
+#[cfg(test)]
+mod tests {
+    use std::fs;
+
+    use super::*;
+    use crate::repository::{self, Repository, Scanner, Topics};
+
+    /// Builds the last of `levels` pairs of kustomizations, in each of which `field` lists the pair before.
+    fn diamonds(field: &str, levels: usize) -> Rc<Build> {
+        let folder = tempfile::tempdir().unwrap();
+        for (level, side) in (0..levels).flat_map(|level| [(level, "a"), (level, "b")]) {
+            let text = match level.checked_sub(1) {
+                Some(below) => format!("{field}: [../{below}a, ../{below}b]"),
+                None => "configMapGenerator: [{name: settings}]".into(),
+            };
+            let kustomization = folder.path().join(format!("{level}{side}/kustomization.yaml"));
+            fs::create_dir_all(kustomization.parent().unwrap()).unwrap();
+            fs::write(kustomization, text).unwrap();
+        }
+        let place = repository::locate(&[folder.path().to_owned()]).unwrap().remove(0);
+        let scanner = Scanner::new(&[("gpu".into(), Topics::ACCELERATOR)]).unwrap();
+        let repository = Repository::open(place, Default::default(), scanner);
+        let top = Path::new(&format!("{}a/kustomization.yaml", levels - 1)).into();
+        Builder::default().build(
+            &Workspace::new(&repository, &Catalog::default()),
+            &Target { kustomization: top },
+        )
+    }
+
+    #[test]
+    fn diamonds_are_followed_up_to_a_limit() {
+        for field in ["resources", "components"] {
+            let (small, large) = (diamonds(field, 5), diamonds(field, 40));
+            assert_eq!((small.resources.len(), small.is_too_large()), (16, false));
+            assert!(large.is_too_large() && large.resources.len() < 1_000);
+            assert!(large.resources.iter().all(|resource| resource.wholly_unknown().is_some()));
+        }
+    }
+}

@@ -33,3 +33,57 @@ pub fn protect_inflated_charts(cx: &Context, plan: &mut Plan) {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::fs;
+
+    use super::*;
+    use crate::config::Config;
+    use crate::migrate::describe;
+    use crate::model::{Change, Location};
+    use crate::repository::{self, Repository, Scanner, Topics};
+    use crate::text::Span;
+
+    /// Whether a chart's migration survives a kustomization that inflates it and goes on with `rest`.
+    fn is_kept(rest: &str) -> bool {
+        let folder = tempfile::tempdir().unwrap();
+        fs::create_dir_all(folder.path().join("charts/app")).unwrap();
+        fs::write(folder.path().join("charts/app/Chart.yaml"), "name: app\n").unwrap();
+        fs::write(
+            folder.path().join("kustomization.yaml"),
+            format!("helmCharts: [{{name: app}}]\n{rest}"),
+        )
+        .unwrap();
+        let place = repository::locate(&[folder.path().to_owned()]).unwrap().remove(0);
+        let scanner = Scanner::new(&[("gpu".into(), Topics::ACCELERATOR)]).unwrap();
+        let (repository, config) =
+            (Repository::open(place, Default::default(), scanner), Config::default());
+
+        let template = Path::new("charts/app/templates/app.yaml");
+        let workload =
+            describe(&Default::default(), Location::of_file(template.into()), Span::at(0));
+        let fix = [Change::create(template, "text".into())].into_iter().collect();
+        let mut plan = Plan::default();
+        plan.migrations.push(Migration { fix, workloads: vec![workload], ..Migration::default() });
+        protect_inflated_charts(
+            &Context::new(&repository, &config, Default::default(), None),
+            &mut plan,
+        );
+        assert_eq!(plan.migrations.len() + plan.refused.len(), 1);
+        plan.refused.is_empty()
+    }
+
+    #[test]
+    fn only_what_reaches_claims_or_templates_holds_a_chart_back() {
+        let patch = |path| {
+            format!(
+                "patches:\n- target: {{kind: Deployment}}\n  patch: '[{{op: remove, path: {path}}}]'"
+            )
+        };
+        assert!(is_kept("namespace: prod") && is_kept(&patch("/spec/replicas")));
+        assert!(
+            !is_kept("namePrefix: prod-") && !is_kept(&patch("/spec/template/spec/tolerations"))
+        );
+    }
+}

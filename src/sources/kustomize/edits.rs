@@ -1,6 +1,6 @@
 //! Turns the changed data of a draft into edits of the text.
 
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::BTreeSet;
 
 use serde_json::Value;
 
@@ -16,23 +16,13 @@ use crate::text::{self, Edit, Span, lines};
 pub fn fix(
     draft: &Draft,
     documents: &BTreeSet<Address>,
-    mut others: Vec<Change>,
+    others: Vec<Change>,
 ) -> Result<Fix, String> {
-    for document in documents {
-        others.push(change(draft, document)?);
-    }
-    let (mut changes, mut positions, mut seen) = (Vec::new(), HashMap::new(), HashSet::new());
-    for Change { path, base, mut edits } in others {
-        edits.retain(|edit| seen.insert((path.clone(), edit.clone())));
-        if !edits.is_empty() {
-            let position = *positions.entry(path.clone()).or_insert(changes.len());
-            match changes.get_mut(position) {
-                None => changes.push(Change { path, base, edits }),
-                Some(known) => known.edits.extend(edits),
-            }
-        }
-    }
-    Ok(Fix { changes })
+    others
+        .into_iter()
+        .map(Ok)
+        .chain(documents.iter().map(|document| change(draft, document)))
+        .collect()
 }
 
 /// The change of one document of a file, with the strings in it, or of a new file.
