@@ -1,46 +1,54 @@
-//! Helm charts. Their limits come from values that may live anywhere, so a chart gains a helper
-//! that decides while it renders, and its templates gain the few lines that call it.
+//! Helm charts. Each is rendered with every set of values that it is known to get. Its values may
+//! live anywhere, so its templates gain a few lines that turn a limit into a claim while they render.
 
-mod bundle;
-mod chart;
+mod audit;
+mod bundles;
+mod change;
+mod compare;
+mod deployment;
+mod draft;
 mod edit;
-mod effects;
-mod flow;
+mod flux;
+mod format1;
 mod helper;
-mod loaded;
-mod object;
-mod outline;
-mod page;
+mod index;
+mod locate;
+mod mentions;
 mod plan;
-mod review;
+mod prove;
+mod refresh;
+mod report;
 mod rules;
-mod schema;
-mod sketch;
+mod source;
 mod strays;
-mod trace;
-mod trial;
-mod values;
+mod survey;
 mod verify;
+mod witness;
 
 use std::collections::HashSet;
 use std::path::Path;
 use std::sync::Arc;
 
-use chart::Charts;
+use deployment::Deployed;
+use helper::{FORMAT, Stored};
+use index::Index;
+use plan::Surveyed;
 use rayon::prelude::*;
 pub use rules::RULES;
 
 use super::Source;
 use crate::config::Config;
 use crate::migrate::Context;
-use crate::model::Plan;
+use crate::model::{Finding, Plan};
 use crate::render::Bundle;
+use crate::render::helm::Library;
 use crate::repository::{Repository, Topics};
 
 struct Helm {
-    charts: Charts,
-    /// The values files that name an accelerator.
-    values: HashSet<Arc<Path>>,
+    index: Index,
+    library: Library,
+    /// Of the files that mention an accelerator or DRA, those that are a chart's own or values for one.
+    owned: HashSet<Arc<Path>>,
 }
 
 pub(super) fn discover(
@@ -48,42 +56,103 @@ pub(super) fn discover(
     config: &Config,
     _: &(dyn Fn(&Path) -> bool + Sync),
 ) -> Box<dyn Source> {
-    let charts = Charts::find(repository);
-    let mut values: HashSet<_> =
-        (0..charts.0.len()).flat_map(|at| charts.values_files(at, repository)).collect();
-    values.extend(
-        loaded::given_files(repository, config.base()).into_iter().filter(|_| !charts.0.is_empty()),
-    );
-    Box::new(Helm { charts, values })
+    let index = Index::of(repository);
+    let relevant = repository
+        .files_with(Topics::ACCELERATOR | Topics::DRA)
+        .filter(|path| index.owns(path, repository));
+    let outside = index.0.iter().flat_map(|chart| &chart.outside_values);
+    let given = deployment::given_files(repository, config.base())
+        .into_iter()
+        .filter(|_| !index.0.is_empty());
+    let owned = relevant.chain(outside).cloned().chain(given).collect();
+    Box::new(Helm { index, library: Library::default(), owned })
+}
+
+impl Helm {
+    fn rendered(&self, repository: &Repository, config: &Config, topics: Topics) -> Vec<Bundle> {
+        let (charts, _) = deployment::find(&self.index, &self.library, repository, config, topics);
+        charts
+            .par_iter()
+            .flat_map_iter(|deployed| bundles::of(deployed, repository, config, topics))
+            .collect()
+    }
 }
 
 impl Source for Helm {
     fn owns(&self, path: &Path) -> bool {
-        let is_part = |at: usize| {
-            let parts = ["templates", "tests", "Chart.yaml", "values.schema.json"];
-            parts.iter().any(|part| path.starts_with(self.charts.0[at].folder.join(part)))
-        };
-        self.charts.around(path).is_some_and(is_part) || self.values.contains(path)
+        self.owned.contains(path) || self.index.is_template(path)
+    }
+
+    fn renders(&self, path: &Path) -> bool {
+        self.index.is_template(path)
+    }
+
+    fn surroundings(&self, repository: &Repository, config: &Config) -> Vec<Bundle> {
+        let has_any =
+            repository.files_with(Topics::SURROUNDINGS).any(|path| self.index.is_template(path));
+        if has_any { self.rendered(repository, config, Topics::SURROUNDINGS) } else { Vec::new() }
     }
 
     fn plan(&self, cx: &Context) -> Plan {
-        let is_concerned = |at: &usize| {
-            let chart = &self.charts.0[*at];
-            let settings = cx.config.settings(&chart.defaults());
-            let mut files = cx.repository.files_under(&chart.folder).chain(&chart.outside_values);
-            files.any(|path| cx.repository.in_scope(path))
-                && (settings.all_charts
-                    || !settings.values.is_empty()
-                    || loaded::mentions(cx, &self.charts, *at, Topics::ACCELERATOR))
-        };
-        let charts = (0..self.charts.0.len()).into_par_iter().filter(is_concerned);
-        let plans: Vec<Plan> = charts.map(|at| plan::plan(cx, &self.charts, at)).collect();
-        plans.into_iter().collect()
+        let (charts, findings) = deployment::find(
+            &self.index,
+            &self.library,
+            cx.repository,
+            cx.config,
+            Topics::ACCELERATOR,
+        );
+        let mut plans: Vec<Plan> =
+            charts.par_iter().map(|deployed| plan_chart(cx, deployed)).collect();
+        if plans.iter().any(|plan| !plan.migrations.is_empty()) {
+            let by_version = flux::deployed_by_version(cx.repository);
+            for (deployed, plan) in charts.iter().zip(&mut plans) {
+                let release = deployed
+                    .deployments
+                    .iter()
+                    .find_map(|deployment| by_version.get(&deployment.root.folder));
+                for (migration, release) in plan.migrations.iter_mut().zip(release) {
+                    let message = "Flux deploys this chart from Git only when its version changes";
+                    migration.findings.push(Finding::new(
+                        &rules::CHART_VERSION,
+                        release.clone(),
+                        message,
+                        "raise `version` in its Chart.yaml in the same commit",
+                    ));
+                }
+            }
+        }
+        plans.into_iter().chain([Plan { findings, ..Plan::default() }]).collect()
     }
 
     fn bundles(&self, cx: &Context, topics: Topics) -> Vec<Bundle> {
-        let charts = (0..self.charts.0.len()).into_par_iter();
-        let concerned = charts.filter(|at| loaded::mentions(cx, &self.charts, *at, topics));
-        concerned.map(|at| bundle::bundle(cx, &self.charts, at, topics)).collect()
+        self.rendered(cx.repository, cx.config, topics)
+    }
+}
+
+fn plan_chart(cx: &Context, deployed: &Deployed) -> Plan {
+    let (settings, folder) = (deployed.settings(cx.config), &deployed.chart.folder);
+    let in_scope = |path: &Path| cx.repository.in_scope(path);
+    let values = deployed
+        .deployments
+        .iter()
+        .flat_map(|deployment| deployment.release.values.iter().chain(&deployment.root.defaults));
+    let is_asked = deployed.chart.archive.as_deref().is_some_and(in_scope)
+        || cx.repository.files_under(folder).any(|path| in_scope(path))
+        || values
+            .filter_map(|values| values.file.as_ref())
+            .any(|file| cx.repository.has(&file.path) && in_scope(&file.path));
+    if !is_asked || !plan::is_concerned(cx, deployed, &mentions::find(deployed, &cx.config.catalog))
+    {
+        tracing::debug!(
+            "skipped the chart {}: it is outside PATH, or nothing gives it an accelerator",
+            folder.display()
+        );
+        return Plan::default();
+    }
+    match Stored::of(&deployed.chart).filter(|helper| {
+        settings.refresh && helper.format < FORMAT && deployed.chart.archive.is_none()
+    }) {
+        Some(helper) => refresh::plan(cx, deployed, &helper),
+        None => Surveyed::new(cx, deployed, settings).plan(None),
     }
 }

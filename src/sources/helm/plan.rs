@@ -1,274 +1,420 @@
-//! One migration for each chart: its templates, its helper file and its schema change together.
+//! One migration for each chart: its templates, its helper and its switch change together.
 
-use std::collections::BTreeSet;
+use std::borrow::Cow;
+use std::collections::HashSet;
+use std::path::Path;
+use std::sync::Arc;
 
-use super::chart::Charts;
-use super::edit::{Edits, Obstacle, Subject};
-use super::helper::{self, Entry, Tables};
-use super::loaded::{Loaded, Traced};
-use super::object::Object;
-use super::page::Call;
-use super::review::{POST_RENDER, Reviewer, Verdict};
-use super::rules::{UNSUPPORTED_TEMPLATE, WRAPPED_TEMPLATE};
-use super::values::Mention;
-use super::{schema, strays, trial, verify};
-use crate::catalog::{Accelerator, Kind};
+use serde_json::json;
+
+use super::audit::Audit;
+use super::compare::Options;
+use super::deployment::Deployed;
+use super::draft::{self, Drafter, FileTask, Form};
+use super::helper::{self, Coverage, FORMAT, Naming, Stored, USUAL};
+use super::mentions::{self, Mention};
+use super::report::Reporter;
+use super::rules::{
+    CHART_SWITCH, EDITED_HELPER, POST_RENDER, STALE_HELPER, UNLIFTED_SELECTORS,
+    UNSUPPORTED_TEMPLATE, WRAPPED_TEMPLATE,
+};
+use super::strays::Strays;
+use super::survey::View;
+use super::{change, prove, verify, witness};
 use crate::config::Settings;
-use crate::migrate::Context;
-use crate::migrate::findings::unsafe_edit;
-use crate::model::{Assurance, Change, Finding, Location, Migration, Plan};
+use crate::migrate::findings::EXTERNAL_CHART;
+use crate::migrate::{self, Context, Outcome, Subject};
+use crate::model::{DataPath, Finding, Location, Migration, Plan, Problem, Severity, Unknowns};
 use crate::repository::Topics;
+use crate::text::SourceFile;
 
-const UNRENDERED: &str =
-    "charts were not rendered; `--verify` compares what helm prints before and after";
+/// A chart with all that its renders show.
+pub struct Surveyed<'s> {
+    pub cx: &'s Context<'s>,
+    pub deployed: &'s Deployed,
+    settings: Cow<'s, Settings>,
+    stored: Option<Stored>,
+    pub views: Vec<View>,
+    /// What the renders show by themselves, whatever is edited.
+    found: Plan,
+}
 
-pub fn plan(cx: &Context, charts: &Charts, at: usize) -> Plan {
-    let chart = Loaded::new(cx, charts, at);
-    let settings = cx.config.settings(&chart.chart.defaults());
-    let traced = chart.traced(cx);
-    let mut planner = Planner {
-        cx,
-        chart: &chart,
-        settings: &settings,
-        plan: Plan::default(),
-        migration: Migration::default(),
-        entries: BTreeSet::new(),
-        kinds: Vec::new(),
-        reached: Vec::new(),
-        asked: BTreeSet::new(),
+/// Whether a limit can come of its templates or values.
+pub fn is_concerned(cx: &Context, deployed: &Deployed, mentions: &[Mention]) -> bool {
+    let names_accelerator = |text: &str| cx.repository.topics_in(text).any_of(Topics::ACCELERATOR);
+    let is_global = |values: &Arc<crate::render::helm::Values>| {
+        names_accelerator(&values.data["global"].to_string())
     };
-    traced.iter().for_each(|file| planner.file(file));
-    let is_unreached = |mention: &&Mention| {
-        planner.reached.iter().all(|reached| reached.location != mention.location)
-    };
-    let strays = strays::report(cx, charts, at, chart.mentions.iter().filter(is_unreached));
-    planner.plan.absorb(strays);
-    planner.finish(charts, at)
-}
-
-struct Planner<'p> {
-    cx: &'p Context<'p>,
-    chart: &'p Loaded<'p>,
-    settings: &'p Settings,
-    plan: Plan,
-    migration: Migration,
-    entries: BTreeSet<Entry>,
-    kinds: Vec<&'p Kind>,
-    /// The values that some template prints.
-    reached: Vec<&'p Mention>,
-    /// The resources with which objects have passed their review.
-    asked: BTreeSet<String>,
-}
-
-/// An object that is to be migrated.
-struct Wanted {
-    migration: Migration,
-    edits: Result<Edits, Obstacle>,
-    /// The action that prints it, and is converted with all else that it prints.
-    call: Option<Call>,
-}
-
-impl<'p> Planner<'p> {
-    fn file(&mut self, traced: &'p Traced) {
-        let (file, catalog) = (&traced.template.file, &self.cx.config.catalog);
-        let name = file
-            .path
-            .strip_prefix(self.chart.folder())
-            .unwrap_or(&file.path)
-            .to_string_lossy()
-            .replace('\\', "/");
-        let quoted = format!("/{name}\"");
-        let subject = Subject {
-            template: traced.template,
-            outline: &traced.outline,
-            mutations: &traced.mutations,
-            helper: &self.chart.helper,
-            name: &name,
-            is_included: self.chart.own_templates().any(|other| other.file.text.contains(&quoted)),
-            selects_nodes: !self.settings.node_selector.is_empty(),
-        };
-        let reviewer = Reviewer { cx: self.cx, chart: self.chart, file, settings: self.settings };
-        let (mut wanted, mut kept) = (Vec::new(), Vec::new());
-        for object in traced.outline.documents().map(|root| Object::new(root, catalog)) {
-            let inlets = object.inlets(&self.chart.mentions, catalog);
-            self.reached.extend(inlets.iter().filter_map(|inlet| inlet.mention));
-            match reviewer.review(&object, &inlets) {
-                Verdict::Unconcerned(findings) => self.plan.findings.extend(findings),
-                Verdict::Kept(refusal) => {
-                    self.plan.refused.extend(
-                        refusal.map(|refusal| crate::model::Refusal::new(refusal.0, refusal.1)),
-                    );
-                    kept.extend(object.rows().next().map(|_| object.root));
-                }
-                Verdict::Wanted(migration) => {
-                    self.note_kinds(&object);
-                    self.asked.extend(inlets.first().map(|inlet| inlet.demand.resource.clone()));
-                    let edits = subject.edit_in_place(&object);
-                    let call = object.root.line().call;
-                    if !edits.as_ref().is_ok_and(|edits| edits.edits.is_empty()) {
-                        wanted.push(Wanted { migration: *migration, edits, call });
-                    }
-                }
-            }
-        }
-        if wanted.is_empty() {
-            return;
-        }
-        let is_bound = |wanted: &Wanted| {
-            wanted.edits.is_err()
-                || (wanted.call.is_some()
-                    && kept.iter().any(|root| root.line().call == wanted.call))
-        };
-        if let Some(root) = kept.first() {
-            let obstacle = Obstacle {
-                location: root.line().location(),
-                cause: "it would be converted together with an object that keeps its limit",
-            };
-            wanted
-                .extract_if(.., |wanted| is_bound(wanted))
-                .for_each(|wanted| self.refuse(wanted.migration, &obstacle));
-        }
-        self.edit(&subject, wanted);
-    }
-
-    fn edit(&mut self, subject: &Subject, wanted: Vec<Wanted>) {
-        let (mut migration, mut results) = (Migration::default(), Vec::new());
-        for part in wanted {
-            migration.absorb(part.migration);
-            results.push(part.edits);
-        }
-        let edits = match results.into_iter().collect::<Result<Vec<_>, _>>() {
-            Ok(parts) => Ok(subject.join(parts)),
-            Err(Obstacle { location, cause }) => {
-                let message =
-                    format!("{} is wrapped whole, as a last resort: {cause}", subject.name);
-                let help =
-                    "to get a smaller change, rewrite this and run gpu2dra on the original again";
-                migration.findings.push(Finding::new(&WRAPPED_TEMPLATE, location, message, help));
-                subject.wrap()
-            }
-        };
-        match edits {
-            Ok(Edits { edits, entries }) if subject.admits(&edits) => {
-                migration.fix.add(Change::edit(&subject.template.file, edits));
-                self.entries.extend(entries);
-                self.migration.absorb(migration);
-            }
-            Ok(_) => self.plan.refuse(migration, |location| {
-                unsafe_edit(location, "the edited template does not parse")
-            }),
-            Err(obstacle) => self.refuse(migration, &obstacle),
-        }
-    }
-
-    fn refuse(&mut self, migration: Migration, Obstacle { location, cause }: &Obstacle) {
-        self.plan.refuse(migration, |at| {
-            let message = format!("this template cannot be migrated: {cause}");
-            let help = format!("move that to a file of its own, or {POST_RENDER}");
-            Finding::new(&UNSUPPORTED_TEMPLATE, at, message, help)
-                .with_related(location.clone(), "because of this")
-        });
-    }
-
-    /// The helper's table holds the kinds that the chart can print.
-    fn note_kinds(&mut self, object: &Object<'p>) {
-        let is_any = object.is_opaque() || object.is_list();
-        let is_computed = object.root.alternatives("kind").next().is_none()
-            || object.root.all("kind").any(|kind| kind.is_computed());
-        let possible = self.cx.config.catalog.kinds().filter(|row| {
-            helper::is_supported(row)
-                && helper::has_pod_specs(row)
-                && (is_any || (is_computed && ["", "apps", "batch"].contains(&row.group.as_str())))
-        });
-        let versions = object.kinds.iter().flat_map(|(_, kind, _)| {
-            object.root.alternatives("apiVersion").map(move |version| (version, *kind))
-        });
-        let written = versions
-            .filter_map(|(version, kind)| self.cx.config.catalog.kind(version, kind))
-            .filter(|row| helper::is_supported(row));
-        for row in object.rows().chain(written).chain(possible) {
-            if !self.kinds.iter().any(|known| std::ptr::eq(*known, row)) {
-                self.kinds.push(row);
-            }
-        }
-    }
-
-    fn finish(mut self, charts: &Charts, at: usize) -> Plan {
-        let (cx, chart) = (self.cx, self.chart);
-        let is_concerned = !chart.mentions.is_empty() || !self.migration.workloads.is_empty();
-        let is_reported = |finding: &&Finding| {
-            let path = &finding.location.path;
-            is_concerned
-                || !path.starts_with(chart.folder())
-                || cx.repository.mentions(path, Topics::ACCELERATOR)
-        };
-        self.plan.findings.extend(chart.findings.iter().filter(is_reported).cloned());
-        let mut migration = std::mem::take(&mut self.migration);
-        if !migration
-            .workloads
+    deployed.settings(cx.config).all_charts
+        || !mentions.is_empty()
+        || witness::templates(&deployed.chart)
             .iter()
-            .any(|workload| cx.repository.in_scope(&workload.location.path))
+            .any(|template| names_accelerator(&template.file.text))
+        || deployed.chart.faults.iter().any(|fault| {
+            cx.repository.mentions(&fault.location.path, Topics::ACCELERATOR)
+                || !cx.repository.mentions(&fault.location.path, Topics::ANYTHING)
+        })
+        || deployed.deployments.iter().any(|deployment| {
+            deployment.release.values.iter().chain(&deployment.root.defaults).any(is_global)
+        })
+}
+
+impl<'s> Surveyed<'s> {
+    pub fn new(
+        cx: &'s Context<'s>,
+        deployed: &'s Deployed,
+        mut settings: Cow<'s, Settings>,
+    ) -> Self {
+        let (catalog, stored) = (&cx.config.catalog, Stored::of(&deployed.chart));
+        if let Some(stored) = stored.as_ref().filter(|stored| !stored.coverage.allowed.is_empty()) {
+            settings.to_mut().allow.extend(stored.coverage.allowed.iter().cloned());
+        }
+        let mentions = mentions::find(deployed, catalog);
+        let known = Vec::from_iter(
+            deployed.deployments.iter().map(|deployment| deployment.switched(false).render()),
+        );
+        let witnesses = witness::find(deployed, &known, &mentions, settings.all_charts, catalog);
+
+        let mut surveyed =
+            Self { cx, deployed, settings, stored, views: Vec::new(), found: Plan::default() };
+        let is_current = surveyed.stored.as_ref().is_some_and(|stored| {
+            !stored.is_edited && surveyed.regenerated(stored).text == stored.file.text
+        });
+        for (deployment, before) in
+            deployed.deployments.iter().cloned().zip(known).chain(witnesses.found)
         {
-            return self.plan;
-        }
-        // Other values may ask for a device that is shared here, though those at hand do not.
-        let is_shared = |row: &&Accelerator| {
-            !self.asked.contains(&row.resource)
-                && trial::is_shared(cx, &row.resource, &chart.chart.defaults(), self.settings)
-        };
-        let devices =
-            Vec::from_iter(cx.config.catalog.accelerators().filter(|row| !is_shared(row)));
-        let tables = Tables {
-            kinds: &self.kinds,
-            devices: &devices,
-            catalog: &cx.config.catalog,
-            settings: self.settings,
-        };
-        migration.fix.add(chart.helper.change(&self.entries, &tables));
-        migration.assurance = Assurance::Structural(UNRENDERED);
-        match self.complete(&mut migration, charts, at) {
-            Ok(()) => self.plan.migrations.push(migration),
-            Err(reason) => {
-                self.plan.refuse(migration, |location| Finding { location, ..(*reason).clone() })
+            tracing::debug!(
+                "rendered the chart {} with {}",
+                deployed.chart.folder.display(),
+                deployment.describe(cx.repository)
+            );
+            let current = surveyed.stored.as_ref().map(|_| deployment.switched(true).render());
+            let view = View::new(cx, &surveyed.settings, deployment, before, current.as_ref());
+            if let Some((stored, current)) = surveyed.stored.as_ref().zip(current) {
+                let options = if is_current { Options::Current } else { Options::Unknown };
+                Audit { cx, deployed, stored, options }.check(&view, &current, &mut surveyed.found);
             }
+            surveyed.views.push(view);
         }
-        self.plan
+        let faults = deployed
+            .chart
+            .faults
+            .iter()
+            .filter(|fault| cx.repository.in_scope(&fault.location.path));
+        surveyed.found.findings.extend(faults.cloned());
+        surveyed.found.absorb(
+            Strays { cx, deployed, views: &surveyed.views }.report(&mentions, &witnesses.unreached),
+        );
+        surveyed
     }
 
-    fn complete(
-        &self,
-        migration: &mut Migration,
-        charts: &Charts,
-        at: usize,
-    ) -> Result<(), Box<Finding>> {
-        let (cx, helper) = (self.cx, &self.chart.helper);
-        if let Some(file) = helper.stored.as_ref().filter(|_| helper.is_foreign()) {
-            let (location, message) = (
-                Location::of_file(file.path.clone()),
-                "the chart's helper was written by a newer gpu2dra",
+    /// `former` is a helper in an earlier format whose calls have been taken out of these `stripped` files.
+    pub fn plan(&mut self, former: Option<(&Stored, &[Arc<SourceFile>])>) -> Plan {
+        let mut found = std::mem::take(&mut self.found);
+        let mut reporter = Reporter::new(self.cx, self.deployed);
+        reporter.decisions(&self.views);
+        let mut tasks = draft::tasks(
+            &self.views,
+            if self.stored.is_some() { Form::AsItIs } else { Form::InPlace },
+        );
+        match self.why_not_editable() {
+            Some(problem) => {
+                let wanted = tasks.iter().flat_map(|task| &task.wanted);
+                wanted.for_each(|(view, sighting, _)| {
+                    reporter.refuse(view, sighting, problem.clone().into())
+                });
+            }
+            None if tasks.is_empty() && self.stored.is_none() => {}
+            None => self.migrate(&mut tasks, former, &mut reporter),
+        }
+        found.absorb(reporter.plan);
+        if self.cx.config.verify {
+            self.verify(&mut found);
+        }
+        found
+    }
+
+    fn verify(&self, plan: &mut Plan) {
+        match (
+            verify::verify(self.cx, &self.deployed.chart.folder, &self.views, plan),
+            plan.migrations.pop(),
+        ) {
+            (Ok(renders), migration) => plan
+                .migrations
+                .extend(migration.map(|migration| Migration { renders, ..migration })),
+            (Err(why), Some(migration)) if !migration.workloads.is_empty() => {
+                plan.refuse(migration, |location| Finding { location, ..(*why).clone() })
+            }
+            (Err(why), _) => plan.findings.push(*why),
+        }
+    }
+
+    fn why_not_editable(&self) -> Option<Problem> {
+        let problem = |rule, message: String, help: String| {
+            Some(Problem::new(rule, DataPath::ROOT, message, help))
+        };
+        let chart = &self.deployed.chart;
+        if let Some(archive) = &chart.archive {
+            let message = format!(
+                "Helm renders the chart `{}` from {}, which cannot be edited",
+                chart.name,
+                self.cx.repository.display(archive).display()
             );
-            return Err(Box::new(
-                Finding::new(&UNSUPPORTED_TEMPLATE, location.clone(), message, "upgrade gpu2dra")
-                    .with_related(location, "this file"),
+            return problem(
+                &EXTERNAL_CHART,
+                message,
+                format!(
+                    "migrate that chart and pack it again, unpack it in place of the archive, or {POST_RENDER}"
+                ),
+            );
+        }
+        match self.stored.as_ref().map(|stored| stored.format) {
+            Some(format) if format > FORMAT => problem(
+                &UNSUPPORTED_TEMPLATE,
+                "the chart's helper was written by a newer gpu2dra".into(),
+                "upgrade gpu2dra".into(),
+            ),
+            Some(format) if format < FORMAT => {
+                let message = "the chart renders this limit, and its helper is in the format of the first release";
+                problem(
+                    &UNSUPPORTED_TEMPLATE,
+                    message.into(),
+                    "run `gpu2dra --write --refresh`, which writes the chart's claims anew".into(),
+                )
+            }
+            _ if !chart.faults.is_empty() => problem(
+                &UNSUPPORTED_TEMPLATE,
+                "a file of this chart cannot be read, so no edit can be proved".into(),
+                "correct that file".into(),
+            ),
+            _ => None,
+        }
+    }
+
+    fn migrate<'v>(
+        &'v self,
+        tasks: &mut [FileTask<'v>],
+        former: Option<(&Stored, &[Arc<SourceFile>])>,
+        reporter: &mut Reporter,
+    ) {
+        let (cx, stored) = (self.cx, self.stored.as_ref());
+        let drafter = Drafter {
+            cx,
+            deployed: self.deployed,
+            settings: &self.settings,
+            stored,
+            inherited: former.map(|(helper, _)| helper),
+            baseline: self.baseline(tasks),
+        };
+        let proved = prove::settle(&drafter, &self.views, tasks);
+
+        let mut migration = Migration::default();
+        for task in tasks.iter() {
+            let Some(form) = task.form else {
+                let obstacle = proved.obstacles.get(&task.template.file.path);
+                let problem = self
+                    .why_no_form(task, obstacle.map(|(view, sighting)| (*view, &sighting.outcome)));
+                task.wanted.iter().for_each(|(view, sighting, _)| {
+                    reporter.refuse(view, sighting, problem.clone().into())
+                });
+                continue;
+            };
+            let known = migration.workloads.len();
+            task.wanted.iter().for_each(|(view, sighting, migrated)| {
+                reporter.record(view, sighting, migrated, &mut migration)
+            });
+            let misfit = task
+                .failures
+                .iter()
+                .find(|(failed, _)| *failed == Form::InPlace && form > Form::InPlace);
+            if let Some(((_, why), workload)) = misfit.zip(migration.workloads.get(known)) {
+                let message = format!(
+                    "this file's objects are piped through the chart's converter, because {why}"
+                );
+                migration.findings.push(
+                    Finding::new(
+                        &WRAPPED_TEMPLATE,
+                        workload.location.clone(),
+                        message,
+                        "nothing needs doing",
+                    )
+                    .within(workload.extent),
+                );
+            }
+        }
+
+        let mut files = proved.draft.files;
+        if migration.workloads.is_empty() {
+            let Some(stored) = stored else { return };
+            files = vec![Arc::new(self.regenerated(stored))];
+            match self.state_of(stored, &files[0]) {
+                Some(stale) if stale.fixable => migration.findings.push(stale),
+                other => return reporter.plan.findings.extend(other),
+            }
+        } else if let Some(stored) = stored {
+            reporter.plan.findings.extend(self.state_of(stored, &stored.file));
+        } else {
+            migration.findings.extend(self.notes(&migration));
+        }
+        let edited: HashSet<Arc<Path>> = files.iter().map(|file| file.path.clone()).collect();
+        files.extend(
+            former
+                .into_iter()
+                .flat_map(|(_, stripped)| stripped)
+                .filter(|file| !edited.contains(&file.path))
+                .cloned(),
+        );
+        match change::fix(cx.repository, self.deployed, &self.settings, &files, stored.is_none()) {
+            Ok(fix) => {
+                fix.changes.into_iter().for_each(|change| migration.fix.add(change));
+                reporter.plan.migrations.push(migration);
+            }
+            Err(why) => reporter.plan.refuse(migration, |location| {
+                Finding { location, ..(*why).clone() }
+                    .with_related(why.location.clone(), "because of this")
+            }),
+        }
+    }
+
+    /// Other values may ask for an accelerator that none here do, so the usual one is always covered.
+    fn baseline(&self, tasks: &[FileTask]) -> Coverage {
+        let mut coverage =
+            self.stored.as_ref().map(|stored| stored.coverage.clone()).unwrap_or_default();
+        if !tasks.is_empty() {
+            coverage.allowed.extend(self.settings.allow.iter().cloned());
+        }
+        let rows = self.cx.config.catalog.accelerators().map(|row| &row.resource);
+        let wanted = rows.filter(|resource| {
+            (self.settings.all_charts || *resource == USUAL)
+                && self.may_migrate(&resource.replace('*', "1g.10gb"))
+        });
+        coverage.accelerators.extend(wanted.cloned());
+        coverage
+    }
+
+    /// Whether nothing in the repository, such as time-slicing, stands against any claim for a resource.
+    fn may_migrate(&self, resource: &str) -> bool {
+        let container = json!({"name": "main", "resources": {"limits": {resource: 1}}});
+        let object =
+            &json!({"apiVersion": "v1", "kind": "Pod", "spec": {"containers": [container]}});
+        let subject = Subject {
+            object,
+            unknowns: Unknowns::NONE,
+            file: &self.deployed.chart.folder,
+            settings: &self.settings,
+            namespaces: &[],
+            salt: None,
+        };
+        matches!(migrate::decide(self.cx, subject), Outcome::Migrated(_))
+    }
+
+    fn regenerated(&self, stored: &Stored) -> SourceFile {
+        helper::generate(
+            &Naming::of_stored(stored),
+            &self.baseline(&[]),
+            &self.settings,
+            &self.cx.config.catalog,
+            Some(&stored.file),
+        )
+    }
+
+    fn state_of(&self, stored: &Stored, wanted: &SourceFile) -> Option<Finding> {
+        let location = Location::new(
+            &stored.file,
+            crate::text::Span::new(0, crate::text::lines::end(&stored.file.text, 0)),
+        );
+        if !self.cx.repository.in_scope(&location.path) {
+            return None;
+        }
+        if stored.is_edited {
+            return Some(Finding::new(
+                &EDITED_HELPER,
+                location,
+                "this helper has been edited, so gpu2dra leaves it alone",
+                "restore it from history to have it updated again",
             ));
         }
-        for (holder, _) in charts.lineage(at) {
-            let path = charts.0[holder].folder.join("values.schema.json");
-            if !cx.repository.has(&path) || (holder != at && !cx.repository.in_scope(&path)) {
-                continue;
-            }
-            let file = cx.repository.read(&path)?;
-            let change = schema::open(&file).map_err(|error| {
-                let location = Location::new(&file, error.span);
-                unsafe_edit(location.clone(), &error.message)
-                    .with_related(location, "in the schema")
-            })?;
-            change.into_iter().for_each(|change| migration.fix.add(change));
-        }
-        if cx.config.verify {
-            migration.renders = verify::verify(cx, charts, at, &migration.fix)?;
-            migration.assurance = Assurance::Evaluated;
-        }
-        Ok(())
+        let version = self.settings.claims.version.api_version();
+        let (severity, message) = match stored
+            .file
+            .text
+            .lines()
+            .any(|line| line.strip_prefix("apiVersion: ") == Some(version))
+        {
+            true => (
+                Severity::Warning,
+                "this helper was written for other options, or by another release".to_owned(),
+            ),
+            false => (
+                Severity::Error,
+                format!(
+                    "this helper does not write {version}, which Kubernetes {} takes",
+                    self.settings.claims.version
+                ),
+            ),
+        };
+        let finding = Finding {
+            severity,
+            ..Finding::new(
+                &STALE_HELPER,
+                location,
+                message,
+                "run `gpu2dra --write` to write it anew",
+            )
+        };
+        (wanted.text.trim_end() != stored.file.text.trim_end()).then(|| finding.fixable())
+    }
+
+    fn why_no_form(&self, task: &FileTask, obstacle: Option<(&View, &Outcome)>) -> Problem {
+        let (message, help) = match (obstacle, task.failures.last()) {
+            _ if self.stored.as_ref().is_some_and(|stored| stored.is_edited) => (
+                "the chart's helper does not convert this limit, and has been edited".to_owned(),
+                "restore the helper from history, and run gpu2dra again".to_owned(),
+            ),
+            (Some((view, Outcome::Refused(_, blockers))), _) => (
+                format!(
+                    "an edit here would also convert what must keep its limit with {} ({})",
+                    view.deployment.describe(self.cx.repository),
+                    blockers.first().rule.id
+                ),
+                "settle that finding first".to_owned(),
+            ),
+            (Some(_), _) => (
+                "an edit here would also convert a workload that is ignored".to_owned(),
+                "move one of the two to a file of its own".to_owned(),
+            ),
+            (None, failure) => (
+                format!("this template cannot be migrated: {}", failure.map_or("", |(_, why)| why)),
+                format!("change that, or {POST_RENDER}"),
+            ),
+        };
+        Problem::new(&UNSUPPORTED_TEMPLATE, DataPath::ROOT, message, help)
+    }
+
+    fn notes(&self, migration: &Migration) -> Vec<Finding> {
+        let at_first = |rule, message: &'static str, help: &'static str| {
+            Finding::new(rule, migration.workloads[0].location.clone(), message, help)
+                .within(migration.workloads[0].extent)
+        };
+        let switch = match self.settings.opt_in {
+            true => at_first(
+                &CHART_SWITCH,
+                "the chart keeps its limits until a release sets `gpu2dra.enabled` to true",
+                "set it where the cluster has a DRA driver",
+            ),
+            false => at_first(
+                &CHART_SWITCH,
+                "the chart makes claims unless `gpu2dra.enabled` is false",
+                "for a chart that you publish, pass `--opt-in` to start with it off",
+            ),
+        };
+        let unlifted = self.settings.lift_node_selectors.then(|| {
+            at_first(
+                &UNLIFTED_SELECTORS,
+                "node selectors are not lifted in a chart",
+                "pass `--selector`, or use the post-renderer",
+            )
+        });
+        [switch].into_iter().chain(unlifted).collect()
     }
 }

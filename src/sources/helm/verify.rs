@@ -1,30 +1,30 @@
-//! `--verify`: renders a chart with the real helm before and after a fix, and compares the objects.
+//! `--verify`: renders a chart with the real helm before and after its fix, and judges the objects.
 
+use std::collections::HashSet;
 use std::path::Path;
 use std::process::{Command, Stdio};
 
 use serde_json::Value;
 
-use super::chart::Charts;
-use super::helper::GAVE_UP;
-use super::loaded::{given_files, values_files};
+use super::deployment::{ANY_NAMESPACE, Cause, Deployment};
 use super::rules::UNVERIFIED_CHART;
-use super::values::ValuesFile;
-use crate::migrate::Context;
-use crate::migrate::{self, Outcome, Subject};
-use crate::model::{Data, DataPath, Finding, Fix, Location, Render, Unknowns};
+use super::survey::View;
+use crate::migrate::proof::{self, Expected};
+use crate::migrate::{self, Context, Outcome, Subject};
+use crate::model::{Data, DataPath, Finding, Fix, Location, Plan, Render, Step, Unknowns};
+use crate::repository::Repository;
 use crate::syntax::yaml;
 
-/// With the chart's defaults, and with each other values file that it is known to get.
+/// Without a fix, it only looks for limits that gpu2dra's own render does not have.
 pub fn verify(
     cx: &Context,
-    charts: &Charts,
-    at: usize,
-    fix: &Fix,
+    folder: &Path,
+    views: &[View],
+    plan: &Plan,
 ) -> Result<Vec<Render>, Box<Finding>> {
-    let encloses = |other: &usize| charts.0[at].folder.starts_with(&charts.0[*other].folder);
-    let root = charts.lineage(at).into_iter().map(|(chart, _)| chart).rfind(encloses).unwrap_or(at);
-    let folder = &charts.0[root].folder;
+    let fix = plan.migrations.first().map(|migration| &migration.fix);
+    let refused =
+        HashSet::from_iter(plan.refused.iter().map(|refusal| &*refusal.workload.location.path));
     let failure = |message: String| {
         let help = "see `gpu2dra explain unverified-chart`, or run without `--verify`";
         Box::new(Finding::new(
@@ -34,192 +34,198 @@ pub fn verify(
             help,
         ))
     };
-    let copies = Copies::new(cx, folder, fix)
+    let copies = Copies::new(cx.repository, views, fix)
         .map_err(|error| failure(format!("cannot copy the chart to render it: {error}")))?;
-    let files = values_files(cx, charts, root).into_iter().collect::<Result<Vec<_>, _>>()?;
-    let others = files.iter().filter(|values| *values.file.path != charts.0[root].defaults());
-    let given = given_files(cx.repository, &cx.config.settings(&charts.0[root].defaults()));
     let (mut renders, mut unrendered) = (Vec::new(), None);
-    for values in [None].into_iter().chain(others.map(Some)) {
-        let with = values.map_or("its defaults".into(), |values| {
-            cx.repository.display(&values.file.path).display().to_string()
-        });
+    for view in views {
+        let (deployment, with) = (&view.deployment, view.deployment.describe(cx.repository));
         // A chart may need values that only some of the files give.
-        let before = match copies.render(BEFORE, values) {
+        let before = match copies
+            .render(BEFORE, &deployment.switched(false))
+            .or_else(|_| copies.render(BEFORE, deployment))
+        {
             Ok(before) => before,
             Err(cause) => {
-                let message = format!("helm cannot render the chart with {with}: {cause}");
-                if values.is_some_and(|values| given.contains(&values.file.path)) {
-                    return Err(failure(message));
-                }
-                unrendered = Some(message);
+                unrendered
+                    .get_or_insert(format!("helm cannot render the chart with {with}: {cause}"));
                 continue;
             }
         };
-        let compared = copies.render(AFTER, values).and_then(|after| {
-            compare(cx, folder, &before, &after, &copies.render(BEFORE, values)?)?;
-            Ok(after)
-        });
-        let after = compared.map_err(|cause| {
-            failure(format!("with {with}, the migrated chart renders wrongly: {cause}"))
+        let judged = copies
+            .render(AFTER, &deployment.switched(true))
+            .or_else(
+                |cause| if fix.is_some() { Err(cause) } else { copies.render(AFTER, deployment) },
+            )
+            .and_then(|after| {
+                let again = copies
+                    .render(BEFORE, &deployment.switched(false))
+                    .unwrap_or_else(|_| before.clone());
+                judge(cx, view, &refused, [&before, &again, &after], fix.is_some()).map(|()| after)
+            });
+        let after = judged.map_err(|cause| {
+            failure(format!("with {with}, the real helm renders something else: {cause}"))
         })?;
-        renders.push(Render { folder: folder.clone(), before, after });
+        renders.push((
+            deployment.cause,
+            Render { folder: deployment.root.folder.clone(), before, after },
+        ));
     }
-    unrendered.filter(|_| renders.is_empty()).map_or(Ok(renders), |message| Err(failure(message)))
+    match unrendered {
+        Some(message) if renders.is_empty() && fix.is_some() => Err(failure(message)),
+        _ => Ok(renders
+            .into_iter()
+            .filter(|(cause, _)| *cause != Cause::Witness)
+            .map(|(_, render)| render)
+            .collect()),
+    }
 }
 
 const BEFORE: &str = "before";
 const AFTER: &str = "after";
 
-struct Copies<'c> {
-    scratch: tempfile::TempDir,
-    chart: &'c Path,
-}
+struct Copies(tempfile::TempDir);
 
-impl<'c> Copies<'c> {
-    fn new(cx: &Context, chart: &'c Path, fix: &Fix) -> anyhow::Result<Self> {
+impl Copies {
+    fn new(repository: &Repository, views: &[View], fix: Option<&Fix>) -> anyhow::Result<Self> {
         let scratch = tempfile::tempdir()?;
-        cx.repository.copy_to([chart], &scratch.path().join(BEFORE))?;
-        cx.repository.with_fixes([fix])?.copy_to([chart], &scratch.path().join(AFTER))?;
-        Ok(Self { scratch, chart })
+        let folders: HashSet<&Path> =
+            views.iter().map(|view| view.deployment.root.folder.as_path()).collect();
+        repository.copy_to(folders.iter().copied(), &scratch.path().join(BEFORE))?;
+        repository.with_fixes(fix)?.copy_to(folders, &scratch.path().join(AFTER))?;
+        Ok(Self(scratch))
     }
 
-    fn render(&self, copy: &str, values: Option<&ValuesFile>) -> Result<String, String> {
+    /// Only what the deployment's own chart prints.
+    fn render(&self, copy: &str, deployment: &Deployment) -> Result<String, String> {
+        let (release, copy) = (&deployment.release, self.0.path().join(copy));
         let mut helm = Command::new("helm");
-        helm.args(["template", "release"])
-            .arg(self.scratch.path().join(copy).join(self.chart))
+        helm.args(["template", &release.name])
+            .arg(copy.join(&deployment.root.folder))
             .stdin(Stdio::null());
-        if let Some(values) = values {
-            let path = self.scratch.path().join("values.yaml");
-            std::fs::write(&path, &values.file.text).map_err(|error| error.to_string())?;
+        helm.args([
+            "--namespace",
+            &release.namespace,
+            "--kube-version",
+            &format!("{}.0", release.kube_version),
+        ]);
+        for (at, values) in release.values.iter().enumerate() {
+            let path = self.0.path().join(format!("values-{at}.json"));
+            std::fs::write(&path, values.data.to_string()).map_err(|error| error.to_string())?;
             helm.arg("--values").arg(path);
         }
         let output = helm.output().map_err(|error| format!("cannot run `helm`: {error}"))?;
-        if output.status.success() {
-            return Ok(String::from_utf8_lossy(&output.stdout).into_owned());
+        if !output.status.success() {
+            let stderr = String::from_utf8_lossy(&output.stderr);
+            let cause = stderr
+                .split_once("Error: ")
+                .map_or(&*stderr, |(_, cause)| cause)
+                .split("\n\n")
+                .next()
+                .unwrap_or_default();
+            return Err(Vec::from_iter(cause.split_whitespace())
+                .join(" ")
+                .replace(&*copy.to_string_lossy(), ""));
         }
-        let stderr = String::from_utf8_lossy(&output.stderr);
-        let cause = stderr
-            .split_once("Error: ")
-            .map_or(&*stderr, |(_, cause)| cause)
-            .split("\n\n")
-            .next()
-            .unwrap_or_default();
-        Err(Vec::from_iter(cause.split_whitespace())
-            .join(" ")
-            .replace(&*self.scratch.path().join(copy).to_string_lossy(), ""))
+        let source = |scope: &DataPath| {
+            let aliases = scope.0.iter().filter_map(|step| {
+                if let Step::Key(alias) = step { Some(format!("/charts/{alias}")) } else { None }
+            });
+            format!("# Source: {}{}/templates/", deployment.root.name, String::from_iter(aliases))
+        };
+        let (sources, text) = (
+            Vec::from_iter(deployment.mounts.iter().map(|mount| source(&mount.scope))),
+            String::from_utf8_lossy(&output.stdout),
+        );
+        let documents = yaml::sections(&text).into_iter().map(|section| section.of(&text));
+        Ok(documents
+            .filter(|document| sources.iter().any(|source| document.contains(source)))
+            .collect())
     }
 }
 
-/// Each object is as it was, or as the migration of manifests would make it. What differs between
-/// `before` and `again` is random, and is not compared.
-fn compare(
+/// Each object is as it was, or as a manifest would be migrated, and keeps a limit only where gpu2dra saw
+/// one too. What differs between the two renders of the old chart is random, and is not compared.
+fn judge(
     cx: &Context,
-    folder: &Path,
-    before: &str,
-    after: &str,
-    again: &str,
+    view: &View,
+    refused: &HashSet<&Path>,
+    texts: [&str; 3],
+    is_edited: bool,
 ) -> Result<(), String> {
-    if after.contains(GAVE_UP) {
-        return Err(
-            "the helper found a part of a pod that is not edited, and kept its limits".into()
-        );
+    let catalog = &cx.config.catalog;
+    let [before, again, after] =
+        texts.map(|text| yaml::values(text).map_err(|error| error.message));
+    let (before, again, mut after) = (before?, again?, after?);
+    let is_template = |object: &Value| object["kind"] == "ResourceClaimTemplate";
+    let olds = before.iter().zip(&again).filter(|(old, _)| !is_template(old));
+    for ((old, repeated), new) in olds.zip(after.iter_mut().filter(|new| !is_template(new))) {
+        DataPath::differences(old, repeated)
+            .iter()
+            .for_each(|random| random.set(new, random.get(old).clone()));
     }
-    let [before, after, again] =
-        [before, after, again].map(|text| yaml::values(text).map_err(|error| error.message));
-    let (before, after, again) = (before?, after?, again?);
-    let is_template = |object: &&Value| object["kind"] == "ResourceClaimTemplate";
-    let templates = Vec::from_iter(after.iter().filter(is_template));
-    let others = |objects| {
-        Vec::from_iter(<&[Value]>::into_iter(objects).filter(|object| !is_template(object)))
+
+    let has_limit = |object: &Value| {
+        !migrate::limits_in(object, catalog).is_empty()
+            && !catalog.kind_of(object).is_some_and(|kind| kind.inert)
     };
-    let (olds, news) = (others(&before[..]), others(&after[..]));
-    if olds.len() != news.len() {
-        return Err(format!("it has {} objects instead of {}", news.len(), olds.len()));
-    }
-    let settings = cx.config.settings(&folder.join("values.yaml"));
-    for ((old, new), repeated) in olds.into_iter().zip(news).zip(others(&again[..])) {
-        let random = DataPath::differences(old, repeated);
-        let first_difference = |expected: &Value, found: &Value| {
-            DataPath::differences(expected, found)
-                .into_iter()
-                .find(|at| !random.iter().any(|random| at.starts_with(random)))
-        };
-        let Some(changed) = first_difference(old, new) else { continue };
-        let subject = Subject {
-            object: old,
-            file: folder,
-            settings: &settings,
-            namespaces: &[],
-            salt: None,
-            unknowns: Unknowns::NONE,
-        };
-        let wrong = match migrate::decide(cx, subject) {
-            Outcome::Migrated(expected) => {
-                let own = Vec::from_iter(
-                    expected.templates.iter().chain(before.iter().filter(is_template)),
-                );
-                first_difference(
-                    &resolved(cx, &expected.object, &own),
-                    &resolved(cx, new, &templates),
-                )
-            }
-            _ => Some(changed),
-        };
-        if let Some(at) = wrong {
-            return Err(format!("{} `{}` differs at `{at}`", old["kind"].text(), old.name()));
+    let is_same = |a: &Value, b: &Value| a["kind"] == b["kind"] && a.name() == b.name();
+    for survivor in after.iter().filter(|object| has_limit(object)) {
+        let is_seen = view.sightings.iter().any(|sighting| {
+            let object = view.locator(sighting, cx).object;
+            let has_unknown_name =
+                object.unknowns.at(&object.value, &DataPath::ROOT.keys("metadata.name")).is_some();
+            let is_reported = sighting.ignored.is_some()
+                || !matches!(sighting.outcome, Outcome::Migrated(_))
+                || !is_edited
+                || refused.contains(&*view.before.files[sighting.file].template.file.path);
+            (is_same(&object.value, survivor) || has_unknown_name) && is_reported
+        });
+        if !is_seen {
+            return Err(format!(
+                "{} `{}` still has a limit",
+                survivor["kind"].text(),
+                survivor.name()
+            ));
         }
     }
-    Ok(())
-}
 
-/// The object with what each container claims in place of the claim's name, and without empty fields.
-fn resolved(cx: &Context, object: &Value, templates: &[&Value]) -> Value {
-    let mut result = object.clone();
-    for site in migrate::sites(object, &cx.config.catalog) {
-        let entries = site.claims().get(object).items();
-        let spec = |entry: &Value| {
-            let is_named = |template: &&&Value| {
-                template.name() == entry["resourceClaimTemplateName"].text()
-                    && template.namespace() == object.namespace()
-            };
-            templates
-                .iter()
-                .find(is_named)
-                .map_or_else(|| entry.clone(), |template| template["spec"].clone())
-        };
-        let mut replace = |at: DataPath, mut specs: Vec<Value>| {
-            specs.iter_mut().for_each(Value::sort_all_objects);
-            specs.sort_by_key(Value::to_string);
-            at.get_mut(&mut result).into_iter().for_each(|slot| *slot = specs.clone().into());
-        };
-        for container in &site.containers {
-            let at = container.resources.key("claims");
-            let entry = |claim: &Value| {
-                entries
-                    .iter()
-                    .find(|entry| entry["name"] == claim["name"])
-                    .map_or(Value::Null, spec)
-            };
-            replace(at.clone(), at.get(object).items().iter().map(entry).collect());
-        }
-        replace(site.claims(), entries.iter().map(spec).collect());
-        replace(
-            site.spec.key("tolerations"),
-            site.spec.get(object)["tolerations"].items().to_vec(),
+    if !is_edited {
+        return Ok(());
+    }
+    let settings = cx
+        .config
+        .settings(&view.deployment.release.only.clone().unwrap_or_default().join("values.yaml"));
+    let settings = crate::config::Settings { lift_node_selectors: false, ..settings.into_owned() };
+    let decide = |object: &Value| {
+        let namespaces = Vec::from_iter(
+            object.namespace().filter(|name| *name != ANY_NAMESPACE).map(str::to_owned),
         );
-    }
-    prune(&mut result);
-    result
-}
-
-fn prune(value: &mut Value) {
-    match value {
-        Value::Array(items) => items.iter_mut().for_each(prune),
-        Value::Object(entries) => entries.retain(|_, entry| {
-            prune(entry);
-            !entry.is_null() && entry.as_object().is_none_or(|inner| !inner.is_empty())
-        }),
-        _ => {}
-    }
+        let is_converted =
+            has_limit(object) && !after.iter().any(|new| is_same(object, new) && has_limit(new));
+        let subject = Subject {
+            object,
+            unknowns: Unknowns::NONE,
+            file: &view.deployment.root.folder,
+            settings: &settings,
+            namespaces: &namespaces,
+            salt: None,
+        };
+        if let Some(Outcome::Migrated(migrated)) =
+            is_converted.then(|| migrate::decide(cx, subject))
+        {
+            Some(migrated)
+        } else {
+            None
+        }
+    };
+    let decisions = Vec::from_iter(before.iter().map(decide));
+    let expected = Vec::from_iter(
+        before
+            .iter()
+            .zip(&decisions)
+            .map(|(before, migrated)| Expected { before, migrated: migrated.as_deref() }),
+    );
+    proof::prove(&expected, &Vec::from_iter(&after), catalog)
+        .first()
+        .map_or(Ok(()), |mismatch| Err(mismatch.to_string()))
 }

@@ -1,299 +1,198 @@
-//! Marks the places where a pod's fields are printed, so that the helper can print others there.
+//! The usual form: a pod computes its claim once, and the few lines that change read it.
 
-use super::{Edits, Obstacle, Subject, guard};
+use std::collections::BTreeSet;
 
-use crate::model::UNKNOWN;
-use crate::sources::helm::helper::{self, Entry, GUARD};
-use crate::sources::helm::object::{CONTAINER_LISTS, Object, is_adjustable};
-use crate::sources::helm::outline::{Part, Role};
-use crate::sources::helm::page::Call;
-use crate::syntax::gotmpl::{Node, NodeKind, Pipeline};
-use crate::text::{Edit, Span, lines};
+use super::pod::{EditablePod, Misfit, PodReader};
+use super::writer::{Writer, tag};
+use super::written::WrittenPod;
+use crate::catalog::Catalog;
+use crate::sources::helm::helper::{Coverage, Naming};
+use crate::sources::helm::source::{Block, Calls, Expression, Outline, Printer};
+use crate::syntax::gotmpl::{Command, Node, NodeKind};
+use crate::text::{Edit, Span};
 
-/// The way down to a pod that the helper's filter follows.
-const FILTER_PATH: [&str; 3] = ["spec", "template", "spec"];
-
-pub fn edit(subject: &Subject, object: &Object) -> Result<Edits, Obstacle> {
-    let mut editor = Editor { subject, found: Edits::default() };
-    let calls = Vec::from_iter(object.root.subtree().map(|part| part.line().call));
-    if calls.iter().all(Option::is_some)
-        && (object.is_opaque() || calls.iter().all(|call| *call == calls[0]))
-    {
-        object.root.children().try_for_each(|part| editor.pipe(part, Entry::Objects))?;
-        return Ok(editor.found);
-    }
-    let (pods, hidden) = object.pods();
-    if let Some(part) = hidden.first().or(object.is_list().then_some(&object.root)) {
-        return Err(Obstacle::at(*part, "whole pods are printed here"));
-    }
-    if !object.has_pod_specs() {
-        return Err(Obstacle::at(
-            object.root.get("kind").unwrap_or(object.root),
-            "this kind has no plain pod spec",
-        ));
-    }
-    let is_ray = object.rows().any(helper::is_ray);
-    for pod in pods {
-        if let Some(group) = pod.ancestors().nth(1).filter(|_| is_ray) {
-            editor.group(group)?;
-        }
-        editor.pod(pod)?;
-    }
-    if editor.found.entries.contains(&Entry::Plan) {
-        editor.check_context()?;
-    }
-    Ok(editor.found)
+pub struct InPlace<'e> {
+    pub calls: &'e Calls<'e>,
+    pub naming: &'e Naming,
+    pub catalog: &'e Catalog,
 }
 
-struct Editor<'e> {
-    subject: &'e Subject<'e>,
-    found: Edits,
-}
-
-impl Editor<'_> {
-    /// The helper finds its plan in `$`.
-    fn check_context(&self) -> Result<(), Obstacle> {
-        let subject = self.subject;
-
-        let own = subject
-            .template
-            .nodes
-            .iter()
-            .filter(|node| !matches!(node.kind, NodeKind::Define { .. }));
-        let rebinds = |node: &&Node| {
-            let is_outermost = subject.template.nodes.iter().any(|outer| outer.span == node.span);
-            let is_kept =
-                |pipeline: &Pipeline| is_outermost && pipeline.span().of(subject.text()) == ".";
-            node.pipelines().any(|pipeline| {
-                pipeline.variables.iter().any(|name| name == "$") && !is_kept(pipeline)
-            })
+impl<'e> InPlace<'e> {
+    /// The edits for the pods of one file, each at its offset. `coverage` gains what they need.
+    pub fn edit(
+        &self,
+        outline: &Outline<'e>,
+        pods: &[(usize, &WrittenPod)],
+        coverage: &mut Coverage,
+    ) -> Result<Vec<Edit>, Misfit> {
+        let reader = PodReader { outline, calls: self.calls, coverage, catalog: self.catalog };
+        let read = |(spec, written): &(usize, &WrittenPod)| reader.read(*spec, written);
+        let editable = pods.iter().map(read).collect::<Result<Vec<_>, _>>()?;
+        let free = |stem: &str| {
+            let mut names = [format!("${stem}")]
+                .into_iter()
+                .chain((2..).map(|number| format!("${stem}{number}")));
+            names.find(|name| !outline.text.contains(&format!("{name} "))).unwrap_or_default()
         };
-        own.flat_map(Node::descendants)
-            .find(rebinds)
-            .map_or(Ok(()), |node| Err(subject.obstacle(node.span, "this gives `$` another value")))
-    }
+        let (claim, templates, owner) = (free("dra"), free("claimTemplates"), free("claimOwner"));
 
-    fn pod(&mut self, pod: Part) -> Result<(), Obstacle> {
-        if let Some(call) = pod.line().call {
-            let printed = Vec::from_iter(
-                [pod]
-                    .into_iter()
-                    .chain(pod.ancestors())
-                    .take_while(|part| part.line().call == Some(call)),
+        let (mut writer, mut closing) = (Writer::new(outline.text), Writer::new(outline.text));
+        let (mut bodies, mut roots) = (BTreeSet::new(), BTreeSet::new());
+        for (pod, (_, written)) in editable.iter().zip(pods) {
+            let (root, spec) = (&outline.lines[pod.root], &outline.lines[pod.spec]);
+            let body = self.whole_objects(outline, pod)?;
+            if outline.extent(pod.spec).of(outline.text).contains(&self.naming.quoted("claim")) {
+                return Err("it has gained a container since it was migrated");
+            }
+            let entered = outline
+                .blocks(spec.start)
+                .strip_prefix(&outline.blocks(root.start)[..])
+                .ok_or("it is not inside its object")?
+                .to_vec();
+            // A variable ends with its block, and two pods may want one template.
+            let is_collected = pods.len() > 1 || !entered.is_empty();
+            let print =
+                |claim: &str| tag(format!("include {} {claim}", self.naming.quoted("template")));
+            if !is_collected {
+                closing.insert(body.end, 0, &[print(&claim)]);
+            } else if bodies.insert(body) {
+                writer.insert(root.start, 0, &[tag(format!("{templates} := dict"))]);
+                closing.insert(
+                    body.end,
+                    0,
+                    &[tag(format!("range {templates}")), print("."), tag("end")],
+                );
+            }
+
+            let mut facts = [
+                Some(pod.owner.name.clone()),
+                pod.owner.namespace.clone(),
+                pod.owner.annotations.clone(),
+            ];
+            if entered.iter().any(Block::changes_dot) {
+                let fields = ["name", "namespace", "annotations"];
+                let known = fields
+                    .iter()
+                    .zip(&facts)
+                    .filter_map(|(field, fact)| Some((*field, fact.clone()?)));
+                let declaration = tag(format!("{owner} := {}", Expression::dict(known).bare()));
+                if roots.insert(pod.root) {
+                    writer.insert(root.start, 0, &[declaration]);
+                }
+                for (field, fact) in fields.iter().zip(&mut facts) {
+                    *fact = fact.take().map(|_| Expression::operand(format!("{owner}.{field}")));
+                }
+            }
+            let collect = is_collected
+                .then(|| tag(format!("$_ := set {templates} (toJson {claim}.metadata) {claim}")));
+            writer.insert(
+                spec.span.end,
+                pod.column,
+                &self.claim_lines(pod, written, &claim, facts, collect),
             );
-            let keys =
-                Vec::from_iter(printed.iter().rev().map(|part| part.key().unwrap_or_default()));
-            if !FILTER_PATH.ends_with(&keys) {
-                return Err(Obstacle::at(
-                    pod,
-                    "a named template prints this pod with more around it",
-                ));
-            }
-            return self.pipe(printed[printed.len() - 1], Entry::Filter);
+            pod.resources.iter().for_each(|resources| resources.edit(outline, &claim, &mut writer));
+            pod.tolerations.edit(outline, &claim, &mut writer);
+            coverage.features.extend(&pod.features);
         }
-        self.open(pod)?;
-        let selects_nodes = self.subject.selects_nodes;
-        for field in pod.children() {
-            match field.key() {
-                Some("tolerations" | "resourceClaims") => self.replace(field, false)?,
-                Some("nodeSelector") if selects_nodes => self.replace(field, false)?,
-                Some(list) if CONTAINER_LISTS.contains(&list) => self.containers(field)?,
-                _ => self.other(field)?,
-            }
-        }
-        Ok(())
+        Ok([writer.edits, closing.edits].concat())
     }
 
-    /// A Ray group, whose parameters take the count.
-    fn group(&mut self, group: Part) -> Result<(), Obstacle> {
-        let fields = || {
-            group
-                .children()
-                .filter(|field| matches!(field.key(), Some("rayStartParams" | "resources")))
+    fn claim_lines(
+        &self,
+        pod: &EditablePod,
+        written: &WrittenPod,
+        claim: &str,
+        owner: [Option<Expression>; 3],
+        collect: Option<String>,
+    ) -> Vec<String> {
+        let [name, namespace, annotations] = owner;
+        // A Deployment and a Job may have one name.
+        let infix = match &Vec::from_iter(&written.kinds)[..] {
+            [kind] if *kind != "Deployment" => format!("-{}-", kind.to_ascii_lowercase()),
+            _ => "-".to_owned(),
         };
-        if let Some(field) = group
-            .children()
-            .find(|field| field.key() == Some("template") && field.line().call.is_some())
-        {
-            return Err(Obstacle::at(field, "a named template prints this Ray group"));
-        }
-        if !fields().any(|field| field.accompanies(group)) {
-            let template = group.get("template").unwrap_or(group);
-            let start = template.line().span.start;
-            if template.column() != template.line().indent
-                || guard::joins_previous(self.subject.text(), start)
-            {
-                return Err(Obstacle::at(template, "this key shares its line with another"));
-            }
-            self.print_fields(self.before(start), template.column());
-        }
-        fields().try_for_each(|field| self.replace(field, true))?;
-        group.children().try_for_each(|field| self.other(field))
-    }
-
-    fn containers(&mut self, list: Part) -> Result<(), Obstacle> {
-        if list.line().call.is_some() {
-            return self.pipe(list, Entry::Filter);
-        }
-        if !["", "[]"].contains(&list.value()) {
-            return Err(Obstacle::at(list, "these containers are on one line"));
-        }
-        for container in list.children() {
-            if container.line().call.is_some() {
-                self.pipe(container, Entry::Filter)?;
-            } else if *container.role() == Role::Item {
-                for field in container.children() {
-                    if field.key() == Some("resources") {
-                        self.resources(field)?
-                    } else {
-                        self.other(field)?
-                    }
-                }
-            } else {
-                return Err(Obstacle::at(container, "this is not a list of containers"));
-            }
-        }
-        Ok(())
-    }
-
-    /// Fixed amounts of CPU and memory need no edit.
-    fn resources(&mut self, field: Part) -> Result<(), Obstacle> {
-        if field.subtree().any(|part| is_adjustable(part) || part.line().text.contains('/')) {
-            self.replace(field, true)?;
-        }
-        Ok(())
-    }
-
-    /// A field that could turn out to be one of those that change.
-    fn other(&mut self, field: Part) -> Result<(), Obstacle> {
-        match field.role() {
-            Role::Key(key) if key != "<<" && !key.contains(UNKNOWN) => Ok(()),
-            // Among keys it is no valid YAML, so it is in a branch that cannot be used.
-            Role::Item => Ok(()),
-            Role::Key(_) | Role::Block if field.line().call.is_some() => {
-                self.pipe(field, Entry::Filter)
-            }
-            _ => Err(Obstacle::at(field, "the keys that this line prints are not known")),
-        }
-    }
-
-    /// Prints the pod's new fields right after its `spec:`.
-    fn open(&mut self, pod: Part) -> Result<(), Obstacle> {
-        let first = pod.children().next().filter(|_| pod.value().is_empty());
-        let column = first.ok_or_else(|| Obstacle::at(pod, "this pod is on one line"))?.column();
-        self.print_fields(pod.line().span.end, column);
-        Ok(())
-    }
-
-    /// Puts a key under the guard. A container's new fields are printed in the same place.
-    fn replace(&mut self, key: Part, prints_fields: bool) -> Result<(), Obstacle> {
-        if key.line().call.is_some() {
-            return self.pipe(key, Entry::Filter);
-        }
-        if key.line().is_guarded {
-            return Ok(());
-        }
-        let region = guard::region(self.subject, key)?;
-        let (text, start) = (self.subject.text(), self.before(region.start));
-        let follows_dash = !lines::opens_line(text, region.start);
-        let margin = lines::column(text, region.start);
-        let opening = prints_fields
-            .then(|| self.fields_call(key.column()))
+        let suffix = format!("{} {claim}.suffix", Expression::string(&infix));
+        let name = name.map_or(String::new(), |name| match name.bare().strip_prefix("print ") {
+            Some(parts) if !parts.contains('|') => parts.to_owned(),
+            _ => name.to_string(),
+        });
+        // Two strings in a row read better as one.
+        let parts = match name.strip_suffix('"') {
+            Some(open) => format!("{open}{}", &suffix[1..]),
+            None => format!("{name} {suffix}"),
+        };
+        let metadata = [("name", Expression::pipeline(format!("print {parts}")))]
             .into_iter()
-            .chain([format!("if {GUARD}")]);
-        if follows_dash {
-            let next_line = format!("{}{}", self.subject.newline(start), " ".repeat(margin));
-            let tags =
-                String::from_iter(opening.map(|action| format!("{next_line}{{{{- {action} }}}}")));
-            self.found.edits.push(Edit::replace(Span::new(start, region.start), tags + &next_line));
-        } else {
-            opening.for_each(|action| self.tag(start, margin, &action));
+            .chain(namespace.map(|namespace| ("namespace", namespace)));
+        let arguments = Expression::dict(pod.arguments.iter().cloned());
+        let mut lines = vec![
+            tag(format!(
+                "{claim} := include {} {arguments} | fromYaml",
+                self.naming.quoted("claim")
+            )),
+            tag(format!("if {claim}.name")),
+            tag(format!("$_ := set {claim} \"metadata\" {}", Expression::dict(metadata))),
+        ];
+        lines
+            .extend(annotations.map(|annotations| {
+                tag(format!("$_ := set {claim} \"annotations\" {annotations}"))
+            }));
+        let is_collected = collect.is_some();
+        lines.extend(collect);
+        lines.extend([
+            "resourceClaims:".to_owned(),
+            format!("  - name: {{{{ {claim}.name }}}}"),
+            format!("    resourceClaimTemplateName: {{{{ {claim}.metadata.name }}}}"),
+        ]);
+        lines.extend(pod.tolerations.own_key(claim, pod.column));
+        if is_collected {
+            lines.extend([
+                tag(format!("else if {claim}.kept")),
+                format!("# The limit is kept, because {{{{ {claim}.kept }}}}."),
+            ]);
         }
-        self.tag(region.end, margin, "end");
-        Ok(())
+        lines.push(tag("end"));
+        lines
     }
 
-    fn fields_call(&self, column: usize) -> String {
-        format!("{} (list $ {column})", self.subject.helper.include(Entry::Fields))
-    }
-
-    fn print_fields(&mut self, at: usize, column: usize) {
-        let (text, call) = (self.subject.text(), self.fields_call(column));
-        let is_there = |tag: &str| tag.trim_matches(['-', ' ']) == call;
-        let next =
-            text[at..].trim_start().strip_prefix("{{").and_then(|rest| rest.split("}}").next());
-        let previous = text[..at].strip_suffix("}}").and_then(|rest| rest.rsplit("{{").next());
-        if !next.into_iter().chain(previous).any(is_there) {
-            self.tag(at, column, &call);
-        }
-    }
-
-    /// The end of what precedes `offset`, from where a tag disturbs no blank line.
-    fn before(&self, offset: usize) -> usize {
-        self.subject.text()[..offset].trim_end().len()
-    }
-
-    /// On a line of its own where that changes no output.
-    fn tag(&mut self, at: usize, margin: usize, action: &str) {
-        let text = self.subject.text();
-        let tag = if lines::end(text, at) == at {
-            format!("{}{}{{{{- {action} }}}}", self.subject.newline(at), " ".repeat(margin))
-        } else {
-            format!("{{{{ {action} }}}}")
+    /// The block around a pod's object, if it ends where a document does: the templates are printed there.
+    fn whole_objects(&self, outline: &Outline, pod: &EditablePod) -> Result<Span, Misfit> {
+        let root = outline.lines[pod.root].start;
+        let (blocks, body) = (outline.blocks(root), outline.body(root));
+        let definition = blocks.first().filter(|block| block.defined_name().is_some());
+        let is_printed_bare = |(_, node): &(_, &Node)| match &node.kind {
+            NodeKind::Action(_, pipeline) => {
+                let printer = Printer::of(node);
+                pipeline.variables.is_empty()
+                    && printer.column.is_none_or(|column| column == 0)
+                    && printer.commands.iter().map(Command::function).eq([Some("include")])
+            }
+            kind => matches!(kind, NodeKind::Call { .. }),
         };
-        match self.found.edits.iter_mut().find(|edit| edit.span == Span::at(at)) {
-            Some(edit) => edit.text += &tag,
-            None => self.found.edits.push(Edit::insert(at, tag)),
+        if definition
+            .and_then(Block::defined_name)
+            .is_some_and(|name| !self.calls.callers(name).iter().all(is_printed_bare))
+        {
+            return Err("its template is also printed inside something else");
         }
-        self.found.entries.extend([Entry::Plan, Entry::Fields]);
-    }
-
-    /// Pipes the action that prints `part` through the helper.
-    fn pipe(&mut self, part: Part, entry: Entry) -> Result<(), Obstacle> {
-        let Some(call) = part.line().call.filter(|call| !call.is_routed) else { return Ok(()) };
-        let is_own = |other: Part| other.line().call == Some(call);
-        let siblings = Vec::from_iter(
-            part.parent().into_iter().flat_map(Part::children).filter(|other| is_own(*other)),
-        );
-        let printed =
-            self.subject.outline.lines.iter().filter(|line| line.call == Some(call)).count();
-        let is_whole = siblings.iter().all(|sibling| sibling.subtree().all(is_own))
-            && (entry == Entry::Objects
-                || printed == siblings.iter().map(|sibling| sibling.lines().len()).sum::<usize>());
-        if !is_whole || !(call.is_regular || (entry == Entry::Objects && part.line().is_block)) {
-            return Err(self.subject.obstacle(call.span, "what this prints is not YAML by itself"));
-        }
-        let edits =
-            self.piped(call, &format!(" | list $ | {}", self.subject.helper.include(entry)));
-        let new = Vec::from_iter(edits.into_iter().filter(|edit| !self.found.edits.contains(edit)));
-        self.found.edits.extend(new);
-        self.found
-            .entries
-            .extend([entry].into_iter().chain((entry == Entry::Filter).then_some(Entry::Plan)));
-        Ok(())
-    }
-
-    fn piped(&self, call: Call, suffix: &str) -> Vec<Edit> {
-        if let Some(pipeline) = call.pipeline {
-            return vec![Edit::insert(pipeline.end, suffix)];
-        }
-        let nodes = self.subject.template.nodes.iter().flat_map(Node::descendants);
-        let rewrite = |node: &Node| {
-            let NodeKind::Call { name, argument, tag } = &node.kind else { return None };
-            let argument = argument.as_ref().map_or("nil".to_owned(), |argument| {
-                match argument.span().of(self.subject.text()) {
-                    simple if !simple.contains(char::is_whitespace) => simple.to_owned(),
-                    compound => format!("({compound})"),
-                }
-            });
-            let [left, right] =
-                [tag.trims_left, tag.trims_right].map(|trims| if trims { "-" } else { "" });
-            let name = serde_json::Value::from(name.as_str());
-            Some(Edit::replace(
-                node.span,
-                format!("{{{{{left} include {name} {argument}{suffix} {right}}}}}"),
-            ))
+        // Another branch of a block around it does not follow it.
+        let follows = |offset: usize| {
+            let own = outline.blocks(offset);
+            let is_alternative =
+                own.iter().zip(&blocks).any(|(a, b)| std::ptr::eq(a.node, b.node) && a != b);
+            !is_alternative
+                && own.first().filter(|block| block.defined_name().is_some()) == definition
         };
-        nodes.filter(|node| node.span == call.span).filter_map(rewrite).collect()
+        let next = outline.lines.iter().find(|line| line.start >= body.end && follows(line.start));
+        let opens_document = next.is_none_or(|line| {
+            line.is_separator()
+                || line.printer().is_some() && line.column().is_none_or(|column| column == 0)
+                || line.margin == 0 && matches!(line.key(), Some("apiVersion" | "kind"))
+        });
+        if opens_document {
+            Ok(body)
+        } else {
+            Err("its object goes on after the block that it starts in")
+        }
     }
 }

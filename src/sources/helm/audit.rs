@@ -1,0 +1,150 @@
+//! Checks a chart that has a helper: what it converts must be what would be decided today.
+
+use super::compare::{self, Fate, Options};
+use super::deployment::{Cause, Deployed};
+use super::helper::{FORMAT, Stored};
+use super::locate;
+use super::rules::MISRENDERED_CHART;
+use super::survey::{self, Sighting, View, by_file, file_key, identity, limit_of};
+use crate::migrate::findings::legacy_limit;
+use crate::migrate::{self, Context, Outcome};
+use crate::model::{Finding, Location, Plan, Refusal};
+use crate::render::helm::Rendering;
+use crate::text::Span;
+
+pub struct Audit<'a> {
+    pub cx: &'a Context<'a>,
+    pub deployed: &'a Deployed,
+    pub stored: &'a Stored,
+    pub options: Options,
+}
+
+impl Audit<'_> {
+    /// `current` is the view's render with claims on.
+    pub fn check(&self, view: &View, current: &Rendering, plan: &mut Plan) {
+        let cx = self.cx;
+        let fate = |sighting: &Sighting| match &sighting.outcome {
+            Outcome::Migrated(_) if sighting.is_converted => Fate::Migrated,
+            // One that keeps a limit is reported as such.
+            _ => Fate::Either,
+        };
+        let help = match self.stored.format < FORMAT {
+            true => "run `gpu2dra --write --refresh`, which writes the chart's claims anew",
+            false => {
+                "restore the lines that read `$dra`, or take them all out and run `gpu2dra --write`"
+            }
+        };
+        let deviations =
+            compare::deviations(view, current, &fate, self.options, &cx.config.catalog);
+        for (at, deviation) in deviations.iter().enumerate() {
+            let printed = &view.before.files[deviation.file];
+            let limit = deviation.sighting.and_then(|sighting| {
+                Some(view.locator(sighting, cx).in_file(limit_of(&sighting.outcome)?))
+            });
+            let location =
+                limit.unwrap_or_else(|| Location::new(&printed.template.file, Span::at(0)));
+            let message = format!(
+                "with {} and claims on, {}",
+                view.deployment.describe(cx.repository),
+                deviation.message.replace("would be", "is")
+            );
+            if cx.repository.in_scope(&location.path)
+                && (at == 0 || deviations[at - 1].file != deviation.file)
+            {
+                let extent = locate::extent(printed, &location);
+                plan.findings
+                    .push(Finding::new(&MISRENDERED_CHART, location, message, help).within(extent));
+            }
+        }
+        self.check_blockers(view, plan);
+        self.check_switch(view, plan);
+    }
+
+    /// Values that came after the migration may give a converted pod a hazard that the helper does not look for.
+    fn check_blockers(&self, view: &View, plan: &mut Plan) {
+        for sighting in view
+            .sightings
+            .iter()
+            .filter(|sighting| sighting.is_converted && sighting.ignored.is_none())
+        {
+            let (Outcome::Refused(limit, blockers), locator) =
+                (&sighting.outcome, view.locator(sighting, self.cx))
+            else {
+                continue;
+            };
+            let Some(workload) =
+                survey::workload(self.cx, locator, limit, self.deployed.chart.archive.as_deref())
+            else {
+                continue;
+            };
+            // The first release did not record what it was allowed.
+            for problem in blockers
+                .iter()
+                .filter(|problem| self.stored.format >= FORMAT || !problem.rule.allowable)
+            {
+                let mut finding = migrate::blocker(&workload, problem.clone(), |at| {
+                    locator.value(at).unwrap_or_else(|| locator.written(at))
+                });
+                finding.message =
+                    format!("the chart gives this pod a claim, but {}", finding.message).into();
+                finding.help =
+                    format!("set `gpu2dra.enabled` to false in these values, or: {}", finding.help)
+                        .into();
+                plan.findings
+                    .extend(Some(finding).filter(|_| view.deployment.cause != Cause::Witness));
+            }
+        }
+    }
+
+    /// A release that leaves claims off still has its limits. A chart's own defaults may.
+    fn check_switch(&self, view: &View, plan: &mut Plan) {
+        let (cx, deployment) = (self.cx, &view.deployment);
+        let is_wrapped = deployment.cause == Cause::Defaults
+            && !self.deployed.chart.folder.starts_with(&deployment.root.folder);
+        if !(deployment.cause == Cause::Given || is_wrapped)
+            || !view.sightings.iter().any(|sighting| sighting.is_converted)
+        {
+            return;
+        }
+        let actual = deployment.render();
+        let actual = by_file(&actual);
+        for sighting in view
+            .sightings
+            .iter()
+            .filter(|sighting| sighting.is_converted && sighting.ignored.is_none())
+        {
+            let (Outcome::Migrated(migrated), locator) =
+                (&sighting.outcome, view.locator(sighting, cx))
+            else {
+                continue;
+            };
+            let objects = actual
+                .get(&file_key(locator.printed))
+                .map_or(&[][..], |printed| printed.objects(&cx.config.catalog));
+            let has_limit = objects.iter().any(|object| {
+                identity(object) == identity(locator.object)
+                    && !migrate::limits_in(&object.value, &cx.config.catalog).is_empty()
+            });
+            let Some(workload) = survey::workload(
+                cx,
+                locator,
+                &migrated.limit,
+                self.deployed.chart.archive.as_deref(),
+            )
+            .filter(|_| has_limit) else {
+                continue;
+            };
+            let switch = locator.printed.scope.keys("gpu2dra.enabled");
+            let help = format!(
+                "claims are off with {}; set `{switch}` to true there",
+                deployment.describe(cx.repository)
+            );
+            let finding = Finding {
+                fixable: false,
+                help: help.into(),
+                ..legacy_limit(&workload, &migrated.demands)
+            };
+            plan.refused.push(Refusal::new(workload, locator.explain(finding, &migrated.limit)));
+        }
+    }
+}

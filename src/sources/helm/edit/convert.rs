@@ -1,0 +1,96 @@
+//! The other form: what a file renders is piped through the chart's converter.
+
+use std::collections::BTreeSet;
+
+use super::pod::Misfit;
+use crate::sources::helm::helper::Naming;
+use crate::sources::helm::helper::text::{literal, wrap};
+use crate::sources::helm::source::{Expression, Lifter, Outline, Printer};
+use crate::syntax::gotmpl::{Node, NodeKind};
+use crate::text::{Edit, Span, lines};
+
+/// Pipes each of `actions`, which print whole objects.
+pub fn pipe(
+    outline: &Outline,
+    actions: &BTreeSet<Span>,
+    naming: &Naming,
+) -> Result<Vec<Edit>, Misfit> {
+    let piped = |span: &Span| {
+        let node = *outline.nodes_within(*span).first()?;
+        let (tag, _) = node.outer_tags()?;
+        let printed = match &node.kind {
+            NodeKind::Action(_, pipeline) => Expression::pipeline(pipeline.span().of(outline.text)),
+            _ => Lifter { outline, to: span.start }.printed(Printer::of(node))?,
+        };
+        let [left, right] =
+            [tag.trims_left, tag.trims_right].map(|trims| if trims { "-" } else { "" });
+        let margin = lines::indentation(outline.text, span.start);
+        let action = format!(
+            "{margin}{{{{{left} {} | list $ | include {} {right}}}}}",
+            printed.bare(),
+            naming.quoted("convert")
+        );
+        Some(Edit::replace(
+            *span,
+            wrap(&action).join(lines::newline(outline.text, span.start)).trim_start(),
+        ))
+    };
+    actions.iter().map(piped).collect::<Option<_>>().ok_or("it is not printed by an action")
+}
+
+/// Makes the file a named template, but for its own definitions before and after. `name` is its path
+/// below `templates/`. Where it `is_included` by another file, as for a checksum, that one gets the old text.
+pub fn enclose(
+    outline: &Outline,
+    name: &str,
+    is_included: bool,
+    naming: &Naming,
+) -> Result<Vec<Edit>, Misfit> {
+    let (text, nodes) = (outline.text, outline.nodes);
+    let is_definition = |node: &&Node| matches!(node.kind, NodeKind::Define { .. });
+    let is_idle = |node: &Node| match node.kind {
+        NodeKind::Text => {
+            node.span.of(text).lines().all(|line| line.trim().is_empty() || line.starts_with('#'))
+        }
+        NodeKind::Comment(_) | NodeKind::Define { .. } => true,
+        _ => false,
+    };
+    let first = nodes.iter().position(|node| !is_idle(node)).unwrap_or(0);
+    let last = nodes.iter().rposition(|node| !is_idle(node)).unwrap_or(0);
+    if nodes[first..=last].iter().any(|node| is_definition(&node)) {
+        return Err("a `define` in the middle of the file cannot go inside another");
+    }
+    let before = nodes[..first].iter().rfind(is_definition);
+    let after = nodes[last..].iter().find(is_definition);
+    let trims = |node: Option<&Node>, is_before: bool| {
+        node.and_then(Node::outer_tags)
+            .is_some_and(|(open, end)| if is_before { end.trims_right } else { open.trims_left })
+    };
+    let (start, end) =
+        (before.map_or(0, |node| node.span.end), after.map_or(text.len(), |node| node.span.start));
+
+    let (source, newline) = (naming.quoted(&format!("source/{name}")), lines::newline(text, start));
+    let lead = if before.is_some() { format!("{newline}{{{{-") } else { "{{-".to_owned() };
+    let rest = &text[start..];
+    let opening = match rest.starts_with(char::is_whitespace) {
+        true => {
+            format!("{lead} define {source} {}}}}}", if trims(before, true) { "-" } else { "" })
+        }
+        false => format!("{lead} define {source} -}}}}{newline}"),
+    };
+    let converted =
+        format!("{{{{- include {source} . | list $ | include {} }}}}", naming.quoted("convert"));
+    let mut closing = vec![if trims(after, false) { "{{- end }}" } else { "{{ end }}" }.to_owned()];
+    closing.extend(match is_included {
+        true => vec![
+            format!("{{{{- if hasSuffix {} .Template.Name }}}}", literal(&format!("/{name}"))),
+            converted,
+            format!("{{{{- else }}}}{{{{ include {source} . }}}}"),
+            "{{- end -}}".to_owned(),
+        ],
+        false => vec![converted.replace(" }}", " -}}")],
+    });
+    let closing =
+        String::from_iter(closing.iter().flat_map(|line| wrap(line)).map(|line| line + newline));
+    Ok(vec![Edit::insert(start, opening), Edit::insert(end, closing)])
+}

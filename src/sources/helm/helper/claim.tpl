@@ -1,0 +1,56 @@
+
+{{/* The DRA claim that replaces the accelerator limit in .resources. Empty if there is none, or claims are off. */}}
+{{- define "@CHART@.claim" }}
+  {{- $switch := list ((.values.global).gpu2dra).enabled (.values.gpu2dra).enabled | toStrings | first | toString }}
+  {{- $resources := .resources | default dict | deepCopy }}{{ $asked := list }}
+  {{- range $key, $amount := $resources.limits }}{{ if regexMatch @ACCELERATORS@ $key }}
+    {{- if ne (default 0 $amount | toString) "0" }}{{ $asked = append $asked $key }}{{ end }}
+  {{- end }}{{ end }}
+  {{- if and $asked (eq $switch "true") }}{{ $resource := first $asked }}
+    {{- $count := get $resources.limits $resource | toString | trimSuffix "000m" | atoi }}
+@NAMES@
+?schedulerName     {{- $scheduler := .schedulerName | default "default-scheduler" | toString }}
+?plain ?!schedulerName     {{- $plain := .plain | empty | not }}
+?plain ?schedulerName     {{- $plain := or (.plain | empty | not) (ne $scheduler "default-scheduler") }}
+@SPECS@
+    {{- if or (rest $asked) (not $name) (lt $count 1) (gt $count 32) }}
+      {{- dict "kept" (printf "no claim stands for this amount of %s" (join " with " $asked)) | toYaml }}
+@COUNTS@
+?nodeName     {{- else if .nodeName }}{{ dict "kept" "nodeName bypasses the scheduler, which allocates claims" | toYaml }}
+?schedulerName     {{- else if not (eq $scheduler @SCHEDULERS@) }}
+?schedulerName       {{- dict "kept" "its scheduler is not known to allocate claims" | toYaml }}
+    {{- else }}
+      {{- range list $resources.limits $resources.requests | compact }}{{ $_ := unset . $resource }}{{ end }}
+      {{- $_ := dict "name" $name | append (default list $resources.claims) | set $resources "claims" }}
+?toleration       {{- $added := list (dict "key" $resource "operator" "Exists" "effect" "NoSchedule") }}
+?toleration       {{- range default list .tolerations | compact }}{{ if eq (default $resource .key) $resource }}
+?toleration         {{- if eq (print .operator (default "NoSchedule" .effect)) "ExistsNoSchedule" }}{{ $added = list }}{{ end }}
+?toleration       {{- end }}{{ end }}
+      {{- toYaml (dict "name" $name "resource" $resource "count" $count "suffix" (print $name "-" $count@SPEC@)
+        "resources" $resources "tolerations" @TOLERATIONS@@MORE@) }}
+    {{- end }}
+  {{- end }}
+{{- end }}
+
+{{/* The ResourceClaimTemplate of a claim. Helm keeps it after an upgrade, for the old pods and for a rollback. */}}
+{{- define "@CHART@.template" }}{{ if .name }}
+?hooks {{- $own := .annotations | default dict }}
+---
+apiVersion: @API_VERSION@
+kind: ResourceClaimTemplate
+metadata: {{- toYaml .metadata | nindent 2 }}
+?!hooks   annotations: {helm.sh/resource-policy: keep}
+?hooks   annotations:
+?hooks     {{- pick $own "argocd.argoproj.io/hook" "argocd.argoproj.io/sync-wave" | merge (dict "helm.sh/resource-policy" "keep") | toYaml | nindent 4 }}
+?hooks     {{- with without (get $own "helm.sh/hook" | nospace | splitList ",") "" "test" "test-success" }}
+?hooks     helm.sh/hook: {{ join "," . | quote }}
+?hooks     helm.sh/hook-weight: {{ get $own "helm.sh/hook-weight" | toString | trim | atoi | add -1 | quote }}
+?hooks     {{- end }}
+spec:
+  spec:
+    devices: {{- include "@CHART@.devices" . | fromYaml | toYaml | nindent 6 }}
+{{- else }}{{ with .kept }}{{ printf "\n# The limit is kept, because %s." . }}{{ end }}{{ end }}{{ end }}
+
+{{- define "@CHART@.devices" }}{{ $count := int .count }}{{/* The scheduler takes the first alternative that fits. */}}
+@DEVICES@
+{{- end }}

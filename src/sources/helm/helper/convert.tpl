@@ -1,0 +1,79 @@
+
+{{/* (list $ TEXT): rendered objects with claims in place of their limits. One without accelerators keeps its text. */}}
+{{- define "@CHART@.convert" }}{{ $values := (first .).Values }}{{ $templates := dict }}
+  {{- if list (($values.global).gpu2dra).enabled ($values.gpu2dra).enabled | toStrings | first | toString | eq "true" }}
+    {{- range $index, $text := regexSplit "(?m)^---" (last . | default "") -1 }}
+      {{- if regexMatch @NAMED@ $text }}
+        {{- $object := print $text "\n" | replace "<no value>" "" | fromYaml }}{{ $pods := list }}
+@PODS@
+        {{- $state := dict "values" $values "object" $object "templates" dict }}
+        {{- range $pods }}{{ if .spec }}{{ include "@CHART@.pod" (set . "state" $state) }}{{ end }}{{ end }}
+        {{- if $state.kept }}{{ $text = print $text (include "@CHART@.template" $state) "\n" }}
+        {{- else if $state.templates }}{{ $text = printf "\n%s\n" (toYaml $object) }}
+          {{- range $name, $claim := $state.templates }}{{ $_ := set $templates $name $claim }}{{ end }}
+        {{- end }}
+      {{- end }}
+      {{- if $index }}---{{ end }}{{ $text }}
+    {{- end }}
+    {{- range $templates }}{{ include "@CHART@.template" . }}{{ "\n" }}{{ end }}
+  {{- else }}{{ last . }}{{ end }}
+{{- end }}
+
+{{/* Gives the pod in .spec its claims, and adds their templates to .state, or the reason to keep the limits. */}}
+{{- define "@CHART@.pod" }}
+  {{- $pod := .spec }}{{ $state := .state }}{{ $object := .object | default $state.object }}{{ $asks := list }}
+?argo   {{- range $field := list @INHERITED@ }}{{ if not (get $pod $field) }}
+?argo     {{- with coalesce (get (default dict $.workflow.templateDefaults) $field) (get $.workflow $field) }}
+?argo       {{- if regexMatch @NAMED@ (toJson $pod) }}{{ $_ := set $pod $field (deepCopy .) }}{{ end }}
+?argo     {{- end }}
+?argo   {{- end }}{{ end }}
+  {{- $facts := dict "values" $state.values "nodeName" $pod.nodeName
+    "schedulerName" (coalesce $pod.schedulerName ($object.spec).schedulerName .scheduler) }}
+?plain   {{- $_ := set $facts "plain" (or .queued (contains "\"kueue.x-k8s.io/queue-name\":" (toJson $object))) }}
+  {{- $inits := default list $pod.initContainers }}
+  {{- range $at, $container := concat $inits (default list (.containers | default $pod.containers)) | compact }}
+    {{- $ask := set (set $facts "resources" .resources) "tolerations" $pod.tolerations }}
+    {{- $ask = include "@CHART@.claim" $ask | fromYaml }}
+    {{- if $ask.name }}
+      {{- $_ := set $container "resources" (set $ask.resources "claims" (initial $ask.resources.claims)) }}
+      {{- with $ask.tolerations }}{{ $_ := set $pod "tolerations" . }}{{ end }}
+      {{- $init := and (lt $at (len $inits)) (ne (toString .restartPolicy) "Always") }}
+      {{- $asks = set (set (set $ask "at" $at) "init" $init) "users" (list $container) | append $asks }}
+?keeps       {{- if has $ask.resource (default list $.keeps) }}{{ $_ := set $state "kept" "its operator reads it" }}{{ end }}
+?!initContainers       {{- if $init }}{{ $_ := set $state "kept" "an init container has one too" }}{{ end }}
+    {{- else if $ask }}{{ $_ := set $state "kept" $ask.kept }}
+    {{- end }}
+  {{- end }}
+?initContainers   {{- include "@CHART@.borrow" (set (set . "asks" $asks) "facts" $facts) }}{{ $asks = .claims }}
+  {{- range $claim := $asks }}
+    {{- $name := .name }}{{ with $pod.resourceClaims }}{{ $name = print $name "-" (add1 (len .)) }}{{ end }}
+    {{- range .users }}{{ $_ := dict "name" $name | append .resources.claims | set .resources "claims" }}{{ end }}
+    {{- $own := $object.metadata }}{{ $owner := coalesce $own.name $own.generateName | toString | trimAll "-." }}
+    {{- if ne $object.kind "Deployment" }}{{ $owner = print $owner "-" (lower $object.kind) }}{{ end }}
+    {{- $_ := set . "metadata" (set (pick $own "namespace") "name" (print $owner "-" .suffix)) }}
+    {{- $_ := set . "annotations" $own.annotations | set $state.templates (toJson .metadata) }}
+    {{- $entry := dict "name" $name "resourceClaimTemplateName" .metadata.name }}
+    {{- $_ := append (default list $pod.resourceClaims) $entry | set $pod "resourceClaims" }}
+?ray     {{- /* Ray counted its GPUs from the limit of the first container, and now has to be told. */}}
+?ray     {{- if and $.group (eq .at (len $inits)) (regexMatch "gpu$|^nvidia.com/mig-.*gb$" .resource) }}
+?ray       {{- $start := $.group.rayStartParams | default dict }}
+?ray       {{- if or (hasKey $start "num-gpus") (regexMatch "(?i)\"gpu\":" (toJson $.group.resources)) }}
+?ray       {{- else if $.group.resources }}{{ $_ := set $.group.resources "GPU" (toString .count) }}
+?ray       {{- else }}{{ $_ := set $start "num-gpus" (toString .count) | set $.group "rayStartParams" }}
+?ray       {{- end }}
+?ray     {{- end }}
+?kserve     {{- /* KServe added `-gpu` to this runtime's tag only where it saw the limit. */}}
+?kserve     {{- range .users }}{{ $image := toString .image }}
+?kserve       {{- $isHuggingFace := or (eq (toString (.modelFormat).name) "huggingface") (has . (list $pod.huggingface)) }}
+?kserve       {{- $isPinned := or .runtimeVersion (contains "@sha256:" $image) (not (contains ":" (base $image))) }}
+?kserve       {{- if and $isHuggingFace (not $isPinned) (eq $claim.resource "nvidia.com/gpu") }}
+?kserve         {{- $_ := print (trimSuffix "-gpu" $image) "-gpu" | set . "image" }}
+?kserve       {{- end }}
+?kserve     {{- end }}
+?nim     {{- if $.nim }}{{/* A NIMService has claims in a field of its own. */}}
+?nim       {{- $_ := omit $entry "name" | append (default list $pod.draResources) | set $pod "draResources" }}
+?nim       {{- $_ := unset $pod "resourceClaims" }}{{ $_ := unset $pod.resources "claims" }}
+?nim     {{- end }}
+@NODE_SELECTOR@
+  {{- end }}
+{{- end }}

@@ -1,0 +1,277 @@
+//! Fills in the helper's templates. In those, a line that starts with `?word ` is kept only if the
+//! chart needs that part, and `?!word ` only if it does not; `@NAME@` is filled in here.
+
+use std::collections::BTreeSet;
+
+use super::coverage::{Coverage, Feature};
+use super::pods::{self, indented};
+use super::table::Table;
+use super::text::{literal, literals, wrap};
+use crate::catalog::{Adapter, Catalog};
+use crate::config::Settings;
+use crate::migrate::hazards::SCHEDULERS;
+
+const CLAIM: &str = include_str!("claim.tpl");
+const CONVERT: &str = include_str!("convert.tpl");
+const BORROW: &str = include_str!("borrow.tpl");
+
+/// The helper below its header. `prefix` starts the names of its templates.
+pub fn body(prefix: &str, coverage: &Coverage, settings: &Settings, catalog: &Catalog) -> String {
+    let row = |resource: &String| catalog.accelerators().find(|row| row.resource == *resource);
+    let table = |row| Table::of(row, &settings.claims, coverage.has(Feature::Plain));
+    let tables = Vec::from_iter(coverage.accelerators.iter().filter_map(row).filter_map(table));
+    let generator = Generator { prefix, coverage, settings, catalog, tables };
+
+    let converts = !coverage.kinds.is_empty();
+    let parts = [
+        (CLAIM, true),
+        (CONVERT, converts),
+        (BORROW, converts && coverage.has(Feature::InitContainers)),
+    ];
+    let source =
+        parts.into_iter().filter(|(_, is_needed)| *is_needed).flat_map(|(part, _)| part.lines());
+    let lines =
+        source.filter_map(|line| generator.wanted(line)).flat_map(|line| generator.fill_in(line));
+    lines.flat_map(|line| wrap(&line)).map(|line| line + "\n").collect()
+}
+
+struct Generator<'g> {
+    prefix: &'g str,
+    coverage: &'g Coverage,
+    settings: &'g Settings,
+    catalog: &'g Catalog,
+    tables: Vec<Table<'g>>,
+}
+
+impl Generator<'_> {
+    fn wanted<'l>(&self, line: &'l str) -> Option<&'l str> {
+        let Some((word, rest)) = line.strip_prefix('?').and_then(|line| line.split_once(' '))
+        else {
+            return Some(line);
+        };
+        let holds =
+            word.strip_prefix('!').map_or_else(|| self.needs(word), |word| !self.needs(word));
+        holds.then(|| self.wanted(rest)).flatten()
+    }
+
+    fn needs(&self, part: &str) -> bool {
+        let rows = || pods::rows(self.coverage, self.catalog).into_iter().map(|(_, row)| row);
+        let adapts = |adapter| rows().any(|row| row.adapter == Some(adapter));
+        match part {
+            "toleration" => !self.settings.no_toleration,
+            "ray" => adapts(Adapter::Ray),
+            "kserve" => adapts(Adapter::Kserve),
+            "nim" => adapts(Adapter::Nim),
+            "argo" => adapts(Adapter::Argo),
+            "keeps" => rows()
+                .flat_map(|row| row.keeps.keys())
+                .any(|kept| self.coverage.accelerators.contains(kept)),
+            _ => self.coverage.features.iter().any(|feature| feature.name() == part),
+        }
+    }
+
+    fn fill_in(&self, line: &str) -> Vec<String> {
+        let (margin, lines) = match line {
+            "@NAMES@" => (4, self.names()),
+            "@SPECS@" => (4, self.name_endings()),
+            "@COUNTS@" => (4, self.count_guards()),
+            "@DEVICES@" => (0, self.devices()),
+            "@PODS@" => (8, pods::lines(self.coverage, self.catalog)),
+            "@NODE_SELECTOR@" => (4, self.node_selector()),
+            _ => {
+                let word = |(at, part): (usize, &str)| match at % 2 {
+                    1 => self.word(part).unwrap_or_else(|| format!("@{part}@")),
+                    _ => part.to_owned(),
+                };
+                let is_filled_in = line.matches('@').count() > 1;
+                (
+                    0,
+                    vec![if is_filled_in {
+                        line.split('@').enumerate().map(word).collect()
+                    } else {
+                        line.to_owned()
+                    }],
+                )
+            }
+        };
+        lines.into_iter().map(|line| " ".repeat(margin) + &line).collect()
+    }
+
+    fn word(&self, name: &str) -> Option<String> {
+        let Settings { claims, no_toleration, node_selector, schedulers, .. } = self.settings;
+        let optional =
+            |is_there: bool, text: &str| if is_there { text.to_owned() } else { String::new() };
+        Some(match name {
+            "CHART" => self.prefix.to_owned(),
+            "API_VERSION" => claims.version.api_version().to_owned(),
+            "ACCELERATORS" => literal(&self.accelerator_stems().join("|")),
+            "NAMED" => literal(&Vec::from_iter(self.stems_of_tables()).join("|")),
+            "SCHEDULERS" => {
+                let known = ["default-scheduler"]
+                    .into_iter()
+                    .chain(SCHEDULERS.iter().map(|(name, _)| *name));
+                let listed = literals(known.chain(schedulers.iter().map(String::as_str)));
+                let allowed = self
+                    .coverage
+                    .allowed
+                    .contains("unknown-scheduler")
+                    .then(|| "$scheduler".to_owned());
+                Vec::from_iter(listed.into_iter().chain(allowed)).join(" ")
+            }
+            "TOLERATIONS" => if *no_toleration {
+                ".tolerations"
+            } else {
+                "(concat (default list .tolerations) $added)"
+            }
+            .to_owned(),
+            "SPEC" => optional(!self.name_endings().is_empty(), " $options"),
+            "MORE" => {
+                optional(self.coverage.has(Feature::Plain), r#" "plain" $plain"#)
+                    + &optional(
+                        self.tables.iter().any(|table| table.row.resource.contains('*')),
+                        r#" "profile" $profile"#,
+                    )
+            }
+            "INHERITED" => {
+                let fields = [
+                    ("resourceClaims", true),
+                    ("tolerations", !no_toleration),
+                    ("nodeSelector", !node_selector.is_empty()),
+                ];
+                literals(fields.into_iter().filter(|(_, is_set)| *is_set).map(|(field, _)| field))
+                    .join(" ")
+            }
+            _ => return None,
+        })
+    }
+
+    /// The start of each covered resource's name.
+    fn stems_of_tables(&self) -> impl Iterator<Item = &str> {
+        self.tables.iter().filter_map(|table| table.row.resource.split('*').next())
+    }
+
+    /// A few words, one of which is in the name of each covered accelerator and of each share of a GPU.
+    fn accelerator_stems(&self) -> Vec<String> {
+        let shares =
+            self.catalog.unsupported().filter(|row| row.share).flat_map(|row| &row.resources);
+        let names = self.tables.iter().map(|table| &table.row.resource).chain(shares);
+        let stem = |name: &String| match name
+            .rsplit('/')
+            .next()
+            .unwrap_or(name)
+            .trim_matches(['*', '.', '-'])
+        {
+            _ if name.contains("gpu") => "gpu".to_owned(),
+            "" => name.replace('*', ""),
+            last => last.replace('*', ".*"),
+        };
+        BTreeSet::from_iter(names.map(stem)).into_iter().collect()
+    }
+
+    /// Sets `$name`, which stays empty for a resource that is not covered.
+    fn names(&self) -> Vec<String> {
+        let (families, single): (Vec<&Table>, Vec<&Table>) =
+            self.tables.iter().partition(|table| table.row.resource.contains('*'));
+        let pair = |table: &&Table| {
+            format!(" {} {}", literal(&table.row.resource), literal(&table.name_parts().concat()))
+        };
+        let mut lines = vec![format!(
+            "{{{{- $name := get (dict{}) $resource }}}}",
+            String::from_iter(single.iter().map(pair))
+        )];
+        lines.extend(families.first().map(|_| r#"{{- $profile := "" }}"#.to_owned()));
+        for table in families {
+            let pattern = literal(&format!(
+                "^{}$",
+                regex::escape(&table.row.resource).replace("\\*", "([a-zA-Z0-9._-]+)")
+            ));
+            lines.push(format!(r#"{{{{- if and (regexMatch {pattern} $resource) (not (hasSuffix ".shared" $resource)) }}}}"#));
+            lines.push(format!(
+                r#"  {{{{- $profile = regexReplaceAll {pattern} $resource "${{1}}" }}}}"#
+            ));
+            for (old, new) in &table.row.respell {
+                let [old, new] = [literal(&format!("{}$", regex::escape(old))), literal(new)];
+                lines.push(format!(
+                    "  {{{{- $profile = regexReplaceAllLiteral {old} $profile {new} }}}}"
+                ));
+            }
+            let name = literals(table.name_parts().iter().map(String::as_str))
+                .join(r#" (replace "+" "-plus-" $profile | lower) "#);
+            let name = name.trim_end_matches(r#" """#);
+            lines.push(format!(
+                r#"  {{{{- $name = regexReplaceAll "[^a-z0-9]" (print {name}) "-" }}}}"#
+            ));
+            lines.push("{{- end }}".into());
+        }
+        lines
+    }
+
+    /// Sets `$options`, if a spec is not the usual one for its name.
+    fn name_endings(&self) -> Vec<String> {
+        let line = |table: &Table| {
+            let [laddered, plain] =
+                [false, true].map(|is_plain| literal(&table.name_ending(is_plain)));
+            let ending = if self.coverage.has(Feature::Plain) && plain != laddered {
+                format!("ternary {plain} {laddered} $plain")
+            } else {
+                laddered
+            };
+            (ending != r#""""#).then(|| {
+                format!(
+                    "{{{{- if {} }}}}{{{{ $options = {ending} }}}}{{{{ end }}}}",
+                    table.matches("$resource")
+                )
+            })
+        };
+        let lines = Vec::from_iter(self.tables.iter().filter_map(line));
+        let opening = r#"{{- $options := "" }}{{/* A template's spec cannot change, so another spec has another name. */}}"#;
+        lines.first().map(|_| opening.to_owned()).into_iter().chain(lines.iter().cloned()).collect()
+    }
+
+    fn count_guards(&self) -> Vec<String> {
+        let guard = |table: &Table| {
+            let counts =
+                String::from_iter(table.only_counts()?.iter().map(|count| format!(" {count}")));
+            Some([
+                format!("{{{{- else if and ({}) (not (eq $count{counts})) }}}}", table.matches("$resource")),
+                r#"  {{- dict "kept" "the required topology has no group of this size" | toYaml }}"#.to_owned(),
+            ])
+        };
+        self.tables.iter().filter_map(guard).flatten().collect()
+    }
+
+    fn devices(&self) -> Vec<String> {
+        if let [only] = &self.tables[..] {
+            return only.lines();
+        }
+        let branch = |(at, table): (usize, &Table)| {
+            let opening = format!(
+                "{{{{- {}if {} }}}}",
+                if at == 0 { "" } else { "else " },
+                table.matches(".resource")
+            );
+            [vec![opening], table.lines()].concat()
+        };
+        let end = self.tables.first().map(|_| "{{- end }}".to_owned());
+        self.tables.iter().enumerate().flat_map(branch).chain(end).collect()
+    }
+
+    fn node_selector(&self) -> Vec<String> {
+        let set = |(key, value): (&String, &String)| {
+            let [key, value] = [literal(key), literal(value)];
+            let conflict = format!(
+                r#"{{{{- if ne (get (default dict $pod.nodeSelector) {key} | default {value} | toString) {value} }}}}"#
+            );
+            let keep =
+                r#"{{- $_ := set $state "kept" "its node selector asks for another pool" }}"#
+                    .to_owned();
+            let guard =
+                [vec![conflict], indented(vec![keep]), vec!["{{- end }}".to_owned()]].concat();
+            let guard = guard
+                .into_iter()
+                .filter(|_| !self.coverage.allowed.contains("node-selector-conflict"));
+            guard.chain([format!(r#"{{{{- $_ := set (default dict $pod.nodeSelector) {key} {value} | set $pod "nodeSelector" }}}}"#)]).collect::<Vec<_>>()
+        };
+        self.settings.node_selector.iter().flat_map(set).collect()
+    }
+}

@@ -1,0 +1,103 @@
+//! `--refresh`: migrates anew a chart that the first release migrated.
+
+use std::borrow::Cow;
+use std::sync::Arc;
+
+use super::deployment::Deployed;
+use super::format1;
+use super::helper::Stored;
+use super::plan::Surveyed;
+use super::rules::{UNEDITED_TEMPLATE, UNSUPPORTED_TEMPLATE};
+use super::survey::{by_file, file_key};
+use crate::config::Settings;
+use crate::migrate::Context;
+use crate::model::{Finding, Location, Plan};
+use crate::text::Span;
+
+/// The chart is refreshed whole, or stays as it is.
+pub fn plan(cx: &Context, deployed: &Deployed, helper: &Stored) -> Plan {
+    let stripped = Vec::from_iter(
+        deployed
+            .chart
+            .templates
+            .iter()
+            .filter(|template| template.file.path != helper.file.path)
+            .filter_map(|template| format1::strip(template, helper)),
+    );
+    let without_helper = Arc::new(helper.file.with_text(String::new()));
+    let original = deployed.with_files(&[&stripped[..], &[without_helper]].concat());
+    let settings = deployed.settings(cx.config);
+    let mut as_it_is = Surveyed::new(cx, deployed, settings.clone());
+
+    let replan = |settings| Surveyed::new(cx, &original, settings).plan(Some((helper, &stripped)));
+    let mut plan = replan(settings.clone());
+    // Then it was migrated for values that live elsewhere.
+    if plan.migrations.is_empty() && plan.refused.is_empty() {
+        plan = replan(Cow::Owned(Settings { all_charts: true, ..settings.into_owned() }));
+    }
+
+    let converted = as_it_is.views.iter().flat_map(|view| {
+        view.sightings
+            .iter()
+            .filter(|sighting| sighting.is_converted)
+            .map(|sighting| &view.before.files[sighting.file].template.file.path)
+    });
+    let converted = Vec::from_iter(converted);
+    let loses_claims =
+        plan.refused.iter().any(|refusal| converted.contains(&&refusal.workload.location.path));
+    let why = match plan.migrations.first_mut() {
+        _ if !renders_the_same(cx, deployed, &original) => {
+            "its templates use the old helper in a way that the first release did not write"
+        }
+        Some(migration) if !loses_claims => {
+            let is_unedited = |file: &&Arc<crate::text::SourceFile>| {
+                let change = migration.fix.changes.iter().find(|change| change.path == file.path);
+                change.is_some_and(|change| {
+                    change.edits.iter().all(|edit| !edit.text.contains(&helper.prefix))
+                })
+            };
+            let warning = |file: &Arc<crate::text::SourceFile>| {
+                let message = "no values here give this template an accelerator, so it no longer makes claims";
+                Finding::new(
+                    &UNEDITED_TEMPLATE,
+                    Location::of_file(file.path.clone()),
+                    message,
+                    "if values elsewhere do, pass them with `--values`, or pass `--all-charts`",
+                )
+            };
+            let warnings = Vec::from_iter(stripped.iter().filter(is_unedited).map(warning));
+            migration.findings.extend(warnings);
+            return plan;
+        }
+        _ => "a workload that has claims now would be refused",
+    };
+    let mut unchanged = as_it_is.plan(None);
+    let location = Location::new(&helper.file, Span::at(0));
+    let help = "settle the other findings of this chart, with `--allow` where the first run had it";
+    unchanged.findings.push(Finding::new(
+        &UNSUPPORTED_TEMPLATE,
+        location,
+        format!("this chart cannot be refreshed: {why}"),
+        help,
+    ));
+    unchanged.findings.extend(plan.refused.into_iter().flat_map(|refusal| refusal.findings));
+    unchanged
+}
+
+/// Whether taking the old lines out leaves what the chart renders with claims off.
+fn renders_the_same(cx: &Context, migrated: &Deployed, original: &Deployed) -> bool {
+    let catalog = &cx.config.catalog;
+    migrated.deployments.iter().zip(&original.deployments).all(|(migrated, original)| {
+        let (off, plain) = (migrated.switched(false).render(), original.switched(false).render());
+        let plain = by_file(&plain);
+        off.files.iter().all(|printed| {
+            let other =
+                plain.get(&file_key(printed)).map_or(&[][..], |other| other.objects(catalog));
+            printed
+                .objects(catalog)
+                .iter()
+                .map(|object| &object.value)
+                .eq(other.iter().map(|object| &object.value))
+        })
+    })
+}

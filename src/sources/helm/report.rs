@@ -1,0 +1,134 @@
+//! Turns what was seen in a chart's renders into workloads and findings, each once.
+
+use std::collections::HashSet;
+use std::path::Path;
+use std::sync::Arc;
+
+use super::deployment::Deployed;
+use super::locate;
+use super::survey::{self, Sighting, View, limit_of};
+use crate::migrate::{self, Blockers, Context, Migrated, Outcome};
+use crate::model::{Finding, Migration, Plan, Problem, Workload};
+use crate::text::Span;
+
+pub struct Reporter<'r> {
+    cx: &'r Context<'r>,
+    deployed: &'r Deployed,
+    pub plan: Plan,
+    /// Each line that holds a limit, with what was said of it. Many values may render one line.
+    said: HashSet<(Arc<Path>, Span, String)>,
+}
+
+impl<'r> Reporter<'r> {
+    pub fn new(cx: &'r Context<'r>, deployed: &'r Deployed) -> Self {
+        Self { cx, deployed, plan: Plan::default(), said: HashSet::new() }
+    }
+
+    fn workload(&self, view: &View, sighting: &Sighting) -> Option<Workload> {
+        let locator = view.locator(sighting, self.cx);
+        survey::workload(
+            self.cx,
+            locator,
+            limit_of(&sighting.outcome)?,
+            self.deployed.chart.archive.as_deref(),
+        )
+    }
+
+    fn is_new(&mut self, workload: &Workload, what: &str) -> bool {
+        self.said.insert((
+            workload.location.path.clone(),
+            workload.location.span,
+            format!("{} {what}", workload.kind),
+        ))
+    }
+
+    /// The objects that the decision refused, and what only looks like a limit.
+    pub fn decisions(&mut self, views: &[View]) {
+        for view in views {
+            for sighting in view
+                .sightings
+                .iter()
+                .filter(|sighting| sighting.ignored.is_none() && !sighting.is_converted)
+            {
+                match &sighting.outcome {
+                    Outcome::Refused(_, blockers) => self.refuse(view, sighting, blockers.clone()),
+                    Outcome::Untouched(problems) => self.warn(view, sighting, problems),
+                    Outcome::Migrated(_) => {}
+                }
+            }
+        }
+    }
+
+    fn warn(&mut self, view: &View, sighting: &Sighting, problems: &[Problem]) {
+        let locator = view.locator(sighting, self.cx);
+        for problem in problems {
+            let location = locator.in_file(&problem.at);
+            if self.cx.repository.has(&location.path) && self.cx.repository.in_scope(&location.path)
+            {
+                let extent = locate::extent(locator.printed, &location);
+                self.plan.findings.push(problem.clone().found_at(location).within(extent));
+            }
+        }
+    }
+
+    pub fn refuse(&mut self, view: &View, sighting: &Sighting, blockers: Blockers) {
+        let (Some(workload), Some(limit)) =
+            (self.workload(view, sighting), limit_of(&sighting.outcome))
+        else {
+            return;
+        };
+        let locator = view.locator(sighting, self.cx);
+        let mut refusal = migrate::refusal(workload, blockers, |at| {
+            locator.value(at).unwrap_or_else(|| locator.written(at))
+        });
+        refusal.findings.retain(|finding| {
+            self.is_new(&refusal.workload, finding.rule.id)
+                | self.is_new(&refusal.workload, &finding.message)
+        });
+        let explain = |finding: Finding| {
+            if finding.related.is_empty() { locator.explain(finding, limit) } else { finding }
+        };
+        refusal.findings = refusal.findings.into_iter().map(explain).collect();
+        let same = self.plan.refused.iter_mut().find(|known| {
+            known.workload.location == refusal.workload.location
+                && known.workload.kind == refusal.workload.kind
+        });
+        match same {
+            Some(known) => known.findings.extend(refusal.findings),
+            None if refusal.findings.is_empty() => {}
+            None => self.plan.refused.push(refusal),
+        }
+    }
+
+    /// Adds the workload, its findings and its edits of other objects to `migration`.
+    pub fn record(
+        &mut self,
+        view: &View,
+        sighting: &Sighting,
+        migrated: &Migrated,
+        migration: &mut Migration,
+    ) {
+        let Some(workload) = self.workload(view, sighting) else { return };
+        let (locator, mut own) = (view.locator(sighting, self.cx), Migration::default());
+        let is_new = self.is_new(&workload, "");
+        let mut copy = Migrated {
+            demands: migrated.demands.clone(),
+            problems: migrated.problems.clone(),
+            changes: migrated.changes.clone(),
+            needs: migrated.needs.clone(),
+            ..Migrated::default()
+        };
+        copy.record(&mut own, workload.clone(), |at| {
+            Some(locator.in_file(at))
+                .filter(|found| found.path == workload.location.path)
+                .unwrap_or(workload.location.clone())
+        });
+        let explain = |finding: Finding| {
+            if finding.fixable { locator.explain(finding, &migrated.limit) } else { finding }
+        };
+        own.findings.retain(|finding| self.is_new(&workload, finding.rule.id));
+        own.findings = own.findings.into_iter().map(explain).collect();
+        own.workloads.retain(|_| is_new);
+        migration.absorb(own);
+    }
+}

@@ -1,0 +1,59 @@
+//! Who calls a chart's named templates.
+
+use std::collections::{HashMap, HashSet};
+
+use crate::render::helm::Template;
+use crate::syntax::gotmpl::{Node, NodeKind, Pipeline};
+
+#[derive(Default)]
+pub struct Calls<'t> {
+    definitions: HashMap<&'t str, (&'t Template, &'t Node)>,
+    /// The nodes whose own tags call each name.
+    callers: HashMap<&'t str, Vec<(&'t Template, &'t Node)>>,
+}
+
+impl<'t> Calls<'t> {
+    pub fn of(templates: impl IntoIterator<Item = &'t Template>) -> Self {
+        let mut calls = Self::default();
+        for template in templates {
+            for node in template.nodes.iter().flat_map(Node::descendants) {
+                if let NodeKind::Define { name, .. } = &node.kind {
+                    calls.definitions.entry(name).or_insert((template, node));
+                }
+                called_by(node)
+                    .for_each(|name| calls.callers.entry(name).or_default().push((template, node)));
+            }
+        }
+        calls
+    }
+
+    pub fn callers(&self, name: &str) -> &[(&'t Template, &'t Node)] {
+        self.callers.get(name).map_or(&[], Vec::as_slice)
+    }
+
+    /// Whether a template that `node` calls, at any depth, has one of `words` in its source.
+    pub fn reaches(&self, node: &'t Node, words: &[&str]) -> bool {
+        let (mut pending, mut seen) = (Vec::from_iter(called_by(node)), HashSet::new());
+        while let Some(name) = pending.pop() {
+            let Some((template, definition)) =
+                self.definitions.get(name).filter(|_| seen.insert(name))
+            else {
+                continue;
+            };
+            if words.iter().any(|word| definition.span.of(&template.file.text).contains(word)) {
+                return true;
+            }
+            pending.extend(definition.descendants().into_iter().flat_map(called_by));
+        }
+        false
+    }
+}
+
+/// The names that are written out in a node's own tags.
+fn called_by(node: &Node) -> impl Iterator<Item = &str> {
+    let commands = node.pipelines().flat_map(Pipeline::all_commands);
+    let included = commands.filter(|command| command.function() == Some("include"));
+    let called =
+        if let NodeKind::Call { name, .. } = &node.kind { Some(name.as_str()) } else { None };
+    included.filter_map(|command| command.arguments().first()?.as_str()).chain(called)
+}

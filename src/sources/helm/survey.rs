@@ -1,0 +1,178 @@
+//! Renders a chart's deployments with claims off, and decides on each object as on a manifest.
+
+use std::borrow::Cow;
+use std::collections::HashMap;
+use std::path::Path;
+
+use super::deployment::{ANY_NAMESPACE, Deployment};
+use super::locate::{self, Locator};
+use crate::config::Settings;
+use crate::migrate::findings::LEGACY_LIMIT;
+use crate::migrate::{self, Context, Outcome, Subject};
+use crate::model::{Data, DataPath, Location, Unknowns, Workload};
+use crate::render::helm::{Printed, PrintedObject, Rendering};
+use crate::repository::Topics;
+
+/// One deployment, as it renders with claims off.
+pub struct View {
+    pub deployment: Deployment,
+    pub before: Rendering,
+    pub sightings: Vec<Sighting>,
+}
+
+/// An object that has a limit, or something that looks like one.
+pub struct Sighting {
+    /// Indices into the rendering's files, and into that file's objects.
+    pub file: usize,
+    pub object: usize,
+    pub outcome: Outcome,
+    pub ignored: Option<Ignored>,
+    /// Whether the chart, with claims on, already renders it without a limit.
+    pub is_converted: bool,
+}
+
+/// Where an ignore comment stands.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Ignored {
+    /// The workload must keep its limit.
+    InTemplate,
+    /// That value is no reason to edit the chart.
+    InValues,
+}
+
+impl View {
+    /// `current` is what a chart that has a helper renders with claims on.
+    pub fn new(
+        cx: &Context,
+        settings: &Settings,
+        deployment: Deployment,
+        before: Rendering,
+        current: Option<&Rendering>,
+    ) -> Self {
+        let catalog = &cx.config.catalog;
+        let settings = match settings.lift_node_selectors {
+            true => Cow::Owned(Settings { lift_node_selectors: false, ..settings.clone() }),
+            false => Cow::Borrowed(settings),
+        };
+        let current = current.map(by_file).unwrap_or_default();
+        let mut sightings = Vec::new();
+        for (file, printed) in before.files.iter().enumerate() {
+            if !cx.repository.topics_in(&printed.text).any_of(Topics::ACCELERATOR) {
+                continue;
+            }
+            let now = current.get(&file_key(printed)).map_or(&[][..], |now| now.objects(catalog));
+            let now: HashMap<_, _> = now.iter().map(|object| (identity(object), object)).collect();
+            for (at, object) in printed.objects(catalog).iter().enumerate() {
+                let namespace = DataPath::ROOT.keys("metadata.namespace");
+                let is_known = |name: &&str| {
+                    *name != ANY_NAMESPACE
+                        && object.unknowns.at(&object.value, &namespace).is_none()
+                };
+                let subject = Subject {
+                    object: &object.value,
+                    unknowns: &doubts(object),
+                    file: &printed.template.file.path,
+                    settings: &settings,
+                    namespaces: &Vec::from_iter(
+                        object.value.namespace().filter(is_known).map(str::to_owned),
+                    ),
+                    salt: None,
+                };
+                let outcome = migrate::decide(cx, subject);
+                if matches!(&outcome, Outcome::Untouched(problems) if problems.is_empty()) {
+                    continue;
+                }
+                let locator = Locator { rendering: &before, printed, object };
+                let has_limits =
+                    |object: &PrintedObject| !migrate::limits_in(&object.value, catalog).is_empty();
+                sightings.push(Sighting {
+                    file,
+                    object: at,
+                    ignored: limit_of(&outcome).and_then(|limit| ignored(cx, locator, limit)),
+                    is_converted: has_limits(object)
+                        && now.get(&identity(object)).is_some_and(|now| !has_limits(now)),
+                    outcome,
+                });
+            }
+        }
+        Self { deployment, before, sightings }
+    }
+
+    pub fn locator<'v>(&'v self, sighting: &Sighting, cx: &Context) -> Locator<'v> {
+        let printed = &self.before.files[sighting.file];
+        Locator {
+            rendering: &self.before,
+            printed,
+            object: &printed.objects(&cx.config.catalog)[sighting.object],
+        }
+    }
+}
+
+/// Charts choose among the versions of a built-in kind by the cluster, and all have the same pod.
+fn doubts(object: &PrintedObject) -> Unknowns {
+    let is_built_in = ["", "apps", "batch", "extensions"].contains(&object.value.group());
+    let mut doubts = Unknowns::default();
+    for doubt in object
+        .unknowns
+        .iter()
+        .filter(|doubt| !is_built_in || doubt.at != DataPath::ROOT.key("apiVersion"))
+    {
+        doubts.add(doubt.at.clone(), doubt.gap, doubt.why.clone());
+    }
+    doubts
+}
+
+pub fn limit_of(outcome: &Outcome) -> Option<&DataPath> {
+    match outcome {
+        Outcome::Untouched(_) => None,
+        Outcome::Refused(limit, _) => Some(limit),
+        Outcome::Migrated(migrated) => Some(&migrated.limit),
+    }
+}
+
+/// At the limit's line in the template. Where that is packed or outside PATH, at the value that feeds it.
+/// `None` if neither is to be reported on.
+pub fn workload(
+    cx: &Context,
+    locator: Locator,
+    limit: &DataPath,
+    archive: Option<&Path>,
+) -> Option<Workload> {
+    let is_shown = |location: &Location| {
+        cx.repository.has(&location.path) && cx.repository.in_scope(&location.path)
+    };
+    let of_archive = archive.map(|archive| Location::of_file(archive.into()));
+    let location = [Some(locator.in_file(limit)), locator.value(limit), of_archive]
+        .into_iter()
+        .flatten()
+        .find(is_shown)?;
+    let extent = locate::extent(locator.printed, &location);
+    Some(migrate::describe(&locator.object.value, location, extent))
+}
+
+fn ignored(cx: &Context, locator: Locator, limit: &DataPath) -> Option<Ignored> {
+    let (in_file, written) = (locator.in_file(limit), locator.written(limit));
+    let silences =
+        |location: &Location, span| cx.ignores.silences(&LEGACY_LIMIT, &location.path, span);
+    if silences(&in_file, locate::extent(locator.printed, &in_file))
+        || silences(&written, written.span)
+    {
+        return Some(Ignored::InTemplate);
+    }
+    locator.value(limit).filter(|value| silences(value, value.span)).map(|_| Ignored::InValues)
+}
+
+/// A template's path, and the alias that it was rendered for.
+pub type FileKey<'r> = (&'r Path, &'r DataPath);
+
+pub fn file_key(printed: &Printed) -> FileKey<'_> {
+    (&printed.template.file.path, &printed.scope)
+}
+
+pub fn by_file(rendering: &Rendering) -> HashMap<FileKey<'_>, &Printed> {
+    rendering.files.iter().map(|printed| (file_key(printed), printed)).collect()
+}
+
+pub fn identity(object: &PrintedObject) -> (&str, Option<&str>, &str) {
+    (object.value["kind"].text(), object.value.namespace(), object.value.name())
+}
