@@ -30,9 +30,9 @@ pub fn at(repository: &Repository, config: &Config, git: &Git, commit: &str) -> 
     let of_kind =
         |kind| tracked.iter().filter(move |file| file.kind == kind).map(|file| &*file.path);
     let present: HashSet<&Path> = of_kind(Kind::File).collect();
-    let submodules: Vec<&Path> = of_kind(Kind::Submodule).collect();
+    let submodules: HashSet<&Path> = of_kind(Kind::Submodule).collect();
     let is_present = |path: &Path| {
-        present.contains(path) || submodules.iter().any(|folder| path.starts_with(folder))
+        present.contains(path) || path.ancestors().any(|folder| submodules.contains(folder))
     };
     Ok(repository.with_files(files).retaining(is_present))
 }

@@ -2,7 +2,6 @@
 
 use std::borrow::Cow;
 
-use serde_json::Value;
 use tracing::debug;
 
 use super::blockers::Blockers;
@@ -91,7 +90,8 @@ fn migrate_pods<'a>(
         doubts.read_containers(site, catalog);
         let asks = limits::asks(subject, site, catalog, blockers);
         if !asks.is_empty() {
-            doubts.read_pod(site, &asks, hazards::deciding_fields());
+            let tolerations = (!subject.settings.no_toleration).then_some("tolerations");
+            doubts.read_pod(site, &asks, hazards::deciding_fields().chain(tolerations));
             asking.push((site, asks));
         }
     }
@@ -102,12 +102,10 @@ fn migrate_pods<'a>(
     blockers.iter_mut().for_each(|problem| problem.severity = Severity::Error);
 
     let mut compensated = Cow::Borrowed(subject.object);
-    for (site, asks) in &asking {
-        for (at, value) in adapters::compensations(subject, site, asks, doubts, blockers) {
-            match rewrite::slot(compensated.to_mut(), &at) {
-                Ok(slot) => *slot = value,
-                Err(problem) => blockers.push(problem),
-            }
+    for (at, value) in adapters::compensations(subject, &asking, doubts, blockers) {
+        match rewrite::slot(compensated.to_mut(), &at) {
+            Ok(slot) => *slot = value,
+            Err(problem) => blockers.push(problem),
         }
     }
     let subject = Subject { object: &compensated, ..subject };
@@ -148,7 +146,7 @@ fn rewrite_pods(
         for pod in pods {
             pod.rewrite(&owner, &mut migrated)?;
         }
-        if let Some(clash) = migrated.templates.iter().find(|new| is_taken(cx, subject, new)) {
+        if let Some(clash) = migrated.templates.iter().find(|new| cx.is_name_taken(new, subject)) {
             clash.name().clone_into(&mut taken);
             continue;
         }
@@ -175,11 +173,4 @@ fn owner_names(subject: Subject) -> impl Iterator<Item = String> {
         1 => format!("{owner}-{kind}"),
         _ => format!("{owner}-{}", short_hash(&format!("{} {attempt}", subject.file.display()))),
     })
-}
-
-fn is_taken(cx: &Context, subject: Subject, template: &Value) -> bool {
-    let mut namesakes =
-        cx.existing(template.name(), subject.namespace()).filter(|found| found.is_template);
-    namesakes
-        .any(|found| *found.path == *subject.file || !found.is_copy_of(template, subject.object))
 }

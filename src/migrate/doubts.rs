@@ -131,7 +131,6 @@ impl<'a> Doubts<'a> {
             return;
         }
         self.read(&site.claims());
-        self.read(&site.spec.key("tolerations"));
         for field in fields {
             self.read(&site.spec.keys(field));
         }

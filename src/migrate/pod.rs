@@ -156,7 +156,7 @@ impl<'a> PodPlan<'a> {
             options.to_mut().selectors.extend(lifted.selectors);
             self.notes.extend(lifted.problems);
         }
-        let claim = Claim::new(device, count, &options, self.assessment.shape()).map_err(|why| {
+        let claim = Claim::new(device, count, &options, self.assessment.form()).map_err(|why| {
             Problem::new(&UNSUPPORTED_OPTION, at.clone(), why, "drop the option, or set another for this path with `[[overrides]]` in gpu2dra.toml")
         })?;
         if claim.lost_its_ladder(device, &options) {

@@ -89,7 +89,7 @@ impl Count {
 
 fn is_placeholder(text: &str) -> bool {
     let is_shouted = text.len() > 2 && text.chars().all(|c| c.is_ascii_uppercase() || c == '_');
-    is_shouted || text.contains(['$', '<', '{', '%', '@', super::UNKNOWN])
+    is_shouted || text.contains(['$', '<', '{', '%', '@'])
 }
 
 impl fmt::Display for Count {

@@ -2,7 +2,6 @@
 
 use std::path::{Path, PathBuf};
 
-use super::terminal::readable;
 use crate::git;
 use crate::model::{Finding, Fix, Location, Migration, Plan, Severity};
 use crate::repository::Repository;
@@ -44,12 +43,6 @@ impl<'r> Entry<'r> {
 
     pub fn git_path(&self, path: &Path) -> String {
         git_path(self.repository, path)
-    }
-
-    /// The message, and on the next lines the help.
-    pub fn text(&self) -> String {
-        let lines = [&*self.finding.message].into_iter().chain(self.finding.help.lines());
-        lines.map(readable).collect::<Vec<_>>().join("\n")
     }
 
     /// The fix that removes it.

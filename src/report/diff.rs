@@ -86,7 +86,9 @@ fn hunks(file: &SourceFile, edits: &[&Edit], diff: &mut String) {
         Span::new(start, (0..=CONTEXT).fold(edit.span.end, |offset, _| lines::next(text, offset)))
     };
     let mut gained = 0;
-    for nearby in edits.chunk_by(|a, b| surroundings(b).start <= surroundings(a).end) {
+    for nearby in edits
+        .chunk_by(|a, b| share_line(text, a, b) || surroundings(b).start <= surroundings(a).end)
+    {
         let window =
             Span::new(surroundings(nearby[0]).start, surroundings(nearby[nearby.len() - 1]).end);
         let rows = rows(text, window, nearby);
@@ -120,6 +122,11 @@ fn hunks(file: &SourceFile, edits: &[&Edit], diff: &mut String) {
     }
 }
 
+/// Looks only between the two, since a line of minified JSON can be the whole file.
+fn share_line(text: &str, earlier: &Edit, later: &Edit) -> bool {
+    text.get(earlier.span.end..later.span.start).is_some_and(|between| !between.contains('\n'))
+}
+
 /// The lines of `window`, old and new, each with its sign.
 fn rows<'t>(
     text: &'t str,
@@ -143,12 +150,13 @@ fn rows<'t>(
     };
     let (mut rows, mut copied) = (Vec::new(), window.start);
     for together in edits.chunk_by(|a, b| {
-        touched(b).start < touched(a).end || !is_whole(a) && touched(b).start == touched(a).end
+        !is_whole(a) && share_line(text, a, b)
+            || touched(b).start < touched(a).end
+            || !is_whole(a) && touched(b).start == touched(a).end
     }) {
-        let span = Span::new(
-            touched(together[0]).start,
-            together.iter().map(|edit| touched(edit).end).max().unwrap_or(copied),
-        );
+        let furthest = [together.last(), together.iter().rfind(|edit| !is_whole(edit))];
+        let end = furthest.into_iter().flatten().map(|edit| touched(edit).end).max();
+        let span = Span::new(touched(together[0]).start, end.unwrap_or(copied));
         rows.extend(split(' ', &text[copied..span.start]));
         copied = span.end;
         if let ([only], true) = (together, span.is_empty() && is_whole(together[0])) {

@@ -25,6 +25,11 @@ pub(in crate::migrate) trait Adapter {
 
     /// Keeps the controller behaving as it did with the limits, or gives every reason why it cannot.
     fn adapt(&self, _: &Site, _: &[Ask], _: &mut Adaptation) {}
+
+    /// The same, for all pods of one object.
+    fn adapt_all(&self, pods: &[(&Site, Vec<Ask>)], work: &mut Adaptation) {
+        pods.iter().for_each(|(site, asks)| self.adapt(site, asks, work));
+    }
 }
 
 pub(super) const POD_CONTAINERS: [(&str, Role); 2] =
@@ -43,7 +48,7 @@ pub(super) fn containers_at<'a, 'p>(
     containers
 }
 
-/// One adapter's work on one pod.
+/// The adapters' work on one object.
 pub(in crate::migrate) struct Adaptation<'w, 'a> {
     /// Adapters read through this, so that an unknown field is not taken for an absent one.
     pub object: &'w mut Doubts<'a>,

@@ -35,12 +35,13 @@ pub(super) fn of(kind: &Kind) -> &'static dyn Adapter {
 /// The values to set so that the controller behaves as it did with the limits.
 pub(super) fn compensations(
     subject: Subject,
-    site: &Site,
-    asks: &[Ask],
+    pods: &[(&Site, Vec<Ask>)],
     doubts: &mut Doubts,
     blockers: &mut Vec<Problem>,
 ) -> Vec<(DataPath, Value)> {
     let mut adaptation = Adaptation::new(doubts, subject.settings, blockers);
-    of(site.kind).adapt(site, asks, &mut adaptation);
+    for of_holder in pods.chunk_by(|(a, _), (b, _)| a.holder == b.holder) {
+        of(of_holder[0].0.kind).adapt_all(of_holder, &mut adaptation);
+    }
     adaptation.into_compensations()
 }

@@ -1,7 +1,7 @@
 //! What the hazards of one pod add up to.
 
 use crate::config::Settings;
-use crate::dra::Shape;
+use crate::dra::ClaimForm;
 use crate::model::{Change, Problem};
 
 #[derive(Debug, Default)]
@@ -17,8 +17,8 @@ pub struct Assessment {
 }
 
 impl Assessment {
-    pub fn shape(&self) -> Shape {
-        if self.plain_for.is_some() { Shape::Plain } else { Shape::Ladder }
+    pub fn form(&self) -> ClaimForm {
+        if self.plain_for.is_some() { ClaimForm::Plain } else { ClaimForm::Ladder }
     }
 
     /// Records a problem, unless the user allows it.

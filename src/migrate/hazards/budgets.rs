@@ -8,6 +8,7 @@ use super::budget::{Budget, FEW};
 use super::pod::AssessedPod;
 use super::quota::{Classes, Escape};
 use super::rules::{LIMIT_RANGE, QUOTA_ESCAPE, QUOTA_TWIN};
+use crate::dra::name_has_placeholder;
 use crate::model::{Change, DataPath, Problem};
 
 /// By resource.
@@ -38,7 +39,7 @@ struct Terms {
 
 /// Also where a name holds a placeholder.
 fn could_be_any(namespaces: &[String]) -> bool {
-    namespaces.is_empty() || namespaces.iter().any(|name| name.contains(['$', '{', '<']))
+    namespaces.is_empty() || namespaces.iter().any(|name| name_has_placeholder(name))
 }
 
 impl Budgets {

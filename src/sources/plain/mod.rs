@@ -96,7 +96,7 @@ fn sections<'a>(
 
 fn documents(file: &SourceFile, section: Span) -> Result<Vec<Document<'_>>, yaml::Error> {
     let documents = yaml::parse_section(&file.text, section)?;
-    Ok(documents.into_iter().map(Document::as_kubectl_reads).collect())
+    Ok(documents.into_iter().map(Document::read_like_kubectl).collect())
 }
 
 fn plan_file(cx: &Context, path: &Path, salts: &Salts) -> Planned {

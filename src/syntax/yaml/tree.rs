@@ -72,7 +72,7 @@ impl<'a> Document<'a> {
     pub(super) const ROOT: Id = 0;
 
     /// To kubectl, a `<<` overrides the keys above it. To the YAML standard and to kustomize, it does not.
-    pub fn as_kubectl_reads(self) -> Self {
+    pub fn read_like_kubectl(self) -> Self {
         Self { later_merge_wins: true, ..self }
     }
 

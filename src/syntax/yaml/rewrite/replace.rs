@@ -95,7 +95,8 @@ impl Rewriter<'_> {
             style: &self.style,
             lines: (own_lines && merged.is_none()).then(|| self.flow_step()),
         };
-        let mut new = flow.value(value, lines::indentation(text, span.start));
+        let indentation = flow.lines.map_or("", |_| lines::indentation(text, span.start));
+        let mut new = flow.value(value, indentation);
         if let Some(alias) = merged {
             new.insert_str(1, &format!("<<: {alias}, "));
         }

@@ -113,7 +113,7 @@ fn to_kubectl_a_later_merge_wins() {
     let text = "a: &a {k: 1, j: 1}\nb: {k: 2, <<: [*a, {k: 3}], j: 2}\n";
     let document = parse(text).unwrap().remove(0);
     assert_eq!(document.value().unwrap()["b"], json!({"k": 2, "j": 2}));
-    let document = document.as_kubectl_reads();
+    let document = document.read_like_kubectl();
     assert_eq!(document.value().unwrap()["b"], json!({"k": 1, "j": 2}));
     assert_eq!(document.locate(&DataPath::ROOT.keys("b.k")).start, 7);
     assert_eq!(Vec::from_iter(document.shadowed().iter().map(|(_, all)| all.of(text))), ["k: 2"]);
