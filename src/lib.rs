@@ -6,6 +6,7 @@ mod catalog;
 mod cli;
 mod cluster;
 mod config;
+mod deploy;
 mod dra;
 mod engine;
 mod forge;

@@ -8,8 +8,10 @@ mod manifest;
 mod plain;
 
 use std::path::Path;
+use std::sync::Arc;
 
 use crate::config::Config;
+use crate::deploy::Deployers;
 use crate::migrate::hazards::{Rendered, Surroundings};
 use crate::migrate::{Context, Gate, findings};
 use crate::model::{Plan, Rule};
@@ -25,6 +27,9 @@ pub fn rules() -> impl Iterator<Item = &'static Rule> {
 }
 
 trait Source: Sync {
+    /// Called once, right after it is discovered.
+    fn learn_of(&mut self, _deployers: &Arc<Deployers>) {}
+
     /// Whether the file is its own, and so is hidden from the sources after it.
     fn owns(&self, path: &Path) -> bool;
 
@@ -66,10 +71,12 @@ impl<'a> Sources<'a> {
             fn(&Repository, &Config, &(dyn Fn(&Path) -> bool + Sync)) -> Box<dyn Source>;
         let in_order: [Discover; 4] =
             [cdk8s::discover, helm::discover, kustomize::discover, plain::discover];
+        let deployers = Arc::new(Deployers::read(repository, config));
         let mut all: Vec<Box<dyn Source>> = Vec::new();
         for discover in in_order {
-            let source =
+            let mut source =
                 discover(repository, config, &|path| all.iter().any(|earlier| earlier.owns(path)));
+            source.learn_of(&deployers);
             all.push(source);
         }
         let placement = |path: &Path| all.iter().find_map(|source| source.namespaces(path));
