@@ -22,8 +22,7 @@ use crate::render::Bundle;
 use crate::repository::{self, Repository, Topics};
 use crate::sources::Sources;
 
-/// `helm` belongs here once the bundles of charts are true renders.
-const AREAS: [&str; 1] = ["kustomize"];
+const AREAS: [&str; 2] = ["kustomize", "helm"];
 
 #[test]
 fn every_fixture_renders_the_migration_of_what_it_rendered() {
