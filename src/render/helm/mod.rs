@@ -11,6 +11,8 @@ mod functions;
 mod output;
 mod release;
 mod rendering;
+#[cfg(test)]
+mod tests;
 mod value;
 mod version;
 

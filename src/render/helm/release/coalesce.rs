@@ -100,17 +100,22 @@ impl Coalescer<'_> {
 
     fn coalesce_subcharts(&self, member: usize, values: &Value, nulls: Nulls) -> Bounded<()> {
         for child in self.children(member) {
-            let inner =
-                table_at(values, &DataPath::ROOT.key(&self.layers.index.members[child].key));
-            let own_globals = table_at(&inner, &DataPath::ROOT.key("global"));
-            let inherited = values.entry("global").deep_copy(self.budget, 0)?;
-            if let Some(dict) = inner.as_dict().filter(|_| inherited.as_dict().is_some()) {
-                fill(&inherited, &own_globals, Nulls::Keep);
-                dict.put("global", Some(inherited));
-            }
+            let inner = self.pass_globals(values, child)?;
             self.coalesce(child, &inner, nulls)?;
         }
         Ok(())
+    }
+
+    /// Returns the child's values.
+    fn pass_globals(&self, values: &Value, child: usize) -> Bounded<Value> {
+        let inner = table_at(values, &DataPath::ROOT.key(&self.layers.index.members[child].key));
+        let own = table_at(&inner, &DataPath::ROOT.key("global"));
+        let inherited = values.entry("global").deep_copy(self.budget, 0)?;
+        if let Some(dict) = inner.as_dict().filter(|_| inherited.as_dict().is_some()) {
+            fill(&inherited, &own, Nulls::Keep);
+            dict.put("global", Some(inherited));
+        }
+        Ok(inner)
     }
 
     /// A chart's values.yaml, and below that what it imports from its subcharts' defaults.
@@ -123,6 +128,12 @@ impl Coalescer<'_> {
             }
             _ => table(&members[member].scope),
         };
+        // Helm does this ahead, so that a null given for a global does not reach the subcharts.
+        if members[member].chart.metadata["dependencies"].is_array() {
+            for child in self.children(member) {
+                self.pass_globals(&defaults, child)?;
+            }
+        }
         let children = self.children(member).into_iter().map(|child| &members[child]);
         let imports = Vec::from_iter(children.flat_map(|child| {
             child
@@ -182,10 +193,19 @@ fn fill(strong: &Value, weak: &Value, nulls: Nulls) {
 
 fn fill_entry(strong: &Rc<Dict>, key: &str, weak: Value, nulls: Nulls, inner: Nulls) {
     match strong.get(key) {
-        None => drop(strong.put(key, Some(weak))),
+        None if nulls == Nulls::Keep => drop(strong.put(key, Some(weak))),
+        None => drop(strong.put(key, without_nulls(weak))),
         Some(own) if own.is_nil() && nulls == Nulls::Delete => drop(strong.put(key, None)),
         Some(own) => fill(&own, &weak, inner),
     }
+}
+
+/// Helm 4 drops the nulls in a chart's defaults. Helm 3 keeps those of the root chart.
+fn without_nulls(value: Value) -> Option<Value> {
+    if let Some(dict) = value.as_dict() {
+        dict.entries.borrow_mut().retain(|_, inner| without_nulls(inner.clone()).is_some());
+    }
+    (!value.is_nil()).then_some(value)
 }
 
 /// Records that each mapping in `values` may have more keys.

@@ -1,0 +1,2 @@
+{{ define "winner" }}library{{ end }}
+{{ define "blank" }}library{{ end }}

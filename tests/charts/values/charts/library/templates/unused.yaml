@@ -1,0 +1,1 @@
+{{ fail "a library prints nothing" }}

@@ -1,0 +1,2 @@
+{{ define "winner" }}a{{ end }}
+{{ define "blank" }} {{ end }}

@@ -1,0 +1,1 @@
+{{- $_ := set .Values "changed" "by a file that runs earlier" }}
