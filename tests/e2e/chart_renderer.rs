@@ -15,7 +15,8 @@ fn chart(name: &str) -> Tree {
 }
 
 fn by_name(objects: impl IntoIterator<Item = Value>) -> BTreeMap<String, Value> {
-    let name = |object: &Value| format!("{} {}", text(&object["metadata"]["name"]), object["template"]);
+    let name =
+        |object: &Value| format!("{} {}", text(&object["metadata"]["name"]), object["template"]);
     objects.into_iter().map(|object| (name(&object), object)).collect()
 }
 
@@ -23,10 +24,16 @@ fn by_name(objects: impl IntoIterator<Item = Value>) -> BTreeMap<String, Value> 
 #[track_caller]
 fn assert_like_helm(chart: &Tree, values: &[&str]) -> BTreeMap<String, Value> {
     let given = Tree::empty();
-    let files = Vec::from_iter(values.iter().enumerate().map(|(at, values)| given.write(at.to_string(), values).join(at.to_string())));
+    let files = Vec::from_iter(
+        values
+            .iter()
+            .enumerate()
+            .map(|(at, values)| given.write(at.to_string(), values).join(at.to_string())),
+    );
     let render = chart.command(&["--render-chart", "."]).args(&files).run().success().json();
     assert_eq!((items(&render["failures"]), items(&render["faults"])), (&[][..], &[][..]));
-    let printed = Vec::from_iter(items(&render["files"]).iter().flat_map(|file| items(&file["objects"])));
+    let printed =
+        Vec::from_iter(items(&render["files"]).iter().flat_map(|file| items(&file["objects"])));
     assert!(printed.iter().all(|object| items(&object["unknowns"]).is_empty()), "{render}");
     let ours = by_name(printed.iter().map(|object| object["value"].clone()));
 
@@ -60,7 +67,10 @@ fn values_reach_subcharts_as_in_helm() {
         &["removable: null\nglobal: {registry: null, labels: {tier: given}}"],
         &["tags: {optional: true}\nfirst: {enabled: false}"],
         &["second: {enabled: false}"],
-        &["removable: {a: 5, c: 1}\nlist: {a: 1}", "removable: {c: 2}\nsecond: {inner: {enabled: true}}"],
+        &[
+            "removable: {a: 5, c: 1}\nlist: {a: 1}",
+            "removable: {c: 2}\nsecond: {inner: {enabled: true}}",
+        ],
     ];
     let counts = layers.map(|values| assert_like_helm(&chart, values).len());
     assert_eq!(counts, [7, 7, 7, 6, 6, 8]);

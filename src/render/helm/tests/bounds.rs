@@ -21,11 +21,17 @@ fn a_runaway_is_a_failure_and_leaves_the_rest_unknown() {
     ];
     for template in runaways {
         // A test's thread has as little stack as one of rayon's.
-        let rendering = render_files(&[("templates/a.yaml", "kind: A"), ("templates/b.yaml", template)]);
-        let [failure] = &rendering.failures[..] else { panic!("{template}: {:?}", rendering.failures) };
+        let rendering =
+            render_files(&[("templates/a.yaml", "kind: A"), ("templates/b.yaml", template)]);
+        let [failure] = &rendering.failures[..] else {
+            panic!("{template}: {:?}", rendering.failures)
+        };
         assert!(failure.is_runaway && failure.location.path.ends_with("b.yaml"), "{template}");
         let catalog = Catalog::default();
-        assert!(rendering.files.iter().all(|file| file.unknown_documents(&catalog).len() == 1), "{template}");
+        assert!(
+            rendering.files.iter().all(|file| file.unknown_documents(&catalog).len() == 1),
+            "{template}"
+        );
     }
 }
 
@@ -45,7 +51,12 @@ fn no_function_panics_on_odd_arguments() {
     for name in crate::render::helm::functions::names() {
         for a in arguments {
             for b in arguments {
-                let calls = [format!("{a}"), format!("{a} {b}"), format!("{a} {b} {b}"), format!("{a} {a} {b}")];
+                let calls = [
+                    format!("{a}"),
+                    format!("{a} {b}"),
+                    format!("{a} {b} {b}"),
+                    format!("{a} {a} {b}"),
+                ];
                 template.extend(calls.map(|call| format!("{{{{ {name} {call} }}}}")));
             }
         }

@@ -7,11 +7,14 @@ use super::*;
 
 /// Each file has its text, and then this many spaces.
 fn pack(target: &Path, files: &[(&str, &str, u64)]) {
-    let mut archive = tar::Builder::new(GzEncoder::new(fs::File::create(target).unwrap(), Compression::none()));
+    let mut archive =
+        tar::Builder::new(GzEncoder::new(fs::File::create(target).unwrap(), Compression::none()));
     for (name, text, padding) in files {
         let mut header = tar::Header::new_gnu();
         header.set_size(text.len() as u64 + padding);
-        archive.append_data(&mut header, name, text.as_bytes().chain(io::repeat(b' ').take(*padding))).unwrap();
+        archive
+            .append_data(&mut header, name, text.as_bytes().chain(io::repeat(b' ').take(*padding)))
+            .unwrap();
     }
     archive.into_inner().unwrap().finish().unwrap();
 }
@@ -28,7 +31,10 @@ fn an_archive_wins_over_a_folder_even_if_git_ignores_it() {
         ("charts/app/Chart.yaml", "name: app"),
         ("charts/app/templates/a.yaml", "folder"),
     ]);
-    pack(&folder.path().join("charts/app-1.tgz"), &[("app/Chart.yaml", "name: app", 0), ("app/templates/a.yaml", "archive", 0)]);
+    pack(
+        &folder.path().join("charts/app-1.tgz"),
+        &[("app/Chart.yaml", "name: app", 0), ("app/templates/a.yaml", "archive", 0)],
+    );
     let chart = load(&folder, "");
     assert_eq!(texts(&chart), ["archive"]);
     assert_eq!(chart.subcharts[0].chart.folder, Path::new("charts/app-1.tgz/app"));
@@ -69,7 +75,12 @@ fn a_link_that_leaves_the_chart_is_not_read() {
         ("chart/own", "own"),
         ("chart/templates/a.yaml", "a: {{ .Files.Get \"out/key\" }}\nb: {{ .Files.Get \"in\" }}"),
     ]);
-    for (link, target) in [("out", "../private"), ("in", "own"), ("loop", "."), ("templates/b.yaml", "../../private/key")] {
+    for (link, target) in [
+        ("out", "../private"),
+        ("in", "own"),
+        ("loop", "."),
+        ("templates/b.yaml", "../../private/key"),
+    ] {
         std::os::unix::fs::symlink(target, folder.path().join("chart").join(link)).unwrap();
     }
     let chart = load(&folder, "chart");

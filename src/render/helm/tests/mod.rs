@@ -31,7 +31,7 @@ fn folder(files: &[(&str, &str)]) -> TempDir {
 
 fn load(folder: &TempDir, chart: &str) -> Arc<Chart> {
     let place = repository::locate(&[folder.path().to_owned()]).unwrap().remove(0);
-    let repository = Repository::open(place, Default::default(), SCANNER);
+    let repository = Repository::open(place, Default::default(), Scanner::new(&[]).unwrap());
     Library::default().load(&repository, Path::new(chart))
 }
 

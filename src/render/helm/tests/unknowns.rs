@@ -52,14 +52,23 @@ fn an_unknown_line_opens_only_the_collection_at_its_indentation() {
 fn an_unknown_condition_doubts_what_each_branch_prints() {
     assert_doubts(&[
         ("a:\n  b: 1\n  {{- if MAYBE }}\n  c:\n    d: 1\n  {{- end }}\n  e: 1", &["a.c"]),
-        ("a:\n  b: 1\n  {{- if not MAYBE }}\n  c: 1\n  {{- else }}\n  d: 1\n  {{- end }}", &["a.c", "a.d"]),
+        (
+            "a:\n  b: 1\n  {{- if not MAYBE }}\n  c: 1\n  {{- else }}\n  d: 1\n  {{- end }}",
+            &["a.c", "a.d"],
+        ),
         ("a:\n  {{ if MAYBE }}\n  c: 1\n  {{ end }}\n  e: 1", &["a.c"]),
         ("a:\n  {{- if MAYBE }}\n  c: 1\n  {{- end }}\nb: 1", &["a"]),
         ("a:\n- 1\n{{- if MAYBE }}\n- 2\n{{- end }}\nb: 1", &["a+"]),
         ("a:\n- b: 1\n{{- if MAYBE }}\n  c: 2\n- d: 1\n{{- end }}", &["a+", "a[0].c"]),
         ("a: {{ if MAYBE }}1{{ else }}2{{ end }}\nb: x{{ if MAYBE }}y{{ end }}\nc: 1", &["a", "b"]),
-        ("a:\n  b: 1\n{{- range (lookup \"v1\" \"Node\" \"\" \"\").items }}\n  {{ .name }}: 1\n{{- end }}", &["a+"]),
-        ("{{ define \"x\" }}b: 1{{ if MAYBE }}\nc: 1{{ end }}{{ end }}a: {{ include \"x\" . | nindent 2 }}", &["a.c"]),
+        (
+            "a:\n  b: 1\n{{- range (lookup \"v1\" \"Node\" \"\" \"\").items }}\n  {{ .name }}: 1\n{{- end }}",
+            &["a+"],
+        ),
+        (
+            "{{ define \"x\" }}b: 1{{ if MAYBE }}\nc: 1{{ end }}{{ end }}a: {{ include \"x\" . | nindent 2 }}",
+            &["a.c"],
+        ),
         ("a: {{ if and MAYBE false }}1{{ end }}\nb: {{ or MAYBE true }}", &[]),
     ]);
 }
@@ -67,10 +76,22 @@ fn an_unknown_condition_doubts_what_each_branch_prints() {
 #[test]
 fn an_unknown_condition_doubts_what_each_branch_changes() {
     assert_doubts(&[
-        ("{{ $a := 1 }}{{ $b := 1 }}{{ if MAYBE }}{{ $a = 2 }}{{ end }}a: {{ $a }}\nb: {{ $b }}", &["a"]),
-        ("{{ $d := dict \"a\" 1 \"b\" 1 }}{{ if MAYBE }}{{ $_ := set $d \"a\" 2 }}{{ $_ := set $d \"c\" 2 }}{{ end }}{{ toYaml $d }}", &["a", "c"]),
-        ("{{ $d := dict }}{{ if MAYBE }}{{ $_ := set $d \"c\" 2 }}{{ end }}a: {{ hasKey $d \"c\" }}\nb: {{ hasKey $d \"b\" }}", &["a"]),
-        ("a:\n{{- range until 2 }}\n{{- if $.Capabilities.APIVersions.Has \"x/v1\" }}{{ break }}{{ end }}\n  - 1\n{{- end }}\nb: 1", &["a+", "a[0]", "a[1]"]),
+        (
+            "{{ $a := 1 }}{{ $b := 1 }}{{ if MAYBE }}{{ $a = 2 }}{{ end }}a: {{ $a }}\nb: {{ $b }}",
+            &["a"],
+        ),
+        (
+            "{{ $d := dict \"a\" 1 \"b\" 1 }}{{ if MAYBE }}{{ $_ := set $d \"a\" 2 }}{{ $_ := set $d \"c\" 2 }}{{ end }}{{ toYaml $d }}",
+            &["a", "c"],
+        ),
+        (
+            "{{ $d := dict }}{{ if MAYBE }}{{ $_ := set $d \"c\" 2 }}{{ end }}a: {{ hasKey $d \"c\" }}\nb: {{ hasKey $d \"b\" }}",
+            &["a"],
+        ),
+        (
+            "a:\n{{- range until 2 }}\n{{- if $.Capabilities.APIVersions.Has \"x/v1\" }}{{ break }}{{ end }}\n  - 1\n{{- end }}\nb: 1",
+            &["a+", "a[0]", "a[1]"],
+        ),
     ]);
 }
 
@@ -80,7 +101,10 @@ fn an_unknown_keeps_its_place_in_data() {
         ("{{ dict \"a\" (list 1 uuidv4) \"b\" 1 | toYaml }}", &["a[1]"]),
         ("{{ dict \"a\" uuidv4 \"b\" 1 | toYaml | fromYaml | toYaml }}", &["a"]),
         ("{{ dict \"a\" uuidv4 \"b\" 1 | toJson }}", &["a"]),
-        ("a: {{ merge (dict \"b\" 1) (include \"x\" . | fromYaml) | toYaml | nindent 2 }}", &["a+"]),
+        (
+            "a: {{ merge (dict \"b\" 1) (include \"x\" . | fromYaml) | toYaml | nindent 2 }}",
+            &["a+"],
+        ),
         ("a: {{ list 1 uuidv4 | join \",\" }}\nb: {{ list 1 uuidv4 | first }}", &["a"]),
         ("a: {{ tpl \"b: {{ uuidv4 }}\\nc: 1\" . | nindent 2 }}", &["a.b"]),
     ]);
@@ -88,23 +112,41 @@ fn an_unknown_keeps_its_place_in_data() {
 
 #[test]
 fn whole_documents_under_an_unknown_condition_are_known() {
-    let template = format!("kind: A\n{{{{- if {MAYBE} }}}}\n---\nkind: B\nsize: {{{{ 1 }}}}\n{{{{- end }}}}\n---\n{{{{ if not {MAYBE} }}}}\nkind: C\n{{{{ end }}}}");
+    let template = format!(
+        "kind: A\n{{{{- if {MAYBE} }}}}\n---\nkind: B\nsize: {{{{ 1 }}}}\n{{{{- end }}}}\n---\n{{{{ if not {MAYBE} }}}}\nkind: C\n{{{{ end }}}}"
+    );
     let (rendering, catalog) = (render_template(&template), Catalog::default());
     let printed = &rendering.files[0];
-    let objects = printed.objects(&catalog).iter().map(|object| (object.value.clone(), object.condition.is_some()));
-    let expected = [(json!({"kind": "A"}), false), (json!({"kind": "B", "size": 1}), true), (json!({"kind": "C"}), true)];
+    let objects = printed
+        .objects(&catalog)
+        .iter()
+        .map(|object| (object.value.clone(), object.condition.is_some()));
+    let expected = [
+        (json!({"kind": "A"}), false),
+        (json!({"kind": "B", "size": 1}), true),
+        (json!({"kind": "C"}), true),
+    ];
     assert_eq!(Vec::from_iter(objects), expected);
     assert!(doubts(printed).is_empty() && printed.unknown_documents(&catalog).is_empty());
-    assert_eq!(printed.source_offset(printed.text.find("size").unwrap()), template.find("size").unwrap());
+    assert_eq!(
+        printed.source_offset(printed.text.find("size").unwrap()),
+        template.find("size").unwrap()
+    );
 }
 
 #[test]
 fn a_missing_dependency_names_the_next_step() {
     let rendering = render_files(&[
-        ("Chart.yaml", "{name: demo, dependencies: [{name: db}, {name: idle, condition: idle.enabled}]}"),
+        (
+            "Chart.yaml",
+            "{name: demo, dependencies: [{name: db}, {name: idle, condition: idle.enabled}]}",
+        ),
         ("values.yaml", "{db: {user: me}, idle: {enabled: false}}"),
         ("templates/a.yaml", "# All of it:\n{{ include \"db.all\" . }}\n"),
-        ("templates/b.yaml", "a: {{ .Values.db.user }}\nb: {{ .Values.db.auth.port }}\nc: {{ .Values.idle.port }}"),
+        (
+            "templates/b.yaml",
+            "a: {{ .Values.db.user }}\nb: {{ .Values.db.auth.port }}\nc: {{ .Values.idle.port }}",
+        ),
     ]);
     let [piece] = rendering.files[0].unknown_documents(&Catalog::default())[..] else { panic!() };
     assert_eq!(piece.unknown.as_ref().unwrap().help, "run `helm dependency build`");
@@ -115,8 +157,17 @@ fn a_missing_dependency_names_the_next_step() {
 
 #[test]
 fn incomplete_values_are_failures_and_rendering_goes_on() {
-    let rendering = render_template("a: x{{ .Values.a.b }}\nb: {{ len .Values.a }}\nc: {{ gt .Values.a 0.0 }}\nd: x{{ fail \"no\" }}");
-    assert_eq!(Vec::from_iter(rendering.failures.iter().map(|failure| failure.location.line)), [1, 2, 3, 4]);
+    let rendering = render_template(
+        "a: x{{ .Values.a.b }}\nb: {{ len .Values.a }}\nc: {{ gt .Values.a 0.0 }}\nd: x{{ fail \"no\" }}",
+    );
+    assert_eq!(
+        Vec::from_iter(rendering.failures.iter().map(|failure| failure.location.line)),
+        [1, 2, 3, 4]
+    );
     assert_eq!(rendering.files[0].text, "a: x\nb: 0\nc: false\nd: x");
-    assert!(render_template(&format!("{{{{ if {MAYBE} }}}}{{{{ fail \"no\" }}}}{{{{ end }}}}")).failures.is_empty());
+    assert!(
+        render_template(&format!("{{{{ if {MAYBE} }}}}{{{{ fail \"no\" }}}}{{{{ end }}}}"))
+            .failures
+            .is_empty()
+    );
 }
