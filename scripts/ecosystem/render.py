@@ -8,6 +8,7 @@ and else it `differs`. Exits with 1 if one differs. Needs git, Helm and PyYAML.
 import argparse
 import hashlib
 import json
+import re
 import shutil
 import subprocess
 import sys
@@ -40,7 +41,7 @@ def arguments() -> argparse.Namespace:
         default=ROOT / "target/ecosystem/cache",
         help="holds copies of the charts, and what Helm printed; use one for each Helm",
     )
-    parser.add_argument("--only", default="", help="take the charts whose name holds this")
+    parser.add_argument("--only", default="", help="take the charts that match this pattern")
     parser.add_argument("--verbose", action="store_true", help="show unknown differences too")
     return parser.parse_args()
 
@@ -111,7 +112,7 @@ def main() -> int:
     options = arguments()
     counts: dict[str, Counter[str]] = defaultdict(Counter)
     for chart in corpus.charts():
-        if options.only in str(chart):
+        if re.search(options.only, str(chart)):
             group = "with values" if chart.values else "with defaults"
             counts["without dependencies" if chart.is_bare else group].update(check(chart, options))
     for group, counted in sorted(counts.items()):

@@ -9,12 +9,12 @@ use serde_json::{Value, json};
 
 use super::{Status, print};
 use crate::catalog::Catalog;
-use crate::config::Config;
+
 use crate::dra::KubeVersion;
 use crate::model::{DataPath, Location, Step};
 use crate::render::helm::{self, Chart, Library, Printed, PrintedObject, Release, Values};
+use crate::repository::{self, Repository, Scanner};
 use crate::text::SourceFile;
-use crate::{engine, repository};
 
 /// Prints as JSON what the chart in `folder` renders to, with the names that `helm template` uses.
 pub fn run(folder: &Path, values: &[PathBuf]) -> Result<Status> {
@@ -22,8 +22,8 @@ pub fn run(folder: &Path, values: &[PathBuf]) -> Result<Status> {
     ensure!(manifest.is_file(), "{} holds no Chart.yaml", folder.display());
     let place = repository::locate(&[manifest])?.remove(0);
     let folder = folder.canonicalize()?.strip_prefix(&place.root)?.to_owned();
-    let config = Config::load(None, Default::default(), &super::rules())?;
-    let chart = Library::default().load(&engine::open(place, &config)?, &folder);
+    let repository = Repository::open(place, Default::default(), Scanner::new(&[])?);
+    let chart = Library::default().load(&repository, &folder);
     let release = Release {
         name: "release-name".into(),
         namespace: "default".into(),
@@ -36,7 +36,7 @@ pub fn run(folder: &Path, values: &[PathBuf]) -> Result<Status> {
         json!({"at": line(&failure.location), "message": failure.message, "runaway": failure.is_runaway})
     });
     let report = json!({
-        "files": Value::from_iter(rendering.files.iter().map(|printed| file(printed, &config.catalog))),
+        "files": Value::from_iter(rendering.files.iter().map(|printed| file(printed, &Catalog::default()))),
         "failures": Value::from_iter(failures),
         "faults": faults(&chart),
     });
@@ -72,7 +72,7 @@ fn file(printed: &Printed, catalog: &Catalog) -> Value {
     let unknown = printed.unknown_documents(catalog).into_iter().flat_map(|piece| &piece.unknown);
     json!({
         "name": printed.name,
-        "text": printed.text,
+
         "objects": Value::from_iter(printed.objects(catalog).iter().map(object)),
         "unparsed": Value::from_iter(unparsed),
         "unknownDocuments": Value::from_iter(unknown.map(|why| why.cause.as_ref())),

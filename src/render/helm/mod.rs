@@ -8,6 +8,7 @@ mod budget;
 mod chart;
 mod eval;
 mod functions;
+mod layout;
 mod output;
 mod release;
 mod rendering;

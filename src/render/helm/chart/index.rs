@@ -44,6 +44,8 @@ pub struct Index {
     pub definitions: HashMap<String, Vec<Definition>>,
     /// Whether the tree is past the limits, so that some of it is left out.
     pub is_cut_short: bool,
+    pub lacks_dependencies: bool,
+    pub has_faults: bool,
 }
 
 impl Member {
@@ -72,6 +74,8 @@ impl Index {
         let (mut at, mut files) = (0, 0);
         while let Some(chart) = index.members.get(at).map(|member| member.chart.clone()) {
             index.by_folder.entry(chart.folder.clone()).or_default().push(at);
+            index.lacks_dependencies |= !chart.missing.is_empty();
+            index.has_faults |= !chart.faults.is_empty();
             for subchart in &chart.subcharts {
                 let next = index.members.len();
                 files += subchart.chart.templates.len();

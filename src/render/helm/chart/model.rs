@@ -1,6 +1,7 @@
 //! A chart with its subcharts.
 
 use std::any::Any;
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
@@ -105,22 +106,22 @@ impl Requirement {
 impl Chart {
     /// The same tree with these files replaced or added. Parses only those, and shares the rest.
     pub fn with_files(&self, files: &[Arc<SourceFile>]) -> Chart {
-        self.changed_by(files, &mut Vec::new()).unwrap_or_else(|| self.clone())
+        self.changed_by(files, &mut HashMap::new()).unwrap_or_else(|| self.clone())
     }
 
     /// `done` holds the subcharts seen so far, since one may stand under many aliases.
     fn changed_by(
         &self,
         files: &[Arc<SourceFile>],
-        done: &mut Vec<(*const Chart, Option<Arc<Chart>>)>,
+        done: &mut HashMap<*const Chart, Option<Arc<Chart>>>,
     ) -> Option<Chart> {
         let mut changed = None;
         for (at, subchart) in self.subcharts.iter().enumerate() {
             let old = Arc::as_ptr(&subchart.chart);
-            let new = done.iter().find(|(seen, _)| *seen == old).map(|(_, new)| new.clone());
+            let new = done.get(&old).cloned();
             let new = new.unwrap_or_else(|| {
                 let new = subchart.chart.changed_by(files, done).map(Arc::new);
-                done.push((old, new.clone()));
+                done.insert(old, new.clone());
                 new
             });
             if let Some(new) = new {

@@ -5,7 +5,7 @@ use std::sync::{Arc, OnceLock};
 use serde_json::Value;
 
 use crate::model::{DataPath, Location};
-use crate::render::helm::output::Layout;
+use crate::render::helm::layout::Layout;
 use crate::syntax::yaml;
 use crate::text::{SourceFile, Span};
 

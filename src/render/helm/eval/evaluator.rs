@@ -110,9 +110,8 @@ impl<'t> Frame<'t> {
 
 impl<'a> Evaluator<'a> {
     pub fn new(layers: &'a Layers, budget: &'a Budget) -> Self {
-        let index = &layers.index;
         let mut effects = Effects::default();
-        effects.has_unknowns = index.members.iter().any(|member| !member.chart.missing.is_empty());
+        effects.has_unknowns = layers.index.lacks_dependencies;
         Self {
             layers,
             budget,

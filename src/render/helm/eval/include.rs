@@ -74,10 +74,9 @@ impl Evaluator<'_> {
     }
 
     fn undefined(&mut self, name: &str, argument: &Value) -> Bounded<Value> {
-        let charts = || self.layers.index.members.iter().map(|member| &member.chart);
-        let help = if charts().any(|chart| !chart.missing.is_empty()) {
+        let help = if self.layers.index.lacks_dependencies {
             "run `helm dependency build`"
-        } else if charts().any(|chart| !chart.faults.is_empty()) {
+        } else if self.layers.index.has_faults {
             "correct the files of the chart that cannot be read"
         } else {
             self.fail(format!("the template `{name}` is not defined"));

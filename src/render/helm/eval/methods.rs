@@ -28,7 +28,7 @@ impl Evaluator<'_> {
             (Kind::Dict(dict), "YAML")
                 if dict.flavor == Flavor::Values && dict.get(name).is_none() =>
             {
-                let mut text = to_yaml(owner, self.budget)?;
+                let mut text = to_yaml(owner, false, self.budget)?;
                 text.string.push('\n');
                 text.into()
             }
@@ -129,7 +129,7 @@ impl Evaluator<'_> {
                     }
                     entries.push((file.name.rsplit('/').next().unwrap_or_default(), contents));
                 }
-                to_yaml(&Value::dict(entries, Flavor::Plain), self.budget)?.into()
+                to_yaml(&Value::dict(entries, Flavor::Plain), false, self.budget)?.into()
             }
             _ => self.unmodelled(method)?,
         })

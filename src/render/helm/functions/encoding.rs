@@ -19,8 +19,9 @@ const PARSE_COST: usize = 32;
 const BASE32: &[u8] = b"ABCDEFGHIJKLMNOPQRSTUVWXYZ234567";
 
 pub const FUNCTIONS: &[Function] = &[
-    own("toYaml mustToYaml", 1..=1, |call| {
-        Ok(Value::from(to_yaml(&call.arguments[0], call.budget)?).fed_by(&call.arguments[0].reads))
+    own("toYaml mustToYaml toYamlPretty", 1..=1, |call| {
+        Ok(Value::from(to_yaml(&call.arguments[0], call.name.ends_with("Pretty"), call.budget)?)
+            .fed_by(&call.arguments[0].reads))
     }),
     own("toJson mustToJson toRawJson mustToRawJson toPrettyJson mustToPrettyJson", 1..=1, |call| {
         let text = to_json(

@@ -8,10 +8,13 @@ use super::yaml_scalar::write_string;
 use crate::model::Unknown;
 use crate::render::helm::budget::{Bounded, Budget};
 use crate::render::helm::value::{Dict, Flavor, Kind, MarkKind, Text, Value, float_text};
+use crate::text::Span;
 
 struct YamlWriter<'a> {
     out: Text,
     budget: &'a Budget,
+    /// `toYamlPretty` indents lists, and folds no line.
+    is_pretty: bool,
 }
 
 /// What stands in front of a value.
@@ -23,13 +26,13 @@ enum Lead {
 }
 
 /// Each line knows the entry that it shows.
-pub fn to_yaml(value: &Value, budget: &Budget) -> Bounded<Text> {
-    let mut writer = YamlWriter { out: Text::default(), budget };
+pub fn to_yaml(value: &Value, is_pretty: bool, budget: &Budget) -> Bounded<Text> {
+    let mut writer = YamlWriter { out: Text::default(), budget, is_pretty };
     writer.value(value, Lead::Nothing, 0, 0)?;
     budget.bytes(writer.out.weight())?;
     let length = writer.out.len();
     Ok(if writer.out.string.ends_with('\n') {
-        writer.out.slice(crate::text::Span::new(0, length - 1))
+        writer.out.slice(Span::new(0, length - 1))
     } else {
         writer.out
     })
@@ -45,7 +48,7 @@ impl YamlWriter<'_> {
         let mut doubt = value.unknown.clone();
         match &value.kind {
             Kind::List(list) if !list.items.is_empty() => {
-                let column = if lead == Lead::Key { column } else { inner };
+                let column = if lead == Lead::Key && !self.is_pretty { column } else { inner };
                 for (at, item) in list.items.iter().enumerate() {
                     self.start_entry(column, at > 0 || lead == Lead::Key);
                     self.out.push_read("- ", &item.reads);
@@ -81,7 +84,7 @@ impl YamlWriter<'_> {
         for (at, (key, value)) in entries.iter().enumerate() {
             self.start_entry(column, at > 0 || lead == Lead::Key);
             let start = self.out.len();
-            write_string(&mut self.out.string, key, None);
+            write_string(&mut self.out.string, key, None, false);
             self.out.string.push(':');
             self.out.claim(start, &value.reads);
             self.value(value, Lead::Key, column, depth + 1)?;
@@ -108,14 +111,14 @@ impl YamlWriter<'_> {
             Kind::Nil => out.push_str("null"),
             Kind::List(_) => out.push_str("[]"),
             Kind::Dict(dict) if dict.flavor == Flavor::Version => {
-                write_string(out, &value.display(self.budget)?, Some(indentation))
+                write_string(out, &value.display(self.budget)?, Some(indentation), !self.is_pretty)
             }
             Kind::Dict(_) | Kind::Files(_) => out.push_str("{}"),
             Kind::Text(text) => {
                 let breaks =
                     text.string.bytes().filter(|byte| matches!(byte, b' ' | b'\n')).count();
                 self.budget.bytes(text.len() * 4 + breaks * indentation)?;
-                write_string(out, &text.string, Some(indentation));
+                write_string(out, &text.string, Some(indentation), !self.is_pretty);
             }
             // The value passes through JSON, which makes integers of whole floats.
             Kind::Float(number) if number.fract() == 0.0 && number.abs() < 1.8e19 => {

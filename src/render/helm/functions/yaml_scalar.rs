@@ -10,12 +10,12 @@ use crate::text::lines;
 const WIDTH: usize = 80;
 
 /// `indentation` is that of continuation lines; a key, which has none, takes `None`.
-pub fn write_string(out: &mut String, text: &str, indentation: Option<usize>) {
+pub fn write_string(out: &mut String, text: &str, indentation: Option<usize>, folds: bool) {
     let is_printable = text.chars().all(is_printable);
     let mut writer = ScalarWriter {
         column: out[lines::start(out, out.len())..].chars().count(),
         out,
-        indentation,
+        indentation: indentation.filter(|_| folds),
     };
     match indentation {
         Some(indentation)

@@ -3,11 +3,15 @@
 use serde_json::Value;
 
 use super::doubts::doubts;
-use super::layout::Layout;
-use crate::model::Doubt;
+use crate::model::{Data, Doubt};
+use crate::render::helm::layout::Layout;
 use crate::render::helm::value::{Mark, MarkKind, Text};
 use crate::syntax::yaml;
 use crate::text::Span;
+
+const FENCE: &str = "\n---\n";
+pub const TOO_MANY_ALIASES: &str =
+    "aliases expand it to more values than text of its length can hold";
 
 /// The text between the lines that start with `---`, whatever follows the dashes.
 pub fn split(text: &str) -> Vec<Span> {
@@ -53,8 +57,20 @@ pub fn parse(
     let documents = yaml::parse(text).map_err(|error| error.message)?;
     let Some(document) = documents.first() else { return Ok((Value::Null, None)) };
     let value = document.value().map_err(|error| error.message)?;
+    if text.contains('*') && count(&value) > text.len() / 2 + 64 {
+        return Err(TOO_MANY_ALIASES.into());
+    }
     let layout = wants_layout.then(|| Layout::of(document, &value, span.start));
     Ok((value, layout))
+}
+
+fn count(value: &Value) -> usize {
+    1 + value
+        .items()
+        .iter()
+        .chain(value.entries().map(|(_, inner)| inner))
+        .map(count)
+        .sum::<usize>()
 }
 
 /// The data in `span`, and what `marks` make unknown about it.
@@ -104,8 +120,6 @@ pub fn with_optional_documents(text: Text) -> Text {
     whole.runs.sort_by_key(|run| run.span);
     whole
 }
-
-const FENCE: &str = "\n---\n";
 
 fn is_between_documents(text: &str, offset: usize, skipped: &Text) -> bool {
     let is_clear = |mut lines: &mut dyn Iterator<Item = &str>| {

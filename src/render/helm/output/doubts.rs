@@ -1,40 +1,35 @@
 //! Turns the unknown parts of a document's text into doubts about its data, as narrowly as is true.
 
+use std::cell::Cell;
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use super::layout::Layout;
+use super::unseen::{LineStart, UnseenLine, unseen_lines};
 use crate::model::{DataPath, Doubt, Gap, Step, Unknown};
+use crate::render::helm::layout::Layout;
 use crate::render::helm::value::{Mark, MarkKind, Text};
 use crate::text::{Span, lines};
 
-/// A line that may be printed, and is not.
-#[derive(Clone, Copy)]
-struct UnseenLine<'t> {
-    column: usize,
-    start: LineStart<'t>,
-}
-
-#[derive(Clone, Copy, PartialEq)]
-enum LineStart<'t> {
-    Key(&'t str),
-    Dash,
-    /// Any key or item at its column.
-    Anything,
-    /// The same, or further to the right.
-    AnythingDeeper,
-}
+/// Past this many looks at entries, the whole document is doubted.
+const MAX_LOOKS: usize = 2_000_000;
 
 struct Doubter<'a> {
     text: &'a str,
     root: &'a Layout,
     found: Vec<Doubt>,
     seen: HashSet<(DataPath, bool)>,
+    looks: Cell<usize>,
 }
 
 pub fn doubts(text: &str, root: &Layout, marks: &[Mark]) -> Vec<Doubt> {
-    let mut doubter = Doubter { text, root, found: Vec::new(), seen: HashSet::new() };
-    marks.iter().for_each(|mark| doubter.mark(mark));
+    let mut doubter =
+        Doubter { text, root, found: Vec::new(), seen: HashSet::new(), looks: Cell::new(0) };
+    for mark in marks {
+        if doubter.looks.get() > MAX_LOOKS {
+            return vec![Doubt { at: DataPath::ROOT, gap: Gap::Value, why: mark.why.clone() }];
+        }
+        doubter.mark(mark);
+    }
     doubter.found
 }
 
@@ -120,6 +115,7 @@ impl<'a> Doubter<'a> {
 
     /// An entry's key, or an item's dash.
     fn head(&self, step: &Step, child: &Layout) -> Span {
+        self.looks.update(|looks| looks + 1);
         let Step::Index(_) = step else { return child.key };
         let before = self.text[..child.key.start.min(self.text.len())].trim_end();
         let line = lines::start(before, before.len());
@@ -223,7 +219,11 @@ impl<'a> Doubter<'a> {
             self.inline(offset, why);
         }
         let mut leftmost = usize::MAX;
+        unseen.dedup();
         for (line, is_sure) in unseen {
+            if self.looks.get() > MAX_LOOKS {
+                return self.add(DataPath::ROOT, Gap::Value, why);
+            }
             if line.column <= leftmost {
                 self.line(offset, line, why);
                 leftmost = if is_sure { line.column } else { leftmost };
@@ -244,72 +244,4 @@ impl<'a> Doubter<'a> {
             }
         }
     }
-}
-
-/// Adds the lines of `text`, each with whether it is sure to be among them. `column` is where it
-/// starts, if only indentation precedes it. Returns whether it adds to a line that has begun.
-fn unseen_lines<'t>(
-    text: &'t Text,
-    column: Option<usize>,
-    found: &mut Vec<(UnseenLine<'t>, bool)>,
-) -> bool {
-    let string = &text.string;
-    let column_at = |offset: usize| {
-        let start = lines::start(string, offset);
-        let base = if start == 0 { column } else { Some(0) };
-        base.filter(|_| string[start..offset].trim().is_empty()).map(|base| base + offset - start)
-    };
-    let (mut events, mut continues_line, mut start) = (Vec::new(), false, 0);
-    for line in string.split_inclusive('\n') {
-        let (words, first) = (line.trim(), start + line.len() - line.trim_start().len());
-        start += line.len();
-        if words.is_empty() || words.starts_with('#') {
-            continue;
-        }
-        let Some(column) = column_at(first) else {
-            continues_line = true;
-            continue;
-        };
-        let key = words.split_once(": ").map(|(key, _)| key).or(words.strip_suffix(':'));
-        let key = key.filter(|key| {
-            key.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"._/-".contains(&byte))
-        });
-        let covering = || {
-            text.marks.iter().filter(|mark| {
-                mark.span.start <= first + key.map_or(0, str::len) && first < mark.span.end
-            })
-        };
-        let guess = covering().find_map(|mark| {
-            if let MarkKind::Guess { is_indented } = mark.kind { Some(is_indented) } else { None }
-        });
-        let start = match (guess, key) {
-            (Some(false), None) => LineStart::AnythingDeeper,
-            (None, Some(key)) => LineStart::Key(key),
-            _ if words.starts_with("- ") => LineStart::Dash,
-            _ => LineStart::Anything,
-        };
-        events.push((first, UnseenLine { column, start }, covering().next().is_none()));
-    }
-    for mark in &text.marks {
-        let (offset, mut inner) = (mark.span.start, Vec::new());
-        let is_on_first_line =
-            || column_at(offset).is_none() && column.is_none() && !string[..offset].contains('\n');
-        match (&mark.kind, column_at(offset)) {
-            (MarkKind::Skipped { text, .. }, column) => {
-                continues_line |= unseen_lines(text, column, &mut inner) && is_on_first_line()
-            }
-            (MarkKind::Lines, _) => {
-                inner.push((UnseenLine { column: 0, start: LineStart::AnythingDeeper }, false))
-            }
-            (MarkKind::Guess { .. }, Some(column)) if mark.span.is_empty() => {
-                inner.push((UnseenLine { column, start: LineStart::Anything }, false))
-            }
-            (MarkKind::Guess { .. }, None) => continues_line |= is_on_first_line(),
-            _ => {}
-        }
-        events.extend(inner.into_iter().map(|(line, _)| (offset, line, false)));
-    }
-    events.sort_by_key(|(offset, ..)| *offset);
-    found.extend(events.into_iter().map(|(_, line, is_sure)| (line, is_sure)));
-    continues_line
 }

@@ -1,12 +1,14 @@
 //! Reads what a template printed as objects, and traces it back.
 
+mod document;
 mod documents;
 mod doubts;
-mod layout;
+
 mod pieces;
 mod printed;
+mod unseen;
 
+pub use document::{PrintedObject, Unparsed};
 pub use documents::read_document;
-pub use layout::Layout;
 pub use pieces::{Piece, Trail};
-pub use printed::{Printed, PrintedObject, Unparsed};
+pub use printed::Printed;

@@ -1,20 +1,18 @@
 //! What one template file printed.
 
+use std::collections::HashSet;
 use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 
-use serde_json::Value;
-
-use super::documents::{self, content};
-use super::doubts::doubts;
-use super::layout::Layout;
+use super::document::{PrintedDocument, PrintedObject, Unparsed, is_condition};
+use super::documents::{self, TOO_MANY_ALIASES, content};
 use super::pieces::{Piece, pieces};
 use crate::catalog::Catalog;
-use crate::model::{DataPath, Doubt, Gap, Unknown, Unknowns};
-use crate::render::bundle::members;
+use crate::model::DataPath;
 use crate::render::helm::chart::{Member, Template};
-use crate::render::helm::value::{Mark, MarkKind, STAND_IN, Text};
-use crate::text::Span;
+use crate::render::helm::layout::Layout;
+use crate::render::helm::value::{Mark, MarkKind, Text};
+use crate::text::{Span, lines};
 
 /// What one template file printed, for one alias of its chart.
 pub struct Printed {
@@ -36,36 +34,6 @@ pub struct Printed {
     parsed: OnceLock<(Vec<PrintedObject>, Vec<Unparsed>)>,
 }
 
-struct PrintedDocument {
-    span: Span,
-    doubts: Vec<Doubt>,
-    /// The first unknown in it.
-    unknown: Option<Arc<Unknown>>,
-    condition: Option<Arc<Unknown>>,
-    /// Stand-ins that are read as blanks, because it is no YAML with them.
-    blanked: Vec<Span>,
-    layout: OnceLock<Option<Layout>>,
-}
-
-pub struct PrintedObject {
-    pub value: Value,
-    pub unknowns: Unknowns,
-    /// Its document, in `Printed::text`.
-    pub document: Span,
-    /// Its path in that document; empty unless it is a member of a list.
-    pub prefix: DataPath,
-    /// Why it is not known whether it is deployed at all.
-    pub condition: Option<Arc<Unknown>>,
-}
-
-/// A document that is not YAML.
-pub struct Unparsed {
-    pub span: Span,
-    pub message: String,
-    /// Set if an unknown may be the cause.
-    pub unknown: Option<Arc<Unknown>>,
-}
-
 impl Printed {
     pub(in crate::render::helm) fn new(
         name: String,
@@ -77,6 +45,7 @@ impl Printed {
             documents::with_optional_documents(text).without_no_value().without_stand_in_lines();
         text.marks.sort_by_key(|mark| mark.span.start);
         let (mut documents, mut unknown_documents) = (Vec::new(), Vec::new());
+        let mut conditions = HashSet::new();
         let (mut marks, mut open) = (text.marks.iter().peekable(), Vec::new());
         for span in documents::split(&text.string) {
             open.retain(|mark: &&Mark| mark.span.end > span.start);
@@ -84,13 +53,17 @@ impl Printed {
                 marks.next_if(|mark| mark.span.start < span.end + 3)
             }));
             let content = content(&text.string, span);
-            let (between, within): (Vec<_>, Vec<_>) =
-                open.iter().partition(|mark| may_be_document(&text.string, mark, content));
-            unknown_documents.extend(between.iter().map(|mark: &&Mark| mark.span));
-            documents.extend(
-                content.map(|content| PrintedDocument::new(&text.string, span, content, &within)),
-            );
+            let between = open.iter().filter(|mark| may_be_document(&text.string, mark, content));
+            unknown_documents.extend(between.map(|mark| mark.span));
+            if let Some(content) = content {
+                conditions.extend(
+                    open.iter().filter(|mark| is_condition(mark, content)).map(|mark| mark.span),
+                );
+                documents.push(PrintedDocument::new(&text.string, span, content, &open));
+            }
         }
+        text.marks
+            .retain(|mark| !(conditions.contains(&mark.span) && is_condition(mark, mark.span)));
         Self {
             name,
             pieces: pieces(&text, &template),
@@ -131,20 +104,15 @@ impl Printed {
         self.parsed.get_or_init(|| {
             let (mut objects, mut unparsed) = (Vec::new(), Vec::new());
             for document in &self.documents {
-                match document.parse(&self.text, false) {
-                    Ok((Value::Null, _)) => {}
-                    Ok((value @ Value::Object(_), _)) => {
-                        objects.extend(document.objects(value, catalog))
-                    }
-                    other => unparsed.push(Unparsed {
-                        span: document.span,
-                        message: other
-                            .err()
-                            .unwrap_or_else(|| "this document is not a mapping".into()),
-                        unknown: document.unknown.clone(),
-                    }),
+                let (found, rest) = document.read(&self.text, catalog);
+                objects.extend(found);
+                unparsed.extend(rest);
+                // Each further document might cost as much.
+                if unparsed.last().is_some_and(|last| last.message == TOO_MANY_ALIASES) {
+                    break;
                 }
             }
+
             (objects, unparsed)
         })
     }
@@ -152,8 +120,7 @@ impl Printed {
     fn layout(&self, object: &PrintedObject) -> Option<&Layout> {
         let at =
             self.documents.binary_search_by_key(&object.document, |document| document.span).ok()?;
-        let document = &self.documents[at];
-        document.layout.get_or_init(|| document.parse(&self.text, true).ok()?.1).as_ref()
+        self.documents[at].layout(&self.text)
     }
 
     /// In `text`: the key or item that `at` leads to, or its nearest ancestor.
@@ -188,7 +155,7 @@ fn may_be_document(text: &str, mark: &Mark, content: Option<Span>) -> bool {
     match (&mark.kind, content) {
         (MarkKind::Taken { .. }, _) => false,
         (MarkKind::Guess { .. }, None) => {
-            mark.span.is_empty() && crate::text::lines::opens_line(text, mark.span.start)
+            mark.span.is_empty() && lines::opens_line(text, mark.span.start)
         }
         (MarkKind::Skipped { text, .. }, None) => {
             !text.marks.is_empty()
@@ -203,93 +170,12 @@ fn may_be_document(text: &str, mark: &Mark, content: Option<Span>) -> bool {
                     && text.string.contains("\nkind:")
                     && text.string.contains("\nmetadata:"))
         }
-        (_, content) => content.is_none(),
-    }
-}
-
-impl PrintedDocument {
-    fn new(text: &str, span: Span, content: Span, marks: &[&Mark]) -> Self {
-        let is_condition = |mark: &Mark| {
-            matches!(mark.kind, MarkKind::Taken { has_alternative: false })
-                && mark.span.start <= content.start
-                && content.end <= mark.span.end
-        };
-        let (conditions, marks): (Vec<_>, Vec<_>) =
-            marks.iter().map(|mark| Mark::clone(mark)).partition(is_condition);
-        let mut document = Self {
-            span: documents::trimmed(text, span),
-            doubts: Vec::new(),
-            unknown: marks.first().map(|mark| mark.why.clone()),
-            condition: conditions.first().map(|mark| mark.why.clone()),
-            blanked: Vec::new(),
-            layout: OnceLock::new(),
-        };
-        if !marks.is_empty() {
-            let mut parsed = document.parse(text, true);
-            if parsed.is_err() {
-                let is_stand_in = |mark: &&Mark| {
-                    matches!(mark.kind, MarkKind::Guess { .. }) && mark.span.of(text) == STAND_IN
-                };
-                let ends_line = |span: &Span| {
-                    text[span.end..].starts_with(['\n', '\r'])
-                        && text[..span.start].trim_end_matches(' ').ends_with(':')
-                };
-                document.blanked = marks
-                    .iter()
-                    .filter(is_stand_in)
-                    .map(|mark| mark.span)
-                    .filter(ends_line)
-                    .collect();
-                parsed = document.parse(text, true);
-            }
-            let mut marks = marks;
-            for mark in marks.iter_mut().filter(|mark| document.blanked.contains(&mark.span)) {
-                *mark = Mark { span: Span::at(mark.span.start), ..mark.clone() };
-            }
-            let layout = parsed.ok().and_then(|(_, layout)| layout);
-            document.doubts =
-                layout.as_ref().map(|layout| doubts(text, layout, &marks)).unwrap_or_default();
-            document.layout = layout.into();
+        (MarkKind::Lines, None) => true,
+        // At the margin, a named template may start with `---` or end with it.
+        (MarkKind::Guess { is_indented: false }, Some(content)) => {
+            let is_outside = mark.span.start <= content.start || mark.span.start >= content.end;
+            is_outside && mark.span.is_empty() && lines::column(text, mark.span.start) == 0
         }
-        document
-    }
-
-    fn parse(&self, text: &str, wants_layout: bool) -> Result<(Value, Option<Layout>), String> {
-        // Helm ends each document with one line break.
-        let mut own = [self.span.of(text), "\n"].concat();
-        for span in self
-            .blanked
-            .iter()
-            .filter(|span| self.span.start <= span.start && span.end <= self.span.end)
-        {
-            own.replace_range(
-                span.start - self.span.start..span.end - self.span.start,
-                &" ".repeat(span.len()),
-            );
-        }
-        documents::parse(&own, self.span, wants_layout)
-    }
-
-    fn objects(&self, mut value: Value, catalog: &Catalog) -> Vec<PrintedObject> {
-        let object = |prefix: DataPath| {
-            let mut unknowns = Unknowns::default();
-            for Doubt { at, gap, why } in &self.doubts {
-                if at.starts_with(&prefix) {
-                    unknowns.add(DataPath(at.0[prefix.0.len()..].to_vec()), *gap, why.clone());
-                } else if prefix.starts_with(at) && *gap == Gap::Value {
-                    unknowns.add(DataPath::ROOT, Gap::Value, why.clone());
-                }
-            }
-            (prefix, unknowns)
-        };
-        let found = Vec::from_iter(members(&value, catalog).into_iter().map(object));
-        let take = |(prefix, unknowns): (DataPath, _)| PrintedObject {
-            value: prefix.get_mut(&mut value).map(Value::take).unwrap_or_default(),
-            unknowns,
-            document: self.span,
-            prefix,
-            condition: self.condition.clone(),
-        };
-        found.into_iter().map(take).collect()
+        (MarkKind::Guess { .. } | MarkKind::Lines, Some(_)) => false,
     }
 }

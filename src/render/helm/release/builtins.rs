@@ -183,14 +183,18 @@ fn capabilities(kubernetes: KubeVersion) -> Value {
         ("GoVersion", ""),
     ];
     let objects = [
+        ("String", format!("{{{version} [] {{{HELM_VERSION} }}}}").into()),
         (
             "KubeVersion",
-            Value::dict(fields.map(|(name, text)| (name, text.into())), Flavor::Version),
+            Value::dict(fields.map(|(name, text)| (name, text.into())), Flavor::Stringer),
         ),
         ("APIVersions", Value::list(apis.collect(), Flavor::ApiVersions)),
-        ("HelmVersion", Value::dict(helm.map(|(name, text)| (name, text.into())), Flavor::Version)),
+        (
+            "HelmVersion",
+            Value::dict(helm.map(|(name, text)| (name, text.into())), Flavor::Stringer),
+        ),
     ];
-    Value::dict(objects, Flavor::Struct)
+    Value::dict(objects, Flavor::Stringer)
 }
 
 /// `.Capabilities.APIVersions.Has`; `None` if only a cluster can tell, where Helm alone says no.

@@ -36,6 +36,14 @@ fn a_runaway_is_a_failure_and_leaves_the_rest_unknown() {
 }
 
 #[test]
+fn aliases_cannot_multiply_the_output() {
+    let document = "---\na: &a [1,1,1,1,1,1,1,1]\nb: &b [*a,*a,*a,*a,*a,*a,*a,*a]\nc: [*b,*b,*b,*b,*b,*b,*b,*b]\n";
+    let (rendering, catalog) = (render_template(&document.repeat(100)), Catalog::default());
+    assert!(rendering.files[0].objects(&catalog).is_empty());
+    assert!(rendering.files[0].unparsed(&catalog)[0].message.contains("aliases"));
+}
+
+#[test]
 fn a_recursion_over_unknown_data_ends() {
     let rendering = render_template(
         "{{ define \"a\" }}{{ range . }}{{ include \"a\" . }}{{ end }}{{ end }}a: x{{ include \"a\" (lookup \"\" \"\" \"\" \"\") }}",

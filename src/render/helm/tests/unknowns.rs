@@ -135,6 +135,15 @@ fn whole_documents_under_an_unknown_condition_are_known() {
 }
 
 #[test]
+fn more_objects_than_are_shown_are_not_overlooked() {
+    let catalog = Catalog::default();
+    let after = render_template("kind: A\n{{ include \"x\" . }}\n");
+    assert_eq!(after.files[0].unknown_documents(&catalog).len(), 1);
+    let list = render_template("kind: List\nitems:\n- kind: A\n{{ include \"x\" . | indent 0 }}\n");
+    assert!(list.files[0].unparsed(&catalog)[0].unknown.is_some());
+}
+
+#[test]
 fn a_missing_dependency_names_the_next_step() {
     let rendering = render_files(&[
         (

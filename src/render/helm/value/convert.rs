@@ -79,7 +79,7 @@ impl Value {
                 }
                 out.push(']');
             }
-            Kind::Dict(dict) if dict.flavor == Flavor::Version => {
+            Kind::Dict(dict) if dict.is_stringer() => {
                 self.entry("String").write(out, budget, depth + 1)?
             }
             Kind::Dict(dict) => {
@@ -144,7 +144,7 @@ impl Value {
             Kind::Float(_) => "float64",
             Kind::Text(_) => "string",
             Kind::List(_) => "slice",
-            Kind::Dict(dict) if matches!(dict.flavor, Flavor::Struct | Flavor::Version) => "struct",
+            Kind::Dict(dict) if dict.flavor == Flavor::Struct || dict.is_stringer() => "struct",
             Kind::Dict(_) | Kind::Files(_) => "map",
         }
     }
@@ -215,10 +215,16 @@ impl Value {
 }
 
 impl Dict {
+    pub fn is_stringer(&self) -> bool {
+        matches!(self.flavor, Flavor::Stringer | Flavor::Version)
+    }
+
     /// The entries under the names that JSON gives them.
     pub fn encoded(&self) -> Vec<(CompactString, Value)> {
         let mut entries = self.snapshot();
-        if self.flavor == Flavor::Struct {
+        if self.flavor == Flavor::Stringer {
+            entries.retain(|(key, _)| key != "String");
+        } else if self.flavor == Flavor::Struct {
             entries.retain(|(key, value)| value.is_true() && key != "IsRoot");
             for (key, _) in &mut entries {
                 let capitals = key.bytes().take_while(u8::is_ascii_uppercase).count();

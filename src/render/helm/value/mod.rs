@@ -1,6 +1,7 @@
 //! What templates compute with: Go's values, each with its origin and with what is unknown about it.
 
 mod convert;
+mod edit;
 mod model;
 mod printf;
 mod reads;

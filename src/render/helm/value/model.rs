@@ -62,6 +62,8 @@ pub enum Flavor {
     /// A struct, whose fields start with a small letter in JSON.
     Struct,
     /// A struct that prints as its field `String`.
+    Stringer,
+    /// The same, also in YAML and JSON.
     Version,
     Strings,
     ApiVersions,

@@ -3,7 +3,7 @@
 use std::fmt::Write;
 
 use super::convert::float_text;
-use super::model::{Flavor, Kind, Value};
+use super::model::{Kind, Value};
 use super::text::{MarkKind, Text};
 use crate::render::helm::budget::{Bounded, Budget};
 
@@ -132,7 +132,7 @@ impl Verb<'_> {
                     list.items.iter().map(inner).collect::<Bounded<Vec<_>>>()?.join(" ")
                 ));
             }
-            (Kind::Dict(dict), _) if dict.flavor == Flavor::Version => {
+            (Kind::Dict(dict), _) if dict.is_stringer() => {
                 return self.format(&value.entry("String"), budget, depth + 1);
             }
             (Kind::Dict(dict), _) => {

@@ -6,6 +6,9 @@ use crate::model::{Data, DataPath, Step};
 use crate::syntax::yaml::Document;
 use crate::text::Span;
 
+/// Finding each key of a mapping takes quadratic time, so a wider one counts as a single value.
+const MAX_WIDTH: usize = 4096;
+
 #[derive(Debug)]
 pub struct Layout {
     /// The key, or for an item and for the root the value.
@@ -23,8 +26,13 @@ impl Layout {
 
     fn at(document: &Document, value: &Value, path: &mut DataPath, offset: usize) -> Self {
         let items = value.items().iter().enumerate().map(|(at, item)| (Step::Index(at), item));
-        let entries =
-            items.chain(value.entries().map(|(key, value)| (Step::Key(key.into()), value)));
+        let is_narrow = value.as_object().is_some_and(|map| map.len() <= MAX_WIDTH);
+        let entries = items.chain(
+            value
+                .entries()
+                .filter(|_| is_narrow)
+                .map(|(key, value)| (Step::Key(key.into()), value)),
+        );
         let children = Vec::from_iter(entries.map(|(step, child)| {
             path.0.push(step.clone());
             let child = Self::at(document, child, path, offset);
