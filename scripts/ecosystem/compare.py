@@ -4,10 +4,11 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, TypeAlias
 
 import yaml  # type: ignore[import-untyped]
 
+Json: TypeAlias = Any
 DataPath = tuple[str | int, ...]
 ABSENT = object()
 
@@ -16,7 +17,7 @@ class KubernetesLoader(yaml.CSafeLoader):  # type: ignore[misc]
     """Reads scalars as Kubernetes does: no dates or base 60, but `y` and `1e3`."""
 
 
-def plain_scalar(loader: Any, node: Any) -> Any:
+def plain_scalar(loader: KubernetesLoader, node: yaml.Node) -> Json:
     text = str(node.value)
     if node.style:
         return text
@@ -26,11 +27,11 @@ def plain_scalar(loader: Any, node: Any) -> Any:
     return int(text, 8) if re.fullmatch("0o[0-7]+", text) else float(text) if is_number else text
 
 
-def integer(loader: Any, node: Any) -> Any:
+def integer(loader: KubernetesLoader, node: yaml.Node) -> Json:
     return node.value if ":" in node.value else loader.construct_yaml_int(node)
 
 
-def mapping(loader: Any, node: Any) -> dict[str, Any]:
+def mapping(loader: KubernetesLoader, node: yaml.Node) -> dict[str, Json]:
     loader.flatten_mapping(node)
     return {str(key.value): loader.construct_object(value, True) for key, value in node.value}
 
@@ -41,7 +42,7 @@ KubernetesLoader.add_constructor("tag:yaml.org,2002:int", integer)
 KubernetesLoader.add_constructor("tag:yaml.org,2002:map", mapping)
 
 
-def members(document: Any) -> Iterator[Any]:
+def members(document: Json) -> Iterator[Json]:
     if str(document.get("kind")).endswith("List") and isinstance(document.get("items"), list):
         for item in document["items"]:
             yield from members(item) if isinstance(item, dict) else ()
@@ -49,9 +50,9 @@ def members(document: Any) -> Iterator[Any]:
         yield document
 
 
-def helm_objects(output: str) -> dict[str, list[Any]]:
+def helm_objects(output: str) -> dict[str, list[Json]]:
     """By the template that printed them."""
-    found = defaultdict(list)
+    found: dict[str, list[Json]] = defaultdict(list)
     parts = re.split(r"^---\n# Source: (.*)\n", output, flags=re.MULTILINE)
     for name, text in zip(parts[1::2], parts[2::2], strict=True):
         for document in yaml.load_all(text.strip() + "\n", KubernetesLoader):
@@ -59,7 +60,7 @@ def helm_objects(output: str) -> dict[str, list[Any]]:
     return found
 
 
-def differences(ours: Any, helms: Any, at: DataPath = ()) -> Iterator[DataPath]:
+def differences(ours: Json, helms: Json, at: DataPath = ()) -> Iterator[DataPath]:
     if isinstance(ours, dict) and isinstance(helms, dict):
         for key in {**ours, **helms}:
             yield from differences(ours.get(key, ABSENT), helms.get(key, ABSENT), (*at, key))
@@ -70,7 +71,7 @@ def differences(ours: Any, helms: Any, at: DataPath = ()) -> Iterator[DataPath]:
         yield at
 
 
-def pod_specs(value: Any, at: DataPath = ()) -> Iterator[DataPath]:
+def pod_specs(value: Json, at: DataPath = ()) -> Iterator[DataPath]:
     if isinstance(value, dict) and isinstance(value.get("containers"), list):
         yield at
     elif isinstance(value, dict | list):
@@ -78,7 +79,7 @@ def pod_specs(value: Any, at: DataPath = ()) -> Iterator[DataPath]:
             yield from pod_specs(child, (*at, key))
 
 
-def get(value: Any, at: DataPath) -> Any:
+def get(value: Json, at: DataPath) -> Json:
     for step in at:
         try:
             value = value[step]
@@ -87,11 +88,11 @@ def get(value: Any, at: DataPath) -> Any:
     return value
 
 
-def distance(ours: Any, helms: Any) -> int:
+def distance(ours: Json, helms: Json) -> int:
     return sum(len(repr(get(helms, at))) for at in differences(ours, helms))
 
 
-def is_doubted(printed: Any, at: DataPath) -> bool:
+def is_doubted(printed: Json, at: DataPath) -> bool:
     """Whether the unknowns of an object allow for a difference at this path."""
     for doubt in printed["unknowns"]:
         where = tuple(doubt["at"])
@@ -121,7 +122,7 @@ class Verdict:
     # Unmarked differences outside pod specs.
     wrong_elsewhere: list[str] = field(default_factory=list)
 
-    def add_pair(self, name: str, printed: Any, helms: Any) -> None:
+    def add_pair(self, name: str, printed: Json, helms: Json) -> None:
         pods = {*pod_specs(helms), *pod_specs(printed["value"])}
         self.pods += len(pods)
         doubted = [tuple(doubt["at"]) for doubt in printed["unknowns"]]
@@ -134,7 +135,7 @@ class Verdict:
             elif not is_doubted(printed, at):
                 self.wrong_elsewhere.append(note)
 
-    def add_unpaired(self, note: str, value: Any, is_unknown: bool) -> None:
+    def add_unpaired(self, note: str, value: Json, is_unknown: bool) -> None:
         if any(True for _ in pod_specs(value)):
             self.pods += 1
             (self.unknown if is_unknown else self.wrong).append(note)
@@ -142,7 +143,7 @@ class Verdict:
             self.wrong_elsewhere.append(note)
 
 
-def judge(render: Any, helms: dict[str, list[Any]], is_bare: bool) -> Verdict:
+def judge(render: Json, helms: dict[str, list[Json]], is_bare: bool) -> Verdict:
     verdict = Verdict()
     files = {file["name"]: file for file in render["files"]}
     for name in sorted({*files, *helms}):
@@ -158,7 +159,7 @@ def judge(render: Any, helms: dict[str, list[Any]], is_bare: bool) -> Verdict:
                 ours.remove(best)
                 verdict.add_pair(name, best, value)
             else:
-                is_unknown = bool(file) and (
+                is_unknown = file is not None and (
                     bool(file["unknownDocuments"])
                     or any(document["cause"] for document in file["unparsed"])
                     or any(is_doubted(one, ("kind",)) for one in ours)

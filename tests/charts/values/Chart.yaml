@@ -10,3 +10,4 @@ dependencies:
     import-values: [shared, {child: resources, parent: imported.resources}]
   - {name: tagged, version: 1.0.0, tags: [optional]}
   - {name: library, version: 1.0.0}
+  - {name: extra, version: 2.x, alias: unmatched, condition: tags.optional}

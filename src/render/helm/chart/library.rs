@@ -207,10 +207,14 @@ impl Draft {
         for (at, entry) in metadata["dependencies"].items().iter().enumerate() {
             let requirement = Requirement(Arc::new(entry.clone()));
             let (name, key) = (requirement.name().to_owned(), requirement.key().to_owned());
+
+            let range = scalar(&entry["version"]);
+            let found = namesakes.get(name.as_str()).and_then(|charts| best(charts, &range));
+            // Helm gives no alias to a chart of another version, and renders it under its own name.
+            if key != name && found.as_ref().is_some_and(|found| !is_in_range(found, &range)) {
+                continue;
+            }
             unlisted.remove(name.as_str());
-            let found = namesakes
-                .get(name.as_str())
-                .and_then(|charts| best(charts, &scalar(&entry["version"])));
             match found.or_else(|| load_local(entry["repository"].text().strip_prefix("file://")?))
             {
                 Some(found) => {
@@ -242,14 +246,14 @@ impl Draft {
 
 /// Among charts of one name: one in the range of versions, and then an archive.
 fn best(charts: &[&Arc<Chart>], range: &str) -> Option<Arc<Chart>> {
-    let is_in_range = |chart: &Chart| {
-        charts.len() == 1
-            || Version::parse(&chart.version).and_then(|version| version.is_in(range)) == Some(true)
-    };
     charts
         .iter()
-        .max_by_key(|chart| (is_in_range(chart), chart.archive.is_some()))
+        .max_by_key(|chart| (is_in_range(chart, range), chart.archive.is_some()))
         .map(|&chart| chart.clone())
+}
+
+fn is_in_range(chart: &Chart, range: &str) -> bool {
+    Version::parse(&chart.version).and_then(|version| version.is_in(range)) != Some(false)
 }
 
 /// A version may be written as a number.

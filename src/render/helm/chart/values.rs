@@ -21,18 +21,21 @@ pub struct Values {
 }
 
 impl Values {
+    /// Merges the documents of the file, as Helm 4 does. Only the first has exact locations.
     pub fn parse(file: Arc<SourceFile>) -> Result<Self, yaml::Error> {
         let (mut data, mut span) = (Value::Object(Default::default()), Span::at(0));
         for document in yaml::parse(&file.text)? {
             match document.value()? {
-                Value::Null => continue,
-                mapping @ Value::Object(_) => (data, span) = (mapping, document.span),
+                Value::Null => {}
+                mapping @ Value::Object(_) => {
+                    overlay(&mut data, mapping);
+                    span = if span.is_empty() { document.span } else { span };
+                }
                 _ => {
                     let message = "values must be a mapping".into();
                     return Err(yaml::Error { span: document.content(), message });
                 }
             }
-            break;
         }
         Ok(Self::within(file, span, DataPath::ROOT, data))
     }
@@ -61,5 +64,16 @@ impl Values {
             Some(Layout::of(document, &document.value().ok()?, 0))
         });
         Some(Location::new(file, layout.as_ref()?.nearest(&self.prefix.join(at)).key))
+    }
+}
+
+fn overlay(weak: &mut Value, strong: Value) {
+    match (weak, strong) {
+        (Value::Object(weak), Value::Object(strong)) if !weak.is_empty() => {
+            for (key, value) in strong {
+                overlay(weak.entry(key).or_insert(Value::Null), value);
+            }
+        }
+        (weak, strong) => *weak = strong,
     }
 }

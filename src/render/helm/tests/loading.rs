@@ -66,6 +66,13 @@ fn a_local_dependency_is_read_in_place_and_a_circle_ends() {
     assert_eq!(chart.subcharts[0].chart.missing[0].name, "a");
 }
 
+#[test]
+fn values_are_read_as_helm_4_reads_them() {
+    let values = "a: {b: 1, c: null}\n---\na: {d: 2}\n";
+    let folder = folder(&[("values.yaml", values), ("templates/a.yaml", "{{ toJson .Values }}")]);
+    assert_eq!(texts(&load(&folder, "")), [r#"{"a":{"b":1,"d":2}}"#]);
+}
+
 #[cfg(unix)]
 #[test]
 fn a_link_that_leaves_the_chart_is_not_read() {
