@@ -52,14 +52,16 @@ pub fn deviations<'v>(
         .iter()
         .map(|sighting| ((sighting.file, sighting.object), sighting))
         .collect();
+    let files_with_limits: HashSet<usize> =
+        view.sightings.iter().map(|sighting| sighting.file).collect();
     let mut templates = HashSet::new();
     for (file, before) in view.before.files.iter().enumerate() {
         let after = printed_after.get(&file_key(before)).copied();
         let sighting = |object: usize| sightings.get(&(file, object)).copied();
-        let changes = view
-            .sightings
-            .iter()
-            .any(|sighting| sighting.file == file && fate(sighting) == Fate::Migrated);
+        let changes = files_with_limits.contains(&file)
+            && (0..before.objects(catalog).len())
+                .filter_map(sighting)
+                .any(|sighting| fate(sighting) == Fate::Migrated);
         if !changes && after.is_some_and(|after| after.text == before.text) {
             continue;
         }
@@ -84,26 +86,27 @@ pub fn deviations<'v>(
             ));
         }
 
+        let wanted = pairs
+            .before
+            .iter()
+            .flat_map(|(_, _, migrated)| migrated)
+            .flat_map(|migrated| &migrated.templates);
+        let phases: HashSet<_> = wanted.map(phase).collect();
         let old: HashSet<_> = before.objects(catalog).iter().map(identity).collect();
         let new = after.into_iter().flat_map(|after| after.objects(catalog));
         for template in new
             .filter(|object| object.value["kind"] == TEMPLATE && !old.contains(&identity(object)))
         {
             let name = template.value.name();
-            let mut wanted = pairs
-                .before
-                .iter()
-                .flat_map(|(_, _, migrated)| migrated)
-                .flat_map(|migrated| &migrated.templates)
-                .peekable();
+
             if !templates.insert(identity(template)) {
                 found.push(deviation(
                     None,
                     format!("two files would print the {TEMPLATE} `{name}`"),
                 ));
             } else if options == Options::Current
-                && wanted.peek().is_some()
-                && !wanted.any(|wanted| phase(wanted) == phase(&template.value))
+                && !phases.is_empty()
+                && !phases.contains(&phase(&template.value))
             {
                 found.push(deviation(
                     None,

@@ -175,8 +175,7 @@ impl Drafter<'_> {
         };
         for (path, askers) in &askers {
             let own = Vec::from_iter(
-                pods.iter()
-                    .filter(|((file, _), _)| file == path)
+                pods.range((path.clone(), 0)..(path.clone(), usize::MAX))
                     .map(|((_, spec), pod)| (*spec, pod)),
             );
             let template = &own[0].1.template;

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use crate::model::{DataPath, Finding, Location};
 use crate::render::helm::{Printed, PrintedObject, Rendering, Trail};
-use crate::syntax::yaml;
+
 use crate::text::Span;
 
 #[derive(Clone, Copy)]
@@ -79,9 +79,12 @@ fn location(printed: &Printed, span: Span, trail: &Arc<Trail>) -> Location {
 /// The document of the template that holds a location: an ignore comment there is about its object.
 pub fn extent(printed: &Printed, location: &Location) -> Span {
     let file = &printed.template.file;
-    let sections = if location.path == file.path { yaml::sections(&file.text) } else { Vec::new() };
-    sections
-        .into_iter()
-        .rfind(|section| section.start <= location.span.start)
-        .unwrap_or(location.span)
+    if location.path != file.path {
+        return location.span;
+    }
+    let start = file.text[..location.span.start].rfind("\n---").map_or(0, |at| at + 1);
+    let end = file.text[location.span.start..]
+        .find("\n---")
+        .map_or(file.text.len(), |at| location.span.start + at + 1);
+    Span::new(start, end)
 }

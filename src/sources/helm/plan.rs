@@ -102,9 +102,10 @@ impl<'s> Surveyed<'s> {
             .iter()
             .filter(|fault| cx.repository.in_scope(&fault.location.path));
         surveyed.found.findings.extend(faults.cloned());
-        surveyed.found.absorb(
-            Strays { cx, deployed, views: &surveyed.views }.report(&mentions, &witnesses.unreached),
-        );
+        surveyed.found.absorb(Strays { cx, deployed, views: &surveyed.views }.report(
+            witnesses.unreached_values.iter().map(|at| &mentions[*at]),
+            &witnesses.unreached_lines,
+        ));
         surveyed
     }
 

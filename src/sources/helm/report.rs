@@ -1,6 +1,6 @@
 //! Turns what was seen in a chart's renders into workloads and findings, each once.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::path::Path;
 use std::sync::Arc;
 
@@ -17,11 +17,13 @@ pub struct Reporter<'r> {
     pub plan: Plan,
     /// Each line that holds a limit, with what was said of it. Many values may render one line.
     said: HashSet<(Arc<Path>, Span, String)>,
+    /// The index of the refusal for each such line and kind.
+    refusals: HashMap<(Arc<Path>, Span, String), usize>,
 }
 
 impl<'r> Reporter<'r> {
     pub fn new(cx: &'r Context<'r>, deployed: &'r Deployed) -> Self {
-        Self { cx, deployed, plan: Plan::default(), said: HashSet::new() }
+        Self { cx, deployed, plan: Plan::default(), said: HashSet::new(), refusals: HashMap::new() }
     }
 
     fn workload(&self, view: &View, sighting: &Sighting) -> Option<Workload> {
@@ -81,22 +83,24 @@ impl<'r> Reporter<'r> {
         let mut refusal = migrate::refusal(workload, blockers, |at| {
             locator.value(at).unwrap_or_else(|| locator.written(at))
         });
-        refusal.findings.retain(|finding| {
-            self.is_new(&refusal.workload, finding.rule.id)
-                | self.is_new(&refusal.workload, &finding.message)
-        });
+        refusal.findings.retain(|finding| self.is_new(&refusal.workload, &finding.message));
         let explain = |finding: Finding| {
             if finding.related.is_empty() { locator.explain(finding, limit) } else { finding }
         };
         refusal.findings = refusal.findings.into_iter().map(explain).collect();
-        let same = self.plan.refused.iter_mut().find(|known| {
-            known.workload.location == refusal.workload.location
-                && known.workload.kind == refusal.workload.kind
-        });
+        let place = (
+            refusal.workload.location.path.clone(),
+            refusal.workload.location.span,
+            refusal.workload.kind.clone(),
+        );
+        let same = self.refusals.get(&place).map(|at| &mut self.plan.refused[*at]);
         match same {
             Some(known) => known.findings.extend(refusal.findings),
             None if refusal.findings.is_empty() => {}
-            None => self.plan.refused.push(refusal),
+            None => {
+                self.refusals.insert(place, self.plan.refused.len());
+                self.plan.refused.push(refusal);
+            }
         }
     }
 

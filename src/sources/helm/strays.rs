@@ -9,7 +9,7 @@ use super::locate;
 use super::mentions::Mention;
 use super::rules::{POST_RENDER, UNSUPPORTED_TEMPLATE};
 use super::survey::View;
-use super::witness;
+
 use crate::migrate::findings::{EMBEDDED_LIMIT, EXTERNAL_CHART, LEGACY_LIMIT, UNKNOWN_VALUE};
 use crate::migrate::{self, Context};
 use crate::model::{Finding, Location, Plan, Refusal, Step, Unknown};
@@ -23,8 +23,12 @@ pub struct Strays<'s> {
 }
 
 impl Strays<'_> {
-    /// `unreached` are the limits in templates that no values were found for.
-    pub fn report(&self, mentions: &[Mention], unreached: &[Location]) -> Plan {
+    /// Of the limits in values, and of those in templates, that no render takes.
+    pub fn report<'m>(
+        &self,
+        mentions: impl Iterator<Item = &'m Mention>,
+        unreached: &[Location],
+    ) -> Plan {
         let mut plan = Plan::default();
         self.in_values(mentions, &mut plan);
         self.unrendered(&mut plan);
@@ -58,13 +62,10 @@ impl Strays<'_> {
         self.cx.repository.has(&location.path) && self.cx.repository.in_scope(&location.path)
     }
 
-    fn in_values(&self, mentions: &[Mention], plan: &mut Plan) {
+    fn in_values<'m>(&self, mentions: impl Iterator<Item = &'m Mention>, plan: &mut Plan) {
         let (chart, catalog, mut seen) =
             (&self.deployed.chart, &self.cx.config.catalog, BTreeSet::new());
-        for Mention { at, in_root, location, .. } in mentions.iter().filter(|mention| {
-            mention.is_limit
-                && !self.views.iter().any(|view| witness::reaches(mention, &view.before, catalog))
-        }) {
+        for Mention { at, in_root, location, .. } in mentions {
             let Some(Step::Key(key)) = at.0.first() else { continue };
             let is_device = at.last_key().is_some_and(|name| catalog.device(name).is_some());
             // A request repeats its limit.

@@ -183,7 +183,9 @@ impl<'e> InPlace<'e> {
             !is_alternative
                 && own.first().filter(|block| block.defined_name().is_some()) == definition
         };
-        let next = outline.lines.iter().find(|line| line.start >= body.end && follows(line.start));
+        let next = outline.lines[outline.lines.partition_point(|line| line.start < body.end)..]
+            .iter()
+            .find(|line| follows(line.start));
         let opens_document = next.is_none_or(|line| {
             line.is_separator()
                 || line.printer().is_some() && line.column().is_none_or(|column| column == 0)

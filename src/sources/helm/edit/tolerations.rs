@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::writer::{Writer, tag};
 use crate::dra;
 use crate::model::Data;
-use crate::sources::helm::source::{Expression, Lifter, Outline, Part, Printer};
+use crate::sources::helm::source::{Block, Expression, Lifter, Outline, Part, Printer};
 use crate::syntax::gotmpl::{Keyword, Operand, Pipeline, Term};
 use crate::syntax::yaml;
 use crate::text::Span;
@@ -135,8 +135,11 @@ fn named(lifter: &Lifter, key: usize) -> Option<Tolerations> {
             (range.span(), lifter.pipeline(&range.commands)?)
         }
     };
-    let is_alone = |block: &crate::sources::helm::source::Block| {
-        let lines = outline.lines.iter().filter(|line| block.node.span.contains(line.span));
+    let is_alone = |block: &Block| {
+        let lines = outline.lines
+            [outline.lines.partition_point(|line| line.start < block.node.span.start)..]
+            .iter()
+            .take_while(|line| line.start < block.node.span.end);
         block.node.branches().len() == 1 && lines.count() == 1 + outline.below(key).len()
     };
     let places = match &blocks[..] {

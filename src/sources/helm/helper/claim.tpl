@@ -27,10 +27,11 @@
 ?toleration         {{- if eq (print .operator (default "NoSchedule" .effect)) "ExistsNoSchedule" }}{{ $added = list }}{{ end }}
 ?toleration       {{- end }}{{ end }}
       {{- toYaml (dict "name" $name "resource" $resource "count" $count "suffix" (print $name "-" $count@SPEC@)
-        "resources" $resources "tolerations" @TOLERATIONS@@MORE@) }}
+        "resources" $resources "tolerations" @TOLERATIONS@) }}
+?plain       {{- printf "\nplain: %t" $plain }}
+?profile       {{- printf "\nprofile: %q" $profile }}
     {{- end }}
-  {{- end }}
-{{- end }}
+{{- end }}{{ end }}
 
 {{/* The ResourceClaimTemplate of a claim. Helm keeps it after an upgrade, for the old pods and for a rollback. */}}
 {{- define "@CHART@.template" }}{{ if .name }}

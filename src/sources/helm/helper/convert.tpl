@@ -32,22 +32,24 @@
 ?plain   {{- $_ := set $facts "plain" (or .queued (contains "\"kueue.x-k8s.io/queue-name\":" (toJson $object))) }}
   {{- $inits := default list $pod.initContainers }}
   {{- range $at, $container := concat $inits (default list (.containers | default $pod.containers)) | compact }}
-    {{- $ask := set (set $facts "resources" .resources) "tolerations" $pod.tolerations }}
+  {{- range $key, $amount := (.resources).limits }}
+    {{- $ask := set (set $facts "resources" (dict "limits" (dict $key $amount))) "tolerations" $pod.tolerations }}
     {{- $ask = include "@CHART@.claim" $ask | fromYaml }}
     {{- if $ask.name }}
-      {{- $_ := set $container "resources" (set $ask.resources "claims" (initial $ask.resources.claims)) }}
+      {{- range values (pick $container.resources "limits" "requests") | compact }}{{ $_ := unset . $key }}{{ end }}
       {{- with $ask.tolerations }}{{ $_ := set $pod "tolerations" . }}{{ end }}
-      {{- $init := and (lt $at (len $inits)) (ne (toString .restartPolicy) "Always") }}
+      {{- $init := and (lt $at (len $inits)) (ne (toString $container.restartPolicy) "Always") }}
       {{- $asks = set (set (set $ask "at" $at) "init" $init) "users" (list $container) | append $asks }}
 ?keeps       {{- if has $ask.resource (default list $.keeps) }}{{ $_ := set $state "kept" "its operator reads it" }}{{ end }}
 ?!initContainers       {{- if $init }}{{ $_ := set $state "kept" "an init container has one too" }}{{ end }}
     {{- else if $ask }}{{ $_ := set $state "kept" $ask.kept }}
     {{- end }}
-  {{- end }}
+  {{- end }}{{ end }}
 ?initContainers   {{- include "@CHART@.borrow" (set (set . "asks" $asks) "facts" $facts) }}{{ $asks = .claims }}
   {{- range $claim := $asks }}
     {{- $name := .name }}{{ with $pod.resourceClaims }}{{ $name = print $name "-" (add1 (len .)) }}{{ end }}
-    {{- range .users }}{{ $_ := dict "name" $name | append .resources.claims | set .resources "claims" }}{{ end }}
+    {{- range .users }}{{ $_ := dict "name" $name | append (default list .resources.claims) | set .resources "claims" }}
+    {{- end }}
     {{- $own := $object.metadata }}{{ $owner := coalesce $own.name $own.generateName | toString | trimAll "-." }}
     {{- if ne $object.kind "Deployment" }}{{ $owner = print $owner "-" (lower $object.kind) }}{{ end }}
     {{- $_ := set . "metadata" (set (pick $own "namespace") "name" (print $owner "-" .suffix)) }}

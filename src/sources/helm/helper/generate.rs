@@ -59,6 +59,7 @@ impl Generator<'_> {
         let adapts = |adapter| rows().any(|row| row.adapter == Some(adapter));
         match part {
             "toleration" => !self.settings.no_toleration,
+            "profile" => self.tables.iter().any(|table| table.row.resource.contains('*')),
             "ray" => adapts(Adapter::Ray),
             "kserve" => adapts(Adapter::Kserve),
             "nim" => adapts(Adapter::Nim),
@@ -125,13 +126,6 @@ impl Generator<'_> {
             }
             .to_owned(),
             "SPEC" => optional(!self.name_endings().is_empty(), " $options"),
-            "MORE" => {
-                optional(self.coverage.has(Feature::Plain), r#" "plain" $plain"#)
-                    + &optional(
-                        self.tables.iter().any(|table| table.row.resource.contains('*')),
-                        r#" "profile" $profile"#,
-                    )
-            }
             "INHERITED" => {
                 let fields = [
                     ("resourceClaims", true),

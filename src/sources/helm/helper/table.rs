@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::text::{WIDTH, literal};
 use crate::catalog::{Accelerator, Device};
-use crate::dra::{Claim, MAX_DEVICES, Options, Shape};
+use crate::dra::{Claim, ClaimForm, MAX_DEVICES, Options};
 use crate::model::{Count, Data};
 use crate::syntax::yaml;
 use crate::text::short_hash;
@@ -33,7 +33,7 @@ impl<'c> Table<'c> {
         let device = sample(row)?;
         let (mut specs, mut is_unusual) = (Vec::new(), [false; 2]);
         for is_plain in [false, true].into_iter().take(1 + usize::from(has_plain)) {
-            let shape = if is_plain { Shape::Plain } else { Shape::Ladder };
+            let shape = if is_plain { ClaimForm::Plain } else { ClaimForm::Ladder };
             for count in 1..=MAX_DEVICES {
                 let Ok(claim) = Claim::new(&device, &Count::Exact(count), options, shape) else {
                     continue;

@@ -198,7 +198,18 @@ impl<'t> Lifter<'_, 't> {
             Part::Action(node) => self.unquoted(Printer::of(node)),
         };
         let parts = parts.iter().filter(|part| !matches!(part, Part::Text("")));
-        let mut values = parts.map(value).collect::<Option<Vec<_>>>()?;
+        let starts = Vec::from_iter(parts.clone().map(|part| part.start(self.outline.text)));
+        let shared = starts.iter().map(|start| self.outline.blocks(*start).len()).min()?;
+        let under_own_conditions = |(part, start): (&Part, &usize)| {
+            let conditions = self.conditions_of(&self.outline.blocks(*start)[shared..])?;
+            Some(if conditions.is_empty() {
+                value(part)?
+            } else {
+                value(part)?.under(conditions).piped("default \"\"")
+            })
+        };
+        let mut values =
+            parts.zip(&starts).map(under_own_conditions).collect::<Option<Vec<_>>>()?;
         // `print` puts a space between two values of which neither is a string.
         let is_safe =
             values.windows(2).all(|pair| pair.iter().any(|value| value.bare().starts_with('"')));
@@ -226,9 +237,14 @@ impl<'t> Lifter<'_, 't> {
     /// The value of the key that is on one of `lines`, or something empty where none of them is printed.
     pub fn value_of(&self, lines: &[usize]) -> Option<Expression> {
         let value = |at: &usize| {
-            let line = Some(&self.outline.lines[*at])
-                .filter(|line| !line.has_tags && self.outline.below(*at).is_empty())?;
-            Some(self.scalar(&line.entry()?.1)?.under(self.conditions(line.start)?))
+            let line =
+                Some(&self.outline.lines[*at]).filter(|_| self.outline.below(*at).is_empty())?;
+            let (_, parts) = line.entry()?;
+            let is_beside_key =
+                |offset: usize| self.outline.blocks(offset) == self.outline.blocks(line.start);
+            let is_whole = is_beside_key(line.span.end)
+                && parts.iter().any(|part| is_beside_key(part.start(self.outline.text)));
+            Some(self.scalar(&parts).filter(|_| is_whole)?.under(self.conditions(line.start)?))
         };
         // Of two equal keys the later one counts.
         Expression::joined("or", lines.iter().rev().map(value).collect::<Option<Vec<_>>>()?)

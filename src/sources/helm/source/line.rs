@@ -89,6 +89,14 @@ impl<'t> Line<'t> {
 }
 
 impl<'t> Part<'t> {
+    /// Its offset in the template's `source`.
+    pub fn start(&self, source: &str) -> usize {
+        match self {
+            Self::Text(text) => text.as_ptr().addr() - source.as_ptr().addr(),
+            Self::Action(node) => node.span.start,
+        }
+    }
+
     /// The action that is all of `parts`.
     pub fn printer(parts: &[Self]) -> Option<Printer<'t>> {
         if let [Self::Action(node)] = parts { Some(Printer::of(node)) } else { None }

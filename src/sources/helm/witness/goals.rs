@@ -1,9 +1,10 @@
 //! The places in templates that some render should reach, and the conditions on the way to each.
 
+use super::trace::{Outcomes, Trace};
 use crate::catalog::Catalog;
 use crate::migrate::{self, SIDES};
-use crate::model::{Count, Data, DataPath, Step};
-use crate::render::helm::{Rendering, Template};
+use crate::model::{DataPath, Location, Step};
+use crate::render::helm::Template;
 use crate::sources::helm::helper::Stored;
 use crate::sources::helm::mentions::{Mention, accelerators_in, is_accelerator, is_bystander};
 use crate::sources::helm::source::{Calls, Outline, Part};
@@ -150,47 +151,18 @@ impl<'t> Goal<'t> {
         ways(self.template, self.span.start, calls, MAX_CALLS)
     }
 
-    pub fn is_met(&self, ways: &[Way], rendering: &Rendering, catalog: &Catalog) -> bool {
-        let is_rendered = !rendering.files.is_empty() || !rendering.conditions.is_empty();
-        is_rendered
-            && ways.iter().any(|way| progress(way, rendering) == way.len())
-            && self.idle_counts(rendering, catalog).is_empty()
+    pub fn is_met(&self, ways: &[Way], trace: &Trace) -> bool {
+        !trace.is_empty
+            && ways.iter().any(|way| progress(way, trace) == way.len())
+            && self.idle_counts(trace).is_empty()
     }
 
-    /// The values that feed this line's count, if it is printed and never asks for a device.
-    pub fn idle_counts(&self, rendering: &Rendering, catalog: &Catalog) -> Vec<DataPath> {
-        let mut reads = Vec::new();
-        for printed in &rendering.files {
-            for object in printed.objects(catalog) {
-                for side in migrate::sites(&object.value, catalog)
-                    .iter()
-                    .flat_map(|site| &site.containers)
-                    .flat_map(|container| SIDES.map(|side| container.resources.key(side)))
-                {
-                    for (name, count) in side
-                        .get(&object.value)
-                        .entries()
-                        .filter(|(name, _)| catalog.resource(name).is_some())
-                    {
-                        let key = printed.key_span(object, &side.key(name));
-                        let is_here = printed.piece_at(key.start).trail.template.file.path
-                            == self.template.file.path
-                            && self.span.contains(Span::at(printed.source_offset(key.start)));
-                        if is_here && Count::of(count).is_some_and(|count| count != Count::ZERO) {
-                            return Vec::new();
-                        }
-                        let line =
-                            Span::new(key.end, crate::text::lines::end(&printed.text, key.end));
-                        let pieces = printed
-                            .pieces
-                            .iter()
-                            .filter(|piece| is_here && line.contains(Span::at(piece.span.start)));
-                        reads.extend(pieces.flat_map(|piece| piece.reads.iter().cloned()));
-                    }
-                }
-            }
-        }
-        reads
+    pub fn idle_counts(&self, trace: &Trace) -> Vec<DataPath> {
+        trace.idle_counts(&self.template.file.path, self.span)
+    }
+
+    pub fn location(&self) -> Location {
+        Location::new(&self.template.file, self.span)
     }
 }
 
@@ -227,25 +199,16 @@ fn ways<'t>(
 }
 
 /// How many of the way's first turns a render took.
-pub fn progress(way: &Way, rendering: &Rendering) -> usize {
-    way.iter()
-        .take_while(|turn| {
-            turn.outcomes(rendering).any(|condition| {
-                condition.taken == Some(turn.is_taken) || condition.taken.is_none() && turn.is_taken
-            })
-        })
-        .count()
+pub fn progress(way: &Way, trace: &Trace) -> usize {
+    let is_made = |turn: &&Turn| {
+        turn.outcomes(trace)
+            .is_some_and(|outcomes| if turn.is_taken { outcomes.held } else { outcomes.failed })
+    };
+    way.iter().take_while(is_made).count()
 }
 
 impl Turn<'_> {
-    pub fn outcomes<'r>(
-        &self,
-        rendering: &'r Rendering,
-    ) -> impl Iterator<Item = &'r crate::render::helm::Condition> {
-        let is_own = move |condition: &&crate::render::helm::Condition| {
-            condition.tag == self.branch.tag.span
-                && condition.template.file.path == self.template.file.path
-        };
-        rendering.conditions.iter().filter(is_own)
+    pub fn outcomes<'r>(&self, trace: &'r Trace) -> Option<&'r Outcomes> {
+        trace.outcomes(&self.template.file.path, self.branch.tag.span)
     }
 }

@@ -3,6 +3,7 @@
 use serde_json::{Value, json};
 
 use super::goals::{Goal, Turn, Way, progress};
+use super::trace::Trace;
 use crate::catalog::Catalog;
 use crate::model::{DataPath, Step};
 use crate::render::helm::Rendering;
@@ -20,14 +21,19 @@ pub struct Search<'c> {
     renders_left: usize,
 }
 
-type Witness = (Deployment, Rendering);
+pub struct Witness {
+    pub deployment: Deployment,
+    /// With claims off.
+    pub rendering: Rendering,
+    pub trace: Trace,
+}
 
 impl<'c> Search<'c> {
     pub fn new(catalog: &'c Catalog) -> Self {
         Self { catalog, renders_left: MAX_RENDERS_FOR_CHART }
     }
 
-    /// With claims off. `None` once the search has used up its renders.
+    /// `None` once the search has used up its renders.
     pub fn render(&mut self, base: &Deployment, values: &Value) -> Option<Witness> {
         self.renders_left = self.renders_left.checked_sub(1)?;
         let deployment = base.with(values.clone());
@@ -36,7 +42,45 @@ impl<'c> Search<'c> {
             self.renders_left = 0;
             return None;
         }
-        Some((deployment, rendering))
+        Some(Witness { deployment, trace: Trace::of(&rendering, self.catalog), rendering })
+    }
+
+    /// Takes the likeliest step toward every goal at once, for as long as that meets more of them.
+    pub fn reach_many(
+        &mut self,
+        goals: &[(&Goal, Vec<Way>)],
+        base: &Deployment,
+        mut values: Value,
+    ) -> Option<Witness> {
+        let score = |trace: &Trace| {
+            goals
+                .iter()
+                .map(|(goal, ways)| {
+                    progress(&ways[0], trace) + usize::from(goal.is_met(ways, trace))
+                })
+                .sum::<usize>()
+        };
+        let mut witness = self.render(base, &values)?;
+        loop {
+            for (goal, ways) in goals {
+                let turn = ways[0].get(progress(&ways[0], &witness.trace));
+                match turn.and_then(|turn| Some((turn, reads(turn, &witness.trace).pop()?))) {
+                    Some((turn, at)) => at.set(&mut values, candidates(turn, &at).swap_remove(0)),
+                    None => goal
+                        .idle_counts(&witness.trace)
+                        .iter()
+                        .filter(|at| is_settable(at))
+                        .for_each(|at| at.set(&mut values, 1.into())),
+                }
+            }
+            match self
+                .render(base, &values)
+                .filter(|next| score(&next.trace) > score(&witness.trace))
+            {
+                Some(next) => witness = next,
+                None => return Some(witness),
+            }
+        }
     }
 
     pub fn reach(
@@ -48,10 +92,10 @@ impl<'c> Search<'c> {
     ) -> Option<Witness> {
         let (mut values, mut witness) =
             ways.iter().find_map(|way| self.follow(way, base, start.clone()))?;
-        for count in goal.idle_counts(&witness.1, self.catalog).into_iter().filter(is_settable) {
+        for count in goal.idle_counts(&witness.trace).into_iter().filter(is_settable) {
             count.set(&mut values, 1.into());
             witness = self.render(base, &values)?;
-            if goal.is_met(ways, &witness.1, self.catalog) {
+            if goal.is_met(ways, &witness.trace) {
                 break;
             }
         }
@@ -67,22 +111,25 @@ impl<'c> Search<'c> {
         let stop = self.renders_left.saturating_sub(MAX_RENDERS_FOR_WAY);
         let mut witness = self.render(base, &values)?;
         // `and` reads its next argument only once the one before holds, so more reads are progress too.
-        let score = |rendering: &Rendering| {
-            let done = progress(way, rendering);
-            (done, way.get(done).map_or(0, |turn| reads(turn, rendering).len()))
+        let score = |trace: &Trace| {
+            let done = progress(way, trace);
+            (done, way.get(done).map_or(0, |turn| reads(turn, trace).len()))
         };
-        while let Some(turn) = way.get(progress(way, &witness.1)) {
-            let (current, mut better) = (score(&witness.1), None);
-            let changes = reads(turn, &witness.1).into_iter().rev().flat_map(|at| {
+        while let Some(turn) = way.get(progress(way, &witness.trace)) {
+            let (current, mut better) = (score(&witness.trace), None);
+            let changes = reads(turn, &witness.trace).into_iter().rev().flat_map(|at| {
                 candidates(turn, &at).into_iter().map(move |value| (at.clone(), value))
             });
             for (at, value) in changes {
                 let mut changed = values.clone();
                 at.set(&mut changed, value);
-                let tried = self.render(base, &changed).filter(|_| self.renders_left >= stop)?;
+                let Some(tried) = self.render(base, &changed).filter(|_| self.renders_left >= stop)
+                else {
+                    break;
+                };
                 // A value of the wrong type may take the branch too, and then makes Helm stop.
-                let is_clean = tried.1.failures.len() <= witness.1.failures.len();
-                if score(&tried.1) > current && (is_clean || better.is_none()) {
+                let is_clean = tried.trace.failures <= witness.trace.failures;
+                if score(&tried.trace) > current && (is_clean || better.is_none()) {
                     better = Some((changed, tried));
                     if is_clean {
                         break;
@@ -96,21 +143,11 @@ impl<'c> Search<'c> {
 }
 
 /// The values that a condition looked at, without those that only lead to others.
-fn reads(turn: &Turn, rendering: &Rendering) -> Vec<DataPath> {
-    let mut all: Vec<DataPath> = Vec::new();
-    for read in turn
-        .outcomes(rendering)
-        .flat_map(|condition| &condition.reads)
-        .filter(|read| is_settable(read))
-    {
-        if !all.contains(read) {
-            all.push(read.clone());
-        }
-    }
-    all.iter()
-        .filter(|read| !all.iter().any(|other| other != *read && other.starts_with(read)))
-        .cloned()
-        .collect()
+fn reads(turn: &Turn, trace: &Trace) -> Vec<DataPath> {
+    let all = turn.outcomes(trace).map_or(&[][..], |outcomes| &outcomes.reads);
+    let is_leaf =
+        |read: &&DataPath| !all.iter().any(|other| other != *read && other.starts_with(read));
+    all.iter().filter(|read| is_settable(read)).filter(is_leaf).cloned().collect()
 }
 
 /// Values merge by key, so an item of a list cannot be set alone.
