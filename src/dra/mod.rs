@@ -13,7 +13,7 @@ mod template;
 mod version;
 
 pub use assign::{Ask, PodClaim, Role, assign};
-pub use claim::{Claim, ClaimForm, ClaimForm as Shape};
+pub use claim::{Claim, ClaimForm};
 pub use field::{Field, name_has_placeholder, text_has_placeholder};
 pub use names::{is_label_key, is_label_value, is_subdomain};
 pub use options::{DeviceToleration, Options, Published, Topology};

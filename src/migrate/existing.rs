@@ -36,7 +36,6 @@ struct Summary {
     /// Of the templates.
     files: HashSet<Arc<Path>>,
     copies: HashSet<TemplateCopy>,
-    templates: Vec<Existing>,
 }
 
 /// Equal for the templates of copies of one workload, such as those of several environments.
@@ -52,18 +51,6 @@ impl TemplateCopy {
         let name =
             |owner: &Value| (owner["kind"].to_string(), owner["metadata"]["name"].to_string());
         Self { spec_hash: short_hash(&template["spec"].to_string()), owner: owner.map(name) }
-    }
-}
-
-pub struct Existing {
-    pub path: Arc<Path>,
-    pub is_template: bool,
-    copy: TemplateCopy,
-}
-
-impl Existing {
-    pub fn is_copy_of(&self, template: &Value, owner: &Value) -> bool {
-        self.copy == TemplateCopy::new(template, Some(owner))
     }
 }
 
@@ -83,8 +70,6 @@ impl Summary {
         if object.value["kind"] == "ResourceClaimTemplate" {
             self.files.insert(object.path.clone());
             self.copies.insert(copy.clone());
-            let (path, copy) = (object.path.clone(), copy.clone());
-            self.templates.push(Existing { path, is_template: true, copy });
         }
     }
 }
@@ -100,11 +85,6 @@ impl Context<'_> {
             .iter()
             .filter_map(|it| named.by_namespace.get(it))
             .collect()
-    }
-
-    /// The templates with this name that could be in `namespace`.
-    pub fn existing(&self, name: &str, namespace: Option<&str>) -> impl Iterator<Item = &Existing> {
-        self.namesakes(name, namespace).into_iter().flat_map(|found| &found.templates)
     }
 
     /// Whether the name of a new template belongs to another one. A copy of the same workload in

@@ -5,9 +5,6 @@ use std::fmt;
 use compact_str::CompactString;
 use serde_json::{Map, Value};
 
-/// Stands in a string for text that is known only once a template or a program has run.
-pub const UNKNOWN: char = '\u{fffc}';
-
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Step {
     /// Paths are copied often, and short keys then need no allocation.

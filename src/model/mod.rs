@@ -9,7 +9,7 @@ mod quantity;
 mod rule;
 mod unknown;
 
-pub use data::{Data, DataPath, Step, UNKNOWN};
+pub use data::{Data, DataPath, Step};
 pub use finding::{Finding, Location, Problem};
 pub use fix::{Change, Fix};
 pub use needs::Needs;

@@ -78,13 +78,6 @@ impl Count {
     pub fn exact(&self) -> Option<u64> {
         if let Self::Exact(count) = self { Some(*count) } else { None }
     }
-
-    pub fn to_value(&self) -> Value {
-        match self {
-            Self::Exact(count) => (*count).into(),
-            Self::Placeholder(text) => text.as_str().into(),
-        }
-    }
 }
 
 fn is_placeholder(text: &str) -> bool {

@@ -12,11 +12,6 @@ use crate::model::{Data, DataPath, Location, Step, Unknowns};
 use crate::syntax::yaml::{self, Document};
 use crate::text::{SourceFile, Span};
 
-/// Ends the path of a trace's entry that marks a collection to which an action may add entries.
-pub const OPEN: &str = "\u{fffc}";
-/// The same, for a collection whose entries come from branches, and may never stand together.
-pub const MERGED: &str = "\u{fffc}\u{fffc}";
-
 /// Objects that are applied together: a file, a Kustomize root, a chart or a program.
 #[derive(Debug, Default)]
 pub struct Bundle {

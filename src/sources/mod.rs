@@ -94,7 +94,9 @@ impl<'a> Sources<'a> {
     }
 
     pub fn plan(&self) -> Plan {
-        self.all.iter().map(|source| source.plan(&self.context)).collect()
+        let mut plan = self.all.iter().map(|source| source.plan(&self.context)).collect();
+        kustomize::protect_inflated_charts(&self.context, &mut plan);
+        plan
     }
 
     /// From the whole repository, also outside PATH.

@@ -22,7 +22,7 @@
 {{/* Gives the pod in .spec its claims, and adds their templates to .state, or the reason to keep the limits. */}}
 {{- define "@CHART@.pod" }}
   {{- $pod := .spec }}{{ $state := .state }}{{ $object := .object | default $state.object }}{{ $asks := list }}
-?argo   {{- range $field := list @INHERITED@ }}{{ if not (get $pod $field) }}
+?argo   {{- range $field := list @INHERITED@ }}{{ if and $.workflow (not (get $pod $field)) }}
 ?argo     {{- with coalesce (get (default dict $.workflow.templateDefaults) $field) (get $.workflow $field) }}
 ?argo       {{- if regexMatch @NAMED@ (toJson $pod) }}{{ $_ := set $pod $field (deepCopy .) }}{{ end }}
 ?argo     {{- end }}
