@@ -60,7 +60,7 @@ fn no_function_panics_on_odd_arguments() {
         for a in arguments {
             for b in arguments {
                 let calls = [
-                    format!("{a}"),
+                    a.to_owned(),
                     format!("{a} {b}"),
                     format!("{a} {b} {b}"),
                     format!("{a} {a} {b}"),
