@@ -8,7 +8,8 @@ mod compare;
 mod deployment;
 mod draft;
 mod edit;
-mod flux;
+
+mod finder;
 mod format1;
 mod helper;
 mod index;
@@ -17,6 +18,7 @@ mod mentions;
 mod plan;
 mod prove;
 mod refresh;
+mod releases;
 mod report;
 mod rules;
 mod source;
@@ -30,16 +32,19 @@ use std::path::Path;
 use std::sync::Arc;
 
 use deployment::Deployed;
+use finder::Finder;
 use helper::{FORMAT, Stored};
 use index::Index;
 use plan::Surveyed;
 use rayon::prelude::*;
+use releases::Releases;
 pub use rules::RULES;
 
 use super::Source;
 use crate::config::Config;
+use crate::deploy::Deployers;
 use crate::migrate::Context;
-use crate::model::{Finding, Plan};
+use crate::model::Plan;
 use crate::render::Bundle;
 use crate::render::helm::Library;
 use crate::repository::{Repository, Topics};
@@ -47,6 +52,7 @@ use crate::repository::{Repository, Topics};
 struct Helm {
     index: Index,
     library: Library,
+    releases: Releases,
     /// Of the files that mention an accelerator or DRA, those that are a chart's own or values for one.
     owned: HashSet<Arc<Path>>,
 }
@@ -60,17 +66,26 @@ pub(super) fn discover(
     let relevant = repository
         .files_with(Topics::ACCELERATOR | Topics::DRA)
         .filter(|path| index.owns(path, repository));
-    let outside = index.0.iter().flat_map(|chart| &chart.outside_values);
-    let given = deployment::given_files(repository, config.base())
-        .into_iter()
-        .filter(|_| !index.0.is_empty());
-    let owned = relevant.chain(outside).cloned().chain(given).collect();
-    Box::new(Helm { index, library: Library::default(), owned })
+
+    let given =
+        finder::given_files(repository, config.base()).into_iter().filter(|_| !index.0.is_empty());
+    let owned = relevant.cloned().chain(given).collect();
+    Box::new(Helm { index, library: Library::default(), releases: Releases::default(), owned })
 }
 
 impl Helm {
+    fn finder<'f>(&'f self, repository: &'f Repository, config: &'f Config) -> Finder<'f> {
+        Finder {
+            index: &self.index,
+            library: &self.library,
+            releases: &self.releases,
+            repository,
+            config,
+        }
+    }
+
     fn rendered(&self, repository: &Repository, config: &Config, topics: Topics) -> Vec<Bundle> {
-        let (charts, _) = deployment::find(&self.index, &self.library, repository, config, topics);
+        let (charts, _) = self.finder(repository, config).find(topics);
         charts
             .par_iter()
             .flat_map_iter(|deployed| bundles::of(deployed, repository, config, topics))
@@ -79,6 +94,16 @@ impl Helm {
 }
 
 impl Source for Helm {
+    fn learn_of(&mut self, deployers: &Arc<Deployers>) {
+        self.releases = Releases::of(deployers);
+        // Where a deployer says which chart a file is for, its keys need not tell.
+        for chart in &mut self.index.0 {
+            chart.outside_values.retain(|path| !self.releases.values_files.contains(path));
+            self.owned.extend(chart.outside_values.iter().cloned());
+        }
+        self.owned.extend(self.releases.local_values_files());
+    }
+
     fn owns(&self, path: &Path) -> bool {
         self.owned.contains(path) || self.index.is_template(path)
     }
@@ -94,32 +119,17 @@ impl Source for Helm {
     }
 
     fn plan(&self, cx: &Context) -> Plan {
-        let (charts, findings) = deployment::find(
-            &self.index,
-            &self.library,
-            cx.repository,
-            cx.config,
-            Topics::ACCELERATOR,
-        );
+        let (charts, findings) = self.finder(cx.repository, cx.config).find(Topics::ACCELERATOR);
         let mut plans: Vec<Plan> =
             charts.par_iter().map(|deployed| plan_chart(cx, deployed)).collect();
-        if plans.iter().any(|plan| !plan.migrations.is_empty()) {
-            let by_version = flux::deployed_by_version(cx.repository);
-            for (deployed, plan) in charts.iter().zip(&mut plans) {
-                let release = deployed
+        for (deployed, plan) in charts.iter().zip(&mut plans) {
+            let warning = || {
+                deployed
                     .deployments
                     .iter()
-                    .find_map(|deployment| by_version.get(&deployment.root.folder));
-                for (migration, release) in plan.migrations.iter_mut().zip(release) {
-                    let message = "Flux deploys this chart from Git only when its version changes";
-                    migration.findings.push(Finding::new(
-                        &rules::CHART_VERSION,
-                        release.clone(),
-                        message,
-                        "raise `version` in its Chart.yaml in the same commit",
-                    ));
-                }
-            }
+                    .find_map(|deployment| self.releases.version_warning(&deployment.root.folder))
+            };
+            plan.migrations.iter_mut().for_each(|migration| migration.findings.extend(warning()));
         }
         plans.into_iter().chain([Plan { findings, ..Plan::default() }]).collect()
     }

@@ -87,7 +87,12 @@ impl Strays<'_> {
                 );
                 let help =
                     format!("migrate that chart, unpack it into `charts/`, or {POST_RENDER}");
-                self.refuse(Finding::new(&EXTERNAL_CHART, location.clone(), message, help), plan);
+                if !self.deployed.is_wrapper {
+                    self.refuse(
+                        Finding::new(&EXTERNAL_CHART, location.clone(), message, help),
+                        plan,
+                    );
+                }
             } else if is_overridden()
                 || key == "global"
                     && chart.subcharts.iter().any(|subchart| !subchart.chart.is_library)

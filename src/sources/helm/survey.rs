@@ -74,11 +74,21 @@ impl View {
                     file: &printed.template.file.path,
                     settings: &settings,
                     namespaces: &Vec::from_iter(
-                        object.value.namespace().filter(is_known).map(str::to_owned),
+                        object
+                            .value
+                            .namespace()
+                            .or(Some(&deployment.release.namespace))
+                            .filter(is_known)
+                            .map(str::to_owned),
                     ),
                     salt: None,
                 };
-                let outcome = migrate::decide(cx, subject);
+                let outcome = match (migrate::decide(cx, subject), &deployment.obstacle) {
+                    (Outcome::Migrated(migrated), Some(obstacle)) => {
+                        Outcome::Refused(migrated.limit, obstacle.clone().into())
+                    }
+                    (outcome, _) => outcome,
+                };
                 if matches!(&outcome, Outcome::Untouched(problems) if problems.is_empty()) {
                     continue;
                 }

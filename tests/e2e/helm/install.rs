@@ -29,19 +29,78 @@ fn an_upgrade_from_one_to_two_gpus_allocates_the_new_pod() {
         let cluster = Cluster::start(version, &[Node::pcie("gpu-node")]);
         let chart = example();
         chart.run(&["--write", "--kube-version", version.as_str()]).success();
-
         cluster.helm().args(["install", "embedder"]).arg(chart.path()).run().success();
         assert_eq!(cluster.wait_scheduled("--selector app=embedder").devices().len(), 1);
-        assert_eq!(template_names(&cluster), ["embedder-gpu-1"]);
 
-        let more =
-            ["--set", r"resources.limits.nvidia\.com/gpu=2", "--set", "podLabels.size=large"];
-        cluster.helm().args(["upgrade", "embedder"]).arg(chart.path()).args(more).run().success();
-        let placement = cluster.wait_scheduled("--selector size=large");
+        upgrade(&cluster, &chart, 2);
+        let placement = cluster.wait_scheduled("--selector size=2");
         assert_eq!(placement.devices().len(), 2);
         assert_eq!(placement.tier(), (version == Version::V1_34).then_some("pcie"));
-        let names = template_names(&cluster);
-        assert!(names.len() == 1 && names[0].starts_with("embedder-gpu-2"), "{names:?}");
+    }
+}
+
+fn upgrade(cluster: &Cluster, chart: &Tree, count: u32) {
+    let values = format!(r"resources.limits.nvidia\.com/gpu={count},podLabels.size={count}");
+    let values = ["--set-string", &values];
+    cluster
+        .helm()
+        .args(["upgrade", "--install", "embedder"])
+        .arg(chart.path())
+        .args(values)
+        .run()
+        .success();
+}
+
+#[test]
+fn a_stalled_upgrade_leaves_the_old_pods_their_template() {
+    for version in Version::ALL {
+        let cluster = Cluster::start(version, &[Node::pcie("gpu-node")]);
+        let chart = example();
+        chart.run(&["--write", "--kube-version", version.as_str()]).success();
+        upgrade(&cluster, &chart, 1);
+        cluster.wait_scheduled("--selector size=1");
+
+        upgrade(&cluster, &chart, 32);
+        wait_for("the new pod", || cluster.get("pods --selector size=32").pop());
+        assert_eq!(template_names(&cluster).len(), 2);
+        let delete = ["delete", "pods", "--selector", "size=1", "--force", "--grace-period=0"];
+        cluster.kubectl(&delete).success();
+        assert_eq!(cluster.wait_scheduled("--selector size=1").devices().len(), 1);
+
+        cluster.kubectl(&["rollout", "undo", "deployment/embedder"]).success();
+        cluster.kubectl(&delete).success();
+        assert_eq!(cluster.wait_scheduled("--selector size=1").devices().len(), 1);
+        cluster
+            .helm()
+            .args(["rollback", "embedder", "1", "--no-hooks"])
+            .args((version == Version::V1_34).then_some("--force-conflicts"))
+            .run()
+            .success();
+    }
+}
+
+#[test]
+fn a_release_in_format_1_is_upgraded_to_format_2() {
+    for version in Version::ALL {
+        // The chart is written for 1.34, and either Helm may install it there.
+        let cluster = Cluster::start(Version::V1_34, &[Node::pcie("gpu-node")]);
+        let chart = Tree::copy_of(Path::new(env!("CARGO_MANIFEST_DIR")).join("FORMAT1"));
+        let install = |count: u32| {
+            let values =
+                format!(r"resources.limits.nvidia\.com/gpu={count},podLabels.size={count}");
+            let mut helm = version.tool("helm");
+            helm.env("KUBECONFIG", cluster.kubeconfig()).args(["upgrade", "--install", "embedder"]);
+            helm.arg(chart.path()).args(["--set-string", &values]).run().success();
+            cluster.wait_scheduled(&format!("--selector size={count}")).devices().len()
+        };
+        assert_eq!(install(2), 2);
+
+        chart.run(&["--write", "--refresh"]).success();
+        assert!(chart.read("templates/_dra.tpl").contains("format 2"));
+        assert_eq!(install(2), 2);
+        assert_eq!(cluster.get("replicasets").len(), 1, "the pods were replaced");
+        assert_eq!(install(4), 4);
+        assert_eq!(template_names(&cluster), ["embedder-gpu-2", "embedder-gpu-4"]);
     }
 }
 

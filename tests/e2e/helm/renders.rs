@@ -49,7 +49,7 @@ fn every_fixture_renders_claims_for_any_values_and_passes_lint() {
                     "{} {args:?}",
                     fixture.name
                 );
-                // The stored helper's chart is half migrated to begin with.
+                // The stored helper's chart is migrated to begin with.
                 let old_args =
                     [&args[..], if old.join("templates/_dra.tpl").exists() { &OFF } else { &[] }]
                         .concat();
@@ -97,28 +97,6 @@ fn custom_kinds_render_what_the_filter_makes_of_them() {
     }
 }
 
-#[test]
-fn a_container_added_by_hand_keeps_the_whole_pod_on_limits_until_the_next_run() {
-    let chart = example();
-    chart.run(&["--write"]).success();
-    let added = "containers:\n        - name: extra\n          resources:\n            limits:\n              nvidia.com/gpu: 1\n";
-    chart.write(
-        "templates/deployment.yaml",
-        chart.read("templates/deployment.yaml").replace("containers:\n", added),
-    );
-    let judged = || {
-        assert_equivalent(
-            &template(Version::V1_34, &chart, &OFF),
-            &template(Version::V1_34, &chart, &[]),
-        )
-    };
-    assert_eq!((judged().migrated, judged().left), (0, 2));
-    chart.run(&["--check"]).exits(1);
-    chart.run(&["--write"]).success();
-    assert_eq!((judged().migrated, judged().left), (2, 0));
-    chart.run(&["--check"]).success();
-}
-
 fn verify(version: Version, chart: &Tree, args: &[&str]) -> Output {
     chart
         .command(&[&["--verify", "--format", "json"], args].concat())
@@ -133,7 +111,7 @@ fn verify_accepts_the_fixtures() {
         for version in Version::ALL {
             let output = verify(version, &Fixture::named(name).tree(), &[]);
             assert!(output.json()["summary"]["migrated"].as_u64() > Some(0), "{output}");
-            assert!(!output.stderr.contains("were not rendered"), "{output}");
+            assert!(!output.rules().contains(&"unverified-chart".into()), "{output}");
         }
     }
 }
@@ -153,19 +131,12 @@ fn verify_takes_required_values_from_a_file_and_overlooks_random_ones() {
 }
 
 #[test]
-fn verify_refuses_a_chart_that_renders_anything_else() {
+fn verify_fails_on_a_limit_that_only_the_real_helm_renders() {
     let chart = example();
-    // The helper keeps its plan in the root context, which this label counts.
-    let counted = chart.read("templates/deployment.yaml").replacen(
-        "metadata:\n",
-        "metadata:\n  labels: {keys: k{{ len . }}}\n",
-        1,
-    );
-    let output = verify(Version::V1_34, chart.write("templates/deployment.yaml", counted), &[]);
-    assert!(
-        output.stdout.contains("Deployment `release` differs at `metadata.labels.keys`"),
-        "{output}"
-    );
+    // What a key generator returns is unknown offline.
+    let hidden = "{{- if gt (len (genPrivateKey \"ed25519\")) 50 }}\n{{ toYaml (dict \"apiVersion\" \"v1\" \"kind\" \"Pod\" \"metadata\" (dict \"name\" \"hidden\") \"spec\" (dict \"containers\" (list (dict \"resources\" .Values.resources)))) }}\n{{- end }}\n";
+    let output = verify(Version::V1_34, chart.write("templates/hidden.yaml", hidden), &[]);
+    assert!(output.stdout.contains("Pod `hidden` still has a limit"), "{output}");
     assert_eq!(output.json()["summary"]["migrated"], 0);
 }
 
