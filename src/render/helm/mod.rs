@@ -17,8 +17,8 @@ mod tests;
 mod value;
 mod version;
 
-pub use chart::{Chart, Library, MissingDependency, Subchart, Template, Values};
-pub use eval::{Condition, Failure};
-pub use output::{Piece, Printed, PrintedObject, Trail, Unparsed};
+pub use chart::{Chart, Library, Template, Values};
+
+pub use output::{Piece, Printed, PrintedObject, Trail};
 pub use release::Release;
 pub use rendering::{Rendering, render};

@@ -184,12 +184,4 @@ impl Operand {
             _ => None,
         }
     }
-
-    /// The pipeline of `(pipeline)`, when no field is selected from it.
-    pub fn as_pipeline(&self) -> Option<&Pipeline> {
-        match &self.term {
-            Term::Parenthesized(pipeline) if self.fields.is_empty() => Some(pipeline),
-            _ => None,
-        }
-    }
 }

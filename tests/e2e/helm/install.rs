@@ -70,12 +70,14 @@ fn a_stalled_upgrade_leaves_the_old_pods_their_template() {
         cluster.kubectl(&["rollout", "undo", "deployment/embedder"]).success();
         cluster.kubectl(&delete).success();
         assert_eq!(cluster.wait_scheduled("--selector size=1").devices().len(), 1);
-        cluster
-            .helm()
-            .args(["rollback", "embedder", "1", "--no-hooks"])
-            .args((version == Version::V1_34).then_some("--force-conflicts"))
-            .run()
-            .success();
+
+        // Helm 3 stumbles once over an object that it kept, as the docs say.
+        let rollback =
+            |flags: &[&str]| cluster.helm().args(["rollback", "embedder", "1"]).args(flags).run();
+        match version {
+            Version::V1_32 => drop((rollback(&[]).exits(1), rollback(&[]).success())),
+            _ => drop(rollback(&["--force-conflicts"]).success()),
+        }
     }
 }
 
@@ -84,7 +86,9 @@ fn a_release_in_format_1_is_upgraded_to_format_2() {
     for version in Version::ALL {
         // The chart is written for 1.34, and either Helm may install it there.
         let cluster = Cluster::start(Version::V1_34, &[Node::pcie("gpu-node")]);
-        let chart = Tree::copy_of(Path::new(env!("CARGO_MANIFEST_DIR")).join("FORMAT1"));
+        let chart = Tree::copy_of(
+            Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/released/migrated/chart"),
+        );
         let install = |count: u32| {
             let values =
                 format!(r"resources.limits.nvidia\.com/gpu={count},podLabels.size={count}");

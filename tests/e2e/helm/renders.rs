@@ -133,8 +133,11 @@ fn verify_takes_required_values_from_a_file_and_overlooks_random_ones() {
 #[test]
 fn verify_fails_on_a_limit_that_only_the_real_helm_renders() {
     let chart = example();
-    // What a key generator returns is unknown offline.
-    let hidden = "{{- if gt (len (genPrivateKey \"ed25519\")) 50 }}\n{{ toYaml (dict \"apiVersion\" \"v1\" \"kind\" \"Pod\" \"metadata\" (dict \"name\" \"hidden\") \"spec\" (dict \"containers\" (list (dict \"resources\" .Values.resources)))) }}\n{{- end }}\n";
+    // What a cipher returns is unknown offline.
+    let pod = "{apiVersion: v1, kind: Pod, metadata: {name: hidden}, spec: {containers: [{resources: %s}]}}";
+    let hidden = format!(
+        r#"{{{{ printf "{pod}" (toJson .Values.resources) | encryptAES "key" | decryptAES "key" }}}}"#
+    );
     let output = verify(Version::V1_34, chart.write("templates/hidden.yaml", hidden), &[]);
     assert!(output.stdout.contains("Pod `hidden` still has a limit"), "{output}");
     assert_eq!(output.json()["summary"]["migrated"], 0);

@@ -155,7 +155,7 @@ impl Chart {
             if self.templates.get(at).is_some_and(|template| template.name == name) {
                 self.templates.remove(at);
             }
-            match Template::parse(file.clone(), name, self.archive.is_some()) {
+            match Template::parse(file.clone(), name) {
                 Ok(template) => self.templates.insert(at, Arc::new(template)),
                 Err(error) => {
                     let message = format!("cannot parse this template: {}", error.cause);

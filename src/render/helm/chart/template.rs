@@ -10,7 +10,7 @@ use crate::text::SourceFile;
 pub struct Template {
     pub file: Arc<SourceFile>,
     pub nodes: Vec<Node>,
-    pub is_packed: bool,
+
     /// Its path in the chart, such as `templates/job.yaml`.
     pub name: String,
     /// For each named template, the indices of branch and node that lead to it.
@@ -18,14 +18,9 @@ pub struct Template {
 }
 
 impl Template {
-    pub fn parse(
-        file: Arc<SourceFile>,
-        name: String,
-        is_packed: bool,
-    ) -> Result<Self, SyntaxError> {
+    pub fn parse(file: Arc<SourceFile>, name: String) -> Result<Self, SyntaxError> {
         let nodes = gotmpl::parse(&file.text)?;
-        let mut template =
-            Self { file, nodes: Vec::new(), is_packed, name, definitions: HashMap::new() };
+        let mut template = Self { file, nodes: Vec::new(), name, definitions: HashMap::new() };
         template.collect(&nodes, 0, &mut Vec::new());
         Ok(Self { nodes, ..template })
     }

@@ -121,7 +121,7 @@ impl Evaluator<'_> {
         }
         self.budget.bytes((text.len() + 64) * PARSE_COST)?;
         let file = SourceFile::new(Path::new("tpl").into(), text.into(), Encoding::Utf8);
-        let parsed = Template::parse(Arc::new(file), "tpl".into(), false)
+        let parsed = Template::parse(Arc::new(file), "tpl".into())
             .map(Arc::new)
             .map_err(|error| error.cause);
         self.parsed.extend(parsed.iter().map(|template| (text.into(), template.clone())));

@@ -55,7 +55,9 @@ pub fn parse(
     wants_layout: bool,
 ) -> Result<(Value, Option<Layout>), String> {
     let documents = yaml::parse(text).map_err(|error| error.message)?;
-    let Some(document) = documents.first() else { return Ok((Value::Null, None)) };
+    let Some(document) = documents.into_iter().next().map(yaml::Document::read_like_kubectl) else {
+        return Ok((Value::Null, None));
+    };
     let value = document.value().map_err(|error| error.message)?;
     if text.contains('*') && count(&value) > text.len() / 2 + 64 {
         return Err(TOO_MANY_ALIASES.into());

@@ -1,7 +1,7 @@
 //! What one template file printed.
 
 use std::collections::HashSet;
-use std::path::PathBuf;
+
 use std::sync::{Arc, OnceLock};
 
 use super::document::{PrintedDocument, PrintedObject, Unparsed, is_condition};
@@ -19,8 +19,7 @@ pub struct Printed {
     /// As Helm names it, such as `parent/charts/alias/templates/job.yaml`.
     pub name: String,
     pub template: Arc<Template>,
-    /// The folder of its chart.
-    pub chart: PathBuf,
+
     /// Where its chart's values are in the root chart's; empty for the root.
     pub scope: DataPath,
     /// As Helm prints it. An unknown prints a stand-in or nothing, and whole documents under an
@@ -68,7 +67,7 @@ impl Printed {
             name,
             pieces: pieces(&text, &template),
             template,
-            chart: member.chart.folder.clone(),
+
             scope: member.scope.clone(),
             text: text.string,
             documents,

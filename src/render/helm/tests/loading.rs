@@ -38,7 +38,7 @@ fn an_archive_wins_over_a_folder_even_if_git_ignores_it() {
     let chart = load(&folder, "");
     assert_eq!(texts(&chart), ["archive"]);
     assert_eq!(chart.subcharts[0].chart.folder, Path::new("charts/app-1.tgz/app"));
-    assert!(chart.subcharts[0].chart.templates[0].is_packed);
+    assert!(chart.subcharts[0].chart.archive.is_some());
 }
 
 #[test]

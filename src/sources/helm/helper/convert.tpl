@@ -22,9 +22,13 @@
 {{/* Gives the pod in .spec its claims, and adds their templates to .state, or the reason to keep the limits. */}}
 {{- define "@CHART@.pod" }}
   {{- $pod := .spec }}{{ $state := .state }}{{ $object := .object | default $state.object }}{{ $asks := list }}
-?argo   {{- range $field := list @INHERITED@ }}{{ if and $.workflow (not (get $pod $field)) }}
+?argo   {{- /* The lists of an Argo template replace those of its workflow, so they must repeat them. */}}
+?argo   {{- range $field := list @INHERITED@ }}
+?argo   {{- if and $.workflow (not (get $pod $field)) }}
 ?argo     {{- with coalesce (get (default dict $.workflow.templateDefaults) $field) (get $.workflow $field) }}
-?argo       {{- if regexMatch @NAMED@ (toJson $pod) }}{{ $_ := set $pod $field (deepCopy .) }}{{ end }}
+?argo       {{- if regexMatch @IN_LIMITS@ (toJson $pod) }}
+?argo         {{- $_ := set $pod $field (deepCopy .) }}
+?argo       {{- end }}
 ?argo     {{- end }}
 ?argo   {{- end }}{{ end }}
   {{- $facts := dict "values" $state.values "nodeName" $pod.nodeName
@@ -64,12 +68,15 @@
 ?ray       {{- else }}{{ $_ := set $start "num-gpus" (toString .count) | set $.group "rayStartParams" }}
 ?ray       {{- end }}
 ?ray     {{- end }}
-?kserve     {{- /* KServe added `-gpu` to this runtime's tag only where it saw the limit. */}}
-?kserve     {{- range .users }}{{ $image := toString .image }}
-?kserve       {{- $isHuggingFace := or (eq (toString (.modelFormat).name) "huggingface") (has . (list $pod.huggingface)) }}
-?kserve       {{- $isPinned := or .runtimeVersion (contains "@sha256:" $image) (not (contains ":" (base $image))) }}
-?kserve       {{- if and $isHuggingFace (not $isPinned) (eq $claim.resource "nvidia.com/gpu") }}
+?kserve     {{- /* KServe picks the GPU image of these runtimes only where it sees the limit. */}}
+?kserve     {{- range .users }}{{ $image := default "" .image }}
+?kserve       {{- $runtime := coalesce .runtime (.modelFormat).name | default "" }}
+?kserve       {{- range $field, $server := pick $pod "huggingface" "tensorflow" "pytorch" }}{{ $runtime = $field }}{{ end }}
+?kserve       {{- $isPinned := or .runtimeVersion (contains "@sha256:" $image) (ne $claim.resource "nvidia.com/gpu") }}
+?kserve       {{- if or $isPinned (not (regexMatch "huggingface|tensorflow|torch|vllm" $runtime)) }}
+?kserve       {{- else if and (contains "huggingface" $runtime) (contains ":" (base $image)) }}
 ?kserve         {{- $_ := print (trimSuffix "-gpu" $image) "-gpu" | set . "image" }}
+?kserve       {{- else }}{{ $_ := set $state "kept" "KServe would run the CPU image without it" }}
 ?kserve       {{- end }}
 ?kserve     {{- end }}
 ?nim     {{- if $.nim }}{{/* A NIMService has claims in a field of its own. */}}

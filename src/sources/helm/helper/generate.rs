@@ -105,8 +105,9 @@ impl Generator<'_> {
         Some(match name {
             "CHART" => self.prefix.to_owned(),
             "API_VERSION" => claims.version.api_version().to_owned(),
-            "ACCELERATORS" => literal(&self.accelerator_stems().join("|")),
-            "NAMED" => literal(&Vec::from_iter(self.stems_of_tables()).join("|")),
+            "ACCELERATORS" => literal(&self.stems(true)),
+            "NAMED" => literal(&self.stems(false)),
+            "IN_LIMITS" => format!(r#"`"limits":\{{[^}}]*({})`"#, self.stems(false)),
             "SCHEDULERS" => {
                 let known = ["default-scheduler"]
                     .into_iter()
@@ -139,15 +140,13 @@ impl Generator<'_> {
         })
     }
 
-    /// The start of each covered resource's name.
-    fn stems_of_tables(&self) -> impl Iterator<Item = &str> {
-        self.tables.iter().filter_map(|table| table.row.resource.split('*').next())
-    }
-
-    /// A few words, one of which is in the name of each covered accelerator and of each share of a GPU.
-    fn accelerator_stems(&self) -> Vec<String> {
-        let shares =
-            self.catalog.unsupported().filter(|row| row.share).flat_map(|row| &row.resources);
+    /// A short pattern that matches the name of each covered accelerator, and `with_shares` each share of a GPU.
+    fn stems(&self, with_shares: bool) -> String {
+        let shares = self
+            .catalog
+            .unsupported()
+            .filter(|row| with_shares && row.share)
+            .flat_map(|row| &row.resources);
         let names = self.tables.iter().map(|table| &table.row.resource).chain(shares);
         let stem = |name: &String| match name
             .rsplit('/')
@@ -159,7 +158,7 @@ impl Generator<'_> {
             "" => name.replace('*', ""),
             last => last.replace('*', ".*"),
         };
-        BTreeSet::from_iter(names.map(stem)).into_iter().collect()
+        Vec::from_iter(BTreeSet::from_iter(names.map(stem))).join("|")
     }
 
     /// Sets `$name`, which stays empty for a resource that is not covered.
