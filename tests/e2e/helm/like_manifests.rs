@@ -6,7 +6,6 @@ use serde_json::{Value, json};
 
 use super::template;
 use crate::support::objects::{self, text};
-use crate::support::process::Run;
 use crate::support::tools::Version;
 use crate::support::tree::{Tree, filter};
 

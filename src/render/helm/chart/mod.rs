@@ -13,6 +13,6 @@ mod values;
 pub use file::ChartFile;
 pub use index::{Index, Member};
 pub use library::Library;
-pub use model::{Chart, MissingDependency, Requirement, Subchart};
+pub use model::{Chart, MissingDependency, Requirement};
 pub use template::Template;
 pub use values::Values;

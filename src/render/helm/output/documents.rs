@@ -62,7 +62,7 @@ pub fn parse(
     if text.contains('*') && count(&value) > text.len() / 2 + 64 {
         return Err(TOO_MANY_ALIASES.into());
     }
-    let layout = wants_layout.then(|| Layout::of(document, &value, span.start));
+    let layout = wants_layout.then(|| Layout::of(&document, &value, span.start));
     Ok((value, layout))
 }
 

@@ -8,7 +8,7 @@ mod pieces;
 mod printed;
 mod unseen;
 
-pub use document::{PrintedObject, Unparsed};
+pub use document::PrintedObject;
 pub use documents::read_document;
 pub use pieces::{Piece, Trail};
 pub use printed::Printed;
