@@ -1,6 +1,7 @@
 """The pinned public repositories and their charts."""
 
 import csv
+import re
 import shutil
 import subprocess
 from dataclasses import dataclass
@@ -27,13 +28,17 @@ class Chart:
         notes = ["bare"] * self.is_bare + [self.values[:40]] * bool(self.values)
         return " ".join([f"{self.repository}/{self.path}", *notes])
 
+    def values_text(self, repository: Path) -> str:
+        is_file = self.values and not self.values.startswith("{")
+        return (repository / self.path / self.values).read_text() if is_file else self.values
+
 
 def rows(name: str) -> list[dict[str, str]]:
     with (HERE / name).open(newline="") as file:
         return list(csv.DictReader(file, delimiter="\t", quoting=csv.QUOTE_NONE, restval=""))
 
 
-def charts() -> list[Chart]:
+def charts(name: str) -> list[Chart]:
     commits = {row["repository"]: row["commit"] for row in rows("repositories.tsv")}
     return [
         Chart(
@@ -43,7 +48,7 @@ def charts() -> list[Chart]:
             row["values"],
             row["dependencies"] == "bare",
         )
-        for row in rows("charts.tsv")
+        for row in rows(name)
     ]
 
 
@@ -110,3 +115,8 @@ def stub_dependencies(chart: Path) -> None:
         folder.mkdir(parents=True, exist_ok=True)
         manifest = f"apiVersion: v2\nname: {entry['name']}\nversion: 0.0.0\n"
         (folder / "Chart.yaml").write_text(manifest)
+
+
+def refers_outside(schema: Path) -> bool:
+    """Helm would fetch such a reference from the network."""
+    return bool(re.search(r'"\$ref"\s*:\s*"[^#]', schema.read_text(errors="replace")))

@@ -56,9 +56,7 @@ def prepare(chart: corpus.Chart, options: argparse.Namespace) -> Path:
     source = repository / chart.path
     shutil.rmtree(folder, ignore_errors=True)
     corpus.vendor(source, repository, folder / "chart")
-    is_file = chart.values and not chart.values.startswith("{")
-    values = (source / chart.values).read_text() if is_file else chart.values
-    (folder / "values.yaml").write_text(values)
+    (folder / "values.yaml").write_text(chart.values_text(repository))
     with tempfile.TemporaryDirectory() as scratch:
         whole = shutil.copytree(folder / "chart", Path(scratch) / "chart")
         corpus.stub_dependencies(whole)
@@ -111,7 +109,7 @@ def check(chart: corpus.Chart, options: argparse.Namespace) -> list[str]:
 def main() -> int:
     options = arguments()
     counts: dict[str, Counter[str]] = defaultdict(Counter)
-    for chart in corpus.charts():
+    for chart in corpus.charts("charts.tsv"):
         if re.search(options.only, str(chart)):
             group = "with values" if chart.values else "with defaults"
             counts["without dependencies" if chart.is_bare else group].update(check(chart, options))
