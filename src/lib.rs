@@ -13,6 +13,7 @@ mod forge;
 #[cfg(fuzzing)]
 pub mod fuzzing;
 mod git;
+mod inventory;
 mod migrate;
 mod model;
 mod render;

@@ -1,18 +1,19 @@
-//! The main command: show, write, check or filter.
+//! The main command: show, write, check, filter or list.
 
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
 
 use super::args::Options;
 use super::progress::Progress;
 use super::session::{self, STDIN, Session};
 use super::{Status, print, takes_colour};
-use crate::engine::{since, write};
-use crate::model::Severity;
+use crate::engine::{self, since, write};
+use crate::model::{Plan, Severity};
 use crate::report::{self, Format, Mode, Part, Report};
 use crate::repository::{Patch, UNREADABLE_FILE};
+use crate::{cluster, inventory};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -25,10 +26,16 @@ pub struct Args {
     /// Change nothing, and exit with 1 on any error finding
     #[arg(long)]
     check: bool,
+    /// With --check, also fail on limits that must be migrated by hand
+    #[arg(long, requires = "check")]
+    strict: bool,
+    /// List every accelerator request with its status, and what blocks the most
+    #[arg(long, conflicts_with_all = ["write", "check", "since"])]
+    inventory: bool,
     /// Only the findings and fixes that are new since this git ref
     #[arg(long, value_name = "REF", value_parser = clap::builder::NonEmptyStringValueParser::new())]
     since: Option<String>,
-    /// What goes to standard output [default: diff, or text with --check]
+    /// What goes to standard output [default: diff, or text with --check or --inventory]
     #[arg(long)]
     format: Option<Format>,
     #[command(flatten)]
@@ -46,6 +53,22 @@ pub fn run(args: Args) -> Result<Status> {
         "`-` prints the migrated manifests, so there is nothing to --write"
     );
     ensure!(!is_stream || args.since.is_none(), "standard input has no history for --since");
+    ensure!(
+        args.inventory || args.format != Some(Format::Markdown),
+        "`--format markdown` is a form of the inventory; add --inventory"
+    );
+    let mut locks = Vec::new();
+    let mut plan_all = || match is_stream {
+        true => Ok(vec![plan(Session::of_stdin(&args.options)?, &args)?]),
+        false => plan_paths(&args, &mut locks),
+    };
+    if args.inventory {
+        let write = inventory_writer(args.format)?;
+        let colour = takes_colour(&io::stdout());
+        let report = Report { parts: plan_all()?, mode: Mode::Check, colour };
+        return print(|out| write(&report, out));
+    }
+
     let is_filter = is_stream && !args.check && args.format.is_none();
     let mode = match args.check {
         true => Mode::Check,
@@ -57,13 +80,7 @@ pub fn run(args: Args) -> Result<Status> {
         .or(args.check.then_some(Format::Text))
         .or((mode == Mode::Preview).then_some(Format::Diff));
 
-    let mut locks = Vec::new();
-    let parts = if is_stream {
-        vec![plan(Session::of_stdin(&args.options)?, &args)?]
-    } else {
-        plan_paths(&args, &mut locks)?
-    };
-    let mut report = Report { parts, mode, colour: takes_colour(&io::stdout()) };
+    let mut report = Report { parts: plan_all()?, mode, colour: takes_colour(&io::stdout()) };
     let mut status = Status::Done;
 
     // A diff is made from the files as they are, so it comes before they are written.
@@ -100,6 +117,15 @@ pub fn run(args: Args) -> Result<Status> {
     Ok(status)
 }
 
+fn inventory_writer(format: Option<Format>) -> Result<fn(&Report, &mut dyn Write) -> Result<()>> {
+    match format {
+        None | Some(Format::Text) => Ok(report::inventory::text),
+        Some(Format::Json) => Ok(report::inventory::json),
+        Some(Format::Markdown) => Ok(report::inventory::markdown),
+        Some(_) => bail!("--inventory takes `--format text`, `json` or `markdown`"),
+    }
+}
+
 fn plan_paths(args: &Args, locks: &mut Vec<std::fs::File>) -> Result<Vec<Part>> {
     let mut parts = Vec::new();
     for place in session::places(&args.paths)? {
@@ -118,16 +144,35 @@ fn plan_paths(args: &Args, locks: &mut Vec<std::fs::File>) -> Result<Vec<Part>> 
 }
 
 fn plan(mut session: Session, args: &Args) -> Result<Part> {
-    session.config.hides_edits = args.check && matches!(args.format, None | Some(Format::Text));
-    let mut plan = session.plan()?;
+    session.config.hides_edits =
+        args.inventory || args.check && matches!(args.format, None | Some(Format::Text));
+    let mut plan =
+        if args.inventory { requests(&mut session)? } else { findings(&mut session, args)? };
     let Some(name) = &args.since else { return Ok(Part { repository: session.repository, plan }) };
     let baseline = since::baseline(&session.repository, &session.config, name)?;
     let repository = std::mem::replace(&mut session.repository, baseline);
-    if plan.all_findings().next().is_some() {
-        let old = session.plan()?;
+    if plan.all_findings().next().is_some() || !plan.requests.is_empty() {
+        let old = findings(&mut session, args)?;
         since::keep_new(&mut plan, &repository, (&old, &session.repository));
     }
     Ok(Part { repository, plan })
+}
+
+fn findings(session: &mut Session, args: &Args) -> Result<Plan> {
+    let mut plan = session.plan()?;
+    if args.strict {
+        inventory::report_manual(&mut plan, &session.config);
+    }
+    Ok(plan)
+}
+
+/// A saved device list refuses here what it refuses in a migration.
+fn requests(Session { repository, config }: &mut Session) -> Result<Plan> {
+    let Some(devices) = config.devices.as_deref().map(cluster::saved::read).transpose()? else {
+        return Ok(engine::inventory(repository, config, None));
+    };
+    config.restrict_to(devices.published());
+    Ok(engine::inventory(repository, config, Some(&cluster::gate(&devices, &config.catalog))))
 }
 
 /// Prints the stream with the fixes. One that cannot be parsed passes through, and fails the command.

@@ -10,6 +10,7 @@ pub mod write;
 use anyhow::Result;
 
 use crate::config::Config;
+use crate::inventory;
 use crate::migrate::Gate;
 use crate::migrate::hazards;
 use crate::model::{Plan, Rule};
@@ -21,7 +22,7 @@ use crate::text::SourceFile;
 /// Every rule that a plan can hold.
 pub fn rules() -> impl Iterator<Item = &'static Rule> {
     sources::rules().chain(
-        [rules::RULES, hazards::RULES, repository::RULES, write::RULES]
+        [rules::RULES, hazards::RULES, inventory::RULES, repository::RULES, write::RULES]
             .into_iter()
             .flatten()
             .copied(),
@@ -56,4 +57,11 @@ pub fn plan(repository: &Repository, config: &Config, gate: Option<&Gate>) -> Pl
     plan.absorb(rules::check(&sources));
     plan.findings.extend(repository.skipped.iter().cloned());
     settle::settle(plan, &sources.context, &rules().collect::<Vec<_>>())
+}
+
+/// A plan that holds nothing but every request within PATH.
+pub fn inventory(repository: &Repository, config: &Config, gate: Option<&Gate>) -> Plan {
+    let sources = Sources::discover(repository, config, gate);
+    let plan = settle::applicable(sources.plan(), &sources.context);
+    Plan { requests: inventory::all_requests(&plan, &sources), ..Plan::default() }
 }

@@ -4,12 +4,21 @@ mod obstacles;
 
 use std::collections::HashSet;
 
+use crate::inventory;
 use crate::migrate::Context;
 use crate::migrate::findings::LEGACY_LIMIT;
 use crate::model::{Finding, Migration, Plan, Refusal, Rule};
 
-pub(super) fn settle(mut plan: Plan, cx: &Context, rules: &[&Rule]) -> Plan {
+/// The plan with only the fixes that may be applied. The workloads of the others are refused.
+pub(super) fn applicable(mut plan: Plan, cx: &Context) -> Plan {
     obstacles::refuse_obstructed(&mut plan, cx);
+    plan
+}
+
+pub(super) fn settle(plan: Plan, cx: &Context, rules: &[&Rule]) -> Plan {
+    let mut plan = applicable(plan, cx);
+    // Before any finding is dropped: a rule that is switched off still explains a request.
+    plan.requests = inventory::manual_requests(&plan, cx);
     if plan.migrations.iter().any(|migration| !migration.workloads.is_empty()) {
         plan.findings.extend(cx.surroundings.advisories());
     }

@@ -10,7 +10,7 @@ use anyhow::{Context, Result};
 use super::revision;
 use crate::config::Config;
 use crate::git::Git;
-use crate::model::{Finding, Plan};
+use crate::model::{AcceleratorRequest, Finding, Plan};
 use crate::report::Subjects;
 use crate::repository::Repository;
 use crate::text::SourceFile;
@@ -35,6 +35,10 @@ pub fn baseline(repository: &Repository, config: &Config, name: &str) -> Result<
 /// Each old finding accounts for one current finding, so a copy of an old workload is new.
 pub fn keep_new(plan: &mut Plan, repository: &Repository, old: (&Plan, &Repository)) {
     let hasher = RandomState::new();
+    let requests = [&*plan, old.0].map(|plan| request_keys(plan, &hasher));
+    let mut is_new = unmatched(&requests[0], &requests[1]).into_iter();
+    plan.requests.retain(|_| is_new.next().unwrap_or(true));
+
     let (current, old) = (keys(plan, repository, &hasher), keys(old.0, old.1, &hasher));
     let mut is_new = unmatched(&current, &old).into_iter();
     let mut next_is_new = || is_new.next().unwrap_or(true);
@@ -49,6 +53,16 @@ pub fn keep_new(plan: &mut Plan, repository: &Repository, old: (&Plan, &Reposito
         !refusal.findings.is_empty()
     });
     plan.findings.retain(|_| next_is_new());
+}
+
+fn request_keys(plan: &Plan, hasher: &RandomState) -> Vec<Keys> {
+    let of_request = |request: &AcceleratorRequest| {
+        let anywhere =
+            hasher.hash_one((request.status.name(), &request.resource, &request.workload));
+        let in_file = hasher.hash_one((anywhere, &request.location.path));
+        [hasher.hash_one((in_file, &request.count)), in_file, anywhere]
+    };
+    plan.requests.iter().map(of_request).collect()
 }
 
 /// What makes two findings the same, from strict to loose: the same text of the object, the same

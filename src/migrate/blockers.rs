@@ -2,11 +2,15 @@
 
 use std::collections::HashSet;
 
-use crate::model::Problem;
+use crate::model::{Demand, Problem};
 
 /// Never empty. Errors come first, and among them those that `--allow` cannot waive.
 #[derive(Clone, Debug)]
-pub struct Blockers(Vec<Problem>);
+pub struct Blockers {
+    problems: Vec<Problem>,
+    /// The limits that they hold back, where those are known.
+    pub(super) demands: Vec<Demand>,
+}
 
 impl Blockers {
     /// Drops repeats, such as those that two pods of one object give. `None` if there are no problems.
@@ -17,21 +21,21 @@ impl Blockers {
             seen.insert((rule.id, at.clone(), message.clone(), cause))
         });
         problems.sort_by_key(|problem| (problem.severity, problem.rule.allowable));
-        (!problems.is_empty()).then_some(Self(problems))
+        (!problems.is_empty()).then_some(Self { problems, demands: Vec::new() })
     }
 
     pub fn first(&self) -> &Problem {
-        &self.0[0]
+        &self.problems[0]
     }
 
     pub fn iter(&self) -> impl Iterator<Item = &Problem> {
-        self.0.iter()
+        self.problems.iter()
     }
 }
 
 impl From<Problem> for Blockers {
     fn from(problem: Problem) -> Self {
-        Self(vec![problem])
+        Self { problems: vec![problem], demands: Vec::new() }
     }
 }
 
@@ -40,6 +44,6 @@ impl IntoIterator for Blockers {
     type IntoIter = std::vec::IntoIter<Problem>;
 
     fn into_iter(self) -> Self::IntoIter {
-        self.0.into_iter()
+        self.problems.into_iter()
     }
 }

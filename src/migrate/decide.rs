@@ -63,7 +63,8 @@ fn outcome(cx: &Context, subject: Subject) -> Outcome {
     doubts.read_pod_lists(catalog);
     let migrated = migrate_pods(cx, subject, &sites, &mut doubts, &mut problems);
     match (Blockers::of(doubts.explain(problems)), migrated) {
-        (Some(blockers), _) => {
+        (Some(mut blockers), _) => {
+            blockers.demands = limits::demands(object, &limits);
             let cause = &blockers.first().at;
             Outcome::Refused(if limits.contains(cause) { cause.clone() } else { first }, blockers)
         }

@@ -152,6 +152,7 @@ pub fn legacy_limit(workload: &Workload, demands: &[Demand]) -> Finding {
         "run `gpu2dra --write` to make it a claim",
     )
     .within(workload.extent)
+    .asking(demands)
     .fixable()
 }
 

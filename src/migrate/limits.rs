@@ -1,5 +1,7 @@
 //! Finds limits in data, and reads what a pod's containers ask for.
 
+use std::collections::HashSet;
+
 use serde_json::Value;
 
 use super::findings::{
@@ -11,7 +13,7 @@ use super::subject::Subject;
 use crate::catalog::{Catalog, Resource};
 use crate::config::Settings;
 use crate::dra::{Ask, MAX_DEVICES};
-use crate::model::{Count, Data, DataPath, Gap, Problem, Step};
+use crate::model::{Count, Data, DataPath, Demand, Gap, Problem, Step};
 
 pub const SIDES: [&str; 2] = ["limits", "requests"];
 
@@ -45,6 +47,18 @@ pub fn limits_in(object: &Value, catalog: &Catalog) -> Vec<DataPath> {
     search(object, &mut DataPath::default(), catalog, &mut found);
     found.sort_by_key(|at| at.parent().last_key() != Some("limits"));
     found
+}
+
+/// What `limits` ask for, without the requests that repeat them.
+pub(super) fn demands(object: &Value, limits: &[DataPath]) -> Vec<Demand> {
+    let mut seen = HashSet::new();
+    let distinct = limits.iter().filter(|at| seen.insert((at.parent().parent(), at.last_key())));
+    let demand = |at: &DataPath| {
+        let count = Count::of(at.get(object)).filter(|count| *count != Count::ZERO);
+        let count = count.unwrap_or_else(|| Count::Placeholder(at.get(object).text().to_owned()));
+        Some(Demand { resource: at.last_key()?.to_owned(), count })
+    };
+    distinct.filter_map(demand).collect()
 }
 
 /// The limits whose count is not known. What stands in for it may look like 0.

@@ -64,11 +64,12 @@ pub fn describe(object: &Value, location: Location, extent: Span) -> Workload {
 /// Each finding stands at the workload's limit, and points from there to its cause.
 pub fn refusal(
     workload: Workload,
-    blockers: Blockers,
+    mut blockers: Blockers,
     locate: impl Fn(&DataPath) -> Location,
 ) -> Refusal {
-    let findings =
-        blockers.into_iter().map(|problem| blocker(&workload, problem, &locate)).collect();
+    let demands = std::mem::take(&mut blockers.demands);
+    let finding = |problem| blocker(&workload, problem, &locate).asking(&demands);
+    let findings = blockers.into_iter().map(finding).collect();
     Refusal { workload, findings }
 }
 

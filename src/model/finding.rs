@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::path::Path;
 use std::sync::Arc;
 
-use super::{DataPath, Rule, Severity};
+use super::{DataPath, Demand, Rule, Severity};
 use crate::text::{SourceFile, Span, lines};
 
 /// Bytes of a long line that are kept on each side of a location.
@@ -71,6 +71,8 @@ pub struct Finding {
     pub related: Vec<(Location, Cow<'static, str>)>,
     /// Whether the fix that it comes with removes it.
     pub fixable: bool,
+    /// What its workload asks for, where that is known.
+    pub demands: Box<[Demand]>,
 }
 
 impl Finding {
@@ -90,6 +92,10 @@ impl Finding {
     pub fn with_related(mut self, location: Location, label: impl Into<Cow<'static, str>>) -> Self {
         self.related.push((location, label.into()));
         self
+    }
+
+    pub fn asking(self, demands: &[Demand]) -> Self {
+        Self { demands: demands.into(), ..self }
     }
 
     pub fn fixable(self) -> Self {
@@ -142,6 +148,7 @@ impl Problem {
             help,
             related,
             fixable: false,
+            demands: Box::default(),
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use super::{Count, Finding, Fix, Location, Needs};
+use super::{AcceleratorRequest, Finding, Fix, Location, Needs};
 use crate::text::Span;
 
 #[derive(Clone, Debug)]
@@ -14,13 +14,6 @@ pub struct Workload {
     pub location: Location,
     /// The whole object, in that file.
     pub extent: Span,
-}
-
-/// One container's limit for one accelerator.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Demand {
-    pub resource: String,
-    pub count: Count,
 }
 
 /// How far a fix was checked before it was offered.
@@ -84,6 +77,8 @@ pub struct Plan {
     pub migrations: Vec<Migration>,
     pub refused: Vec<Refusal>,
     pub findings: Vec<Finding>,
+    /// The engine fills these in: all of them for an inventory, and otherwise the manual ones.
+    pub requests: Vec<AcceleratorRequest>,
 }
 
 impl Plan {

@@ -80,6 +80,13 @@ impl Count {
     }
 }
 
+/// One container's limit for one accelerator.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Demand {
+    pub resource: String,
+    pub count: Count,
+}
+
 fn is_placeholder(text: &str) -> bool {
     let is_shouted = text.len() > 2 && text.chars().all(|c| c.is_ascii_uppercase() || c == '_');
     is_shouted || text.contains(['$', '<', '{', '%', '@'])

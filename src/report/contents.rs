@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use crate::git;
-use crate::model::{Finding, Fix, Location, Migration, Plan, Severity};
+use crate::model::{Finding, Fix, Location, Migration, Plan, RequestStatus, Severity};
 use crate::repository::Repository;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -109,6 +109,12 @@ impl Report {
 
     pub fn refused(&self) -> usize {
         self.parts.iter().map(|part| part.plan.refused.len()).sum()
+    }
+
+    /// The requests that cannot be followed to a pod.
+    pub fn manual(&self) -> usize {
+        let requests = self.parts.iter().flat_map(|part| &part.plan.requests);
+        requests.filter(|request| request.status == RequestStatus::Manual).count()
     }
 }
 

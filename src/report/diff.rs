@@ -9,8 +9,9 @@ use rayon::prelude::*;
 use similar::{Algorithm, DiffTag};
 
 use super::contents::Report;
+use super::job_log::{fenced, readable};
 use crate::repository::{Patch, Repository};
-use crate::text::{Edit, Encoding, SourceFile, Span, lines, printable};
+use crate::text::{Edit, Encoding, SourceFile, Span, lines};
 
 const CONTEXT: usize = 3;
 /// Files whose diffs are held in memory at once.
@@ -24,7 +25,9 @@ pub(super) fn write(report: &Report, out: &mut dyn Write) -> Result<()> {
                 unified(&part.repository, patch, &part.repository.diff_name(patch.path))
             };
             for diff in batch.par_iter().map(of_patch).collect::<Result<Vec<_>>>()? {
-                out.write_all(if report.colour { coloured(&diff) } else { diff }.as_bytes())?;
+                out.write_all(
+                    if report.colour { coloured(&diff) } else { fenced(diff) }.as_bytes(),
+                )?;
             }
         }
     }
@@ -194,7 +197,7 @@ fn coloured(diff: &str) -> String {
             [b'+', ..] => AnsiColor::Green.on_default(),
             _ => Style::new(),
         };
-        let safe: Vec<_> = line.split('\t').map(printable).collect();
+        let safe: Vec<_> = line.split('\t').map(readable).collect();
         format!("{style}{}{style:#}\n", safe.join("\t"))
     };
     diff.lines().map(paint).collect()

@@ -5,6 +5,7 @@ use std::io::Write;
 use anyhow::Result;
 
 use super::contents::Entry;
+use super::job_log::readable;
 use super::output::end_column;
 use crate::model::Severity;
 
@@ -42,10 +43,6 @@ fn property(text: &str) -> String {
 
 /// Text for a job's log, in which no line is a workflow command or moves the cursor.
 pub fn inert(text: &str) -> String {
-    let of_line = |line: &str| {
-        let parts: Vec<_> = line.split('\t').map(crate::text::printable).collect();
-        let line = parts.join("\t").replace("##[", "##\\[");
-        if line.trim_start().starts_with("::") { line.replacen("::", "\\::", 1) } else { line }
-    };
+    let of_line = |line: &str| line.split('\t').map(readable).collect::<Vec<_>>().join("\t");
     text.split('\n').map(of_line).collect::<Vec<_>>().join("\n")
 }

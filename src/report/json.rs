@@ -47,6 +47,7 @@ struct Summary<'r> {
     files: usize,
     migrated: usize,
     refused: usize,
+    manual: usize,
     needs: BTreeSet<&'r str>,
 }
 
@@ -56,6 +57,7 @@ pub(super) fn write(report: &Report, out: &mut dyn Write) -> Result<()> {
         files: report.files(),
         migrated: report.migrated(),
         refused: report.refused(),
+        manual: report.manual(),
         needs,
     };
     let output = Output { findings: report.entries().into_iter().map(finding).collect(), summary };

@@ -5,6 +5,8 @@ pub mod diff;
 pub mod github;
 mod gitlab;
 mod identity;
+pub mod inventory;
+mod job_log;
 mod json;
 mod originals;
 mod output;
@@ -40,6 +42,8 @@ pub enum Format {
     Gitlab,
     /// Diagnostics for reviewdog
     Rdjson,
+    /// With --inventory, a page for a tracking issue
+    Markdown,
 }
 
 impl Format {
@@ -52,6 +56,7 @@ impl Format {
             Self::Github => github::write(report.standing(), out),
             Self::Gitlab => gitlab::write(report, out),
             Self::Rdjson => rdjson::write(report, out),
+            Self::Markdown => inventory::markdown(report, out),
         }
     }
 }

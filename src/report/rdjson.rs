@@ -8,10 +8,10 @@ use anyhow::Result;
 use serde_json::{Value, json};
 
 use super::contents::{Entry, Report};
+use super::job_log::readable;
 use super::originals::Originals;
 use super::output::write_json;
 use super::suggestion::Suggestion;
-use super::terminal::readable;
 use crate::model::{Location, Severity};
 
 pub(super) fn write(report: &Report, out: &mut dyn Write) -> Result<()> {

@@ -3,8 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::io::{self, Write};
 
-use super::terminal::{position, readable};
-use super::{Entry, Mode, Report};
+use super::contents::{Entry, Mode, Report};
+use super::job_log::readable;
+use super::terminal::position;
 use crate::model::{Assurance, Severity};
 use crate::text::plural;
 
@@ -35,7 +36,25 @@ pub fn summary(report: &Report, out: &mut dyn Write) -> io::Result<()> {
             writeln!(out, "{EXTENDED_RESOURCES}")?;
         }
     }
-    writeln!(out, "{}", verdict(report))
+    writeln!(out, "{}", verdict(report))?;
+    next_step(report).map_or(Ok(()), |step| writeln!(out, "Next: {step}"))
+}
+
+/// For what `--write` does not solve, which the verdict already offers.
+fn next_step(report: &Report) -> Option<String> {
+    if report.refused() + report.manual() > 0 {
+        return Some(
+            "`gpu2dra --inventory` shows what is left, and the step that frees the most.".into(),
+        );
+    }
+    let mut counts: BTreeMap<&str, usize> = BTreeMap::new();
+    for (finding, _) in report.parts.iter().flat_map(|part| part.plan.all_findings()) {
+        if finding.severity == Severity::Error && !finding.fixable {
+            *counts.entry(finding.rule.id).or_default() += 1;
+        }
+    }
+    let (rule, _) = counts.into_iter().max_by_key(|(_, count)| *count)?;
+    Some(format!("follow the help under each error; `gpu2dra explain {rule}` says more."))
 }
 
 fn notes(report: &Report, out: &mut dyn Write) -> io::Result<()> {
@@ -77,24 +96,29 @@ fn verdict(report: &Report) -> String {
         if repairs > 0 { format!(" and {}", plural(repairs, "DRA object")) } else { String::new() };
     let work =
         format!("{}{repairs} in {}", plural(migrated, "workload"), plural(changed.len(), "file"));
+    let manual = report.manual();
+    let left = match manual {
+        0 => format!("{refused} refused"),
+        _ => format!("{refused} refused, {manual} manual"),
+    };
     match (report.mode, report.count(Severity::Error), report.count(Severity::Warning)) {
-        (Mode::Check, 0, 0) => format!("All checks passed in {searched}."),
+        (Mode::Check, 0, 0) if manual == 0 => format!("All checks passed in {searched}."),
         (Mode::Check, errors, warnings) => {
-            let fixable = if changed.is_empty() {
-                String::new()
-            } else {
-                format!(" `gpu2dra --write` would migrate {work}.")
-            };
-            format!(
-                "Found {} and {} in {searched}.{fixable}",
-                plural(errors, "error"),
-                plural(warnings, "warning")
-            )
+            let (errors, warnings) = (plural(errors, "error"), plural(warnings, "warning"));
+            let mut sentences = vec![format!("Found {errors} and {warnings} in {searched}.")];
+            if !changed.is_empty() {
+                sentences.push(format!("`gpu2dra --write` would migrate {work}."));
+            }
+            if manual > 0 {
+                sentences.push(format!("{} must be migrated by hand.", plural(manual, "request")));
+            }
+            sentences.join(" ")
         }
-        _ if changed.is_empty() => format!("Nothing to migrate in {searched}; {refused} refused."),
-        (Mode::Preview, ..) => {
-            format!("Would migrate {work}; {refused} refused. Run with --write to apply.")
+        _ if changed.is_empty() && manual > 0 => {
+            format!("No limit in {searched} can be rewritten; {left}.")
         }
-        (Mode::Applied, ..) => format!("Migrated {work}; {refused} refused."),
+        _ if changed.is_empty() => format!("Nothing to migrate in {searched}; {left}."),
+        (Mode::Preview, ..) => format!("Would migrate {work}; {left}. Run with --write to apply."),
+        (Mode::Applied, ..) => format!("Migrated {work}; {left}."),
     }
 }

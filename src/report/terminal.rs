@@ -1,21 +1,25 @@
 //! Findings as a compiler prints them.
 
 use std::collections::HashMap;
+use std::hash::Hash;
 use std::io::Write;
 
 use annotate_snippets::{Annotation, AnnotationKind, Group, Level, Origin, Renderer, Snippet};
 use anyhow::Result;
 use rayon::prelude::*;
 
-use super::{Entry, Mode, Report};
-use crate::model::{Location, Severity};
-use crate::text::printable;
+use super::contents::{Entry, Mode, Report};
+pub(super) use super::job_log::readable;
+use super::job_log::without_openers;
+use crate::migrate::findings::LEGACY_LIMIT;
+use crate::model::{Finding, Location, Severity};
 
-/// Of the places that share a warning, this many are listed.
+/// Of the other places that share a cause, this many are listed.
 const LISTED: usize = 5;
 
-/// Errors each in full, and then each warning once, with its other places. Notes that come with a
-/// fix are in the summary. `with_fixable` adds what a diff would otherwise show.
+/// Errors first. Findings of one rule and cause are shown once, with their other places, unless
+/// `--verbose` is on. Notes that come with a fix are in the summary. `with_fixable` adds what a diff
+/// would otherwise show.
 pub fn findings(report: &Report, with_fixable: bool, out: &mut dyn Write) -> Result<()> {
     let is_shown = |entry: &Entry| match entry.finding.fixable {
         true => with_fixable && report.mode != Mode::Applied,
@@ -23,13 +27,11 @@ pub fn findings(report: &Report, with_fixable: bool, out: &mut dyn Write) -> Res
     };
     let mut groups: Vec<Vec<Entry>> = Vec::new();
     let mut repeated = HashMap::new();
+    let is_verbose = tracing::enabled!(tracing::Level::DEBUG);
     for entry in report.entries().into_iter().filter(is_shown) {
-        let found = entry.finding;
-        let is_routine = found.severity != Severity::Error;
-        let group = if is_routine {
-            *repeated.entry((found.rule.id, &found.message, &found.help)).or_insert(groups.len())
-        } else {
-            groups.len()
+        let group = match is_verbose {
+            true => groups.len(),
+            false => *repeated.entry(cause(entry.finding)).or_insert(groups.len()),
         };
         groups.resize_with(groups.len().max(group + 1), Vec::new);
         groups[group].push(entry);
@@ -44,8 +46,26 @@ pub fn findings(report: &Report, with_fixable: bool, out: &mut dyn Write) -> Res
     Ok(())
 }
 
-pub(super) fn readable(text: &str) -> String {
-    printable(text).into_owned()
+/// Equal for findings that differ only in the names that their messages quote.
+fn cause(finding: &Finding) -> impl Eq + Hash {
+    // Its message starts with the workload's kind, and its cause is always the same.
+    let message = if finding.rule == &LEGACY_LIMIT { "" } else { &finding.message };
+    let wording = Vec::from_iter(message.split('`').step_by(2));
+    (finding.rule.id, finding.severity.name(), wording, &finding.help)
+}
+
+/// One to a line, each with its message where that differs from the first.
+fn other_places(group: &[Entry]) -> String {
+    let place = |entry: &Entry| match entry.finding.message == group[0].finding.message {
+        true => position(entry),
+        false => format!("{}: {}", position(entry), readable(&entry.finding.message)),
+    };
+    let mut lines = vec![format!("{} more like this:", group.len() - 1)];
+    lines.extend(group[1..].iter().take(LISTED).map(place));
+    if let Some(rest @ 1..) = group.len().checked_sub(1 + LISTED) {
+        lines.push(format!("and {rest} more, which `-v` shows"));
+    }
+    lines.join("\n")
 }
 
 pub(super) fn position(entry: &Entry) -> String {
@@ -74,21 +94,13 @@ fn render(group: &[Entry], renderer: &Renderer) -> String {
         };
     }
     if group.len() > 1 {
-        let listed: Vec<String> = group[1..].iter().take(LISTED).map(position).collect();
-        let rest = (group.len() - 1)
-            .checked_sub(LISTED)
-            .filter(|rest| *rest > 0)
-            .map(|rest| format!(" and {rest} more"));
-        report = report.element(Level::NOTE.message(format!(
-            "also at {}{}",
-            listed.join(", "),
-            rest.unwrap_or_default()
-        )));
+        report = report.element(Level::NOTE.message(other_places(group)));
     }
     let help: Vec<String> = found.help.lines().map(readable).collect();
     let text = renderer.render(&[report.element(Level::HELP.message(help.join("\n")))]);
     let locations = found.related.iter().map(|(location, _)| location);
-    [&found.location].into_iter().chain(locations).fold(text, with_true_column)
+    let text = [&found.location].into_iter().chain(locations).fold(text, with_true_column);
+    without_openers(&text, "\\[").into_owned()
 }
 
 /// The renderer counts from where a long line was cut.

@@ -1,0 +1,38 @@
+//! Accounts for every accelerator request, also where it cannot be rewritten.
+//!
+//! `written` finds the limits in the text of every file, whatever its language. `ledger` gives each
+//! the verdict that the plan has on it. One that nothing explains is manual, so a source that
+//! overlooks a limit cannot hide it.
+
+mod claims;
+mod count;
+mod ledger;
+mod manual;
+mod outline;
+mod packages;
+mod targets;
+mod verdicts;
+mod written;
+
+pub use manual::{RULES, report_manual};
+
+use crate::deploy::Deployers;
+use crate::migrate::Context;
+use crate::model::{AcceleratorRequest, Plan, RequestStatus};
+use crate::sources::Sources;
+
+/// By file and position.
+pub fn all_requests(plan: &Plan, sources: &Sources) -> Vec<AcceleratorRequest> {
+    let cx = &sources.context;
+    let mut requests = ledger::requests(plan, cx, claims::requests(sources));
+    targets::fill_in(&mut requests, cx.repository, &Deployers::read(cx.repository, cx.config));
+    requests
+}
+
+/// The manual ones of [`all_requests`]. They need no second look at the claims.
+pub fn manual_requests(plan: &Plan, cx: &Context) -> Vec<AcceleratorRequest> {
+    let mut requests = ledger::requests(plan, cx, Vec::new());
+    requests.retain(|request| request.status == RequestStatus::Manual);
+    requests.shrink_to_fit();
+    requests
+}
