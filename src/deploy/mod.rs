@@ -1,74 +1,116 @@
 //! What Flux, Argo CD, helmfile and their like apply from a repository, and to which cluster.
-#![allow(dead_code, unused_imports)]
+//!
+//! `traversal` follows Flux and Argo CD from their roots down. Each deployer's own module turns what
+//! is found into releases of charts, and into overlays for the Kustomize source.
 
+mod applied;
+mod argo;
+mod checkout;
+mod delivery;
+mod flux;
+mod folders;
+mod go_template;
+mod helm_charts;
+mod helmfile;
+mod inventory;
+mod k3s;
+mod layers;
+mod reach;
+mod reader;
 mod release;
+#[cfg(test)]
+mod tests;
+mod traversal;
+mod variables;
+mod wrapper;
 
+use std::collections::HashMap;
 use std::path::Path;
 use std::sync::Arc;
 
-pub use release::{
-    ChartSource, Clusters, Companion, Deployer, Release, ValuesLayer, ValuesOrigin, Written,
-};
+use reader::Reader;
+pub use release::{ChartSource, Companion, Deployer, Release, ValuesLayer, ValuesOrigin, Written};
+use traversal::Traversal;
 
 use crate::config::Config;
-use crate::model::{Data, DataPath};
-use crate::render::kustomize::Workspace;
+use crate::migrate::hazards::{ClusterMap, Clusters};
+use crate::model::Unknown;
+use crate::render::kustomize::Overlay;
 use crate::repository::{Repository, Topics};
+
+/// A file with none of these declares nothing for Flux, Argo CD, k3s or Kustomize's `helmCharts`.
+pub const NEEDLES: [&str; 4] = ["fluxcd.", "argoproj.io/v1", "helm.cattle.io", "helmCharts"];
 
 /// Everything that the repository's deployers apply.
 #[derive(Default)]
 pub struct Deployers {
     pub releases: Vec<Release>,
+    /// The folders that a deployer changes as it builds them, with the other uses of those folders.
+    pub overlays: Vec<Arc<Overlay>>,
+    pub clusters: Arc<ClusterMap>,
+    /// The files, and the folders of charts, whose AppProject does not admit templates.
+    obstacles: HashMap<Arc<Path>, Arc<Unknown>>,
 }
 
 impl Deployers {
     pub fn read(repository: &Repository, config: &Config) -> Self {
-        let workspace = Workspace::new(repository, &config.catalog);
-        let is_release = |path: &&Arc<Path>| {
-            repository.read(path).is_ok_and(|file| file.text.contains("helm.toolkit.fluxcd.io"))
-        };
-        let mut releases = Vec::new();
-        for path in repository.files_with(Topics::ACCELERATOR).filter(is_release) {
-            let Some(file) = workspace.original(path) else { continue };
-            for document in file.documents.iter().filter(|it| it.value["kind"] == "HelmRelease") {
-                let (object, folder) = (&*document.value, path.parent().unwrap_or(path));
-                let (spec, chart) = (&object["spec"], &object["spec"]["chart"]["spec"]);
-                let written =
-                    |at| Written { file: file.source.clone(), document: document.span, at };
-                let origin = ValuesOrigin::Mapping(written(DataPath::ROOT.keys("spec.values")));
-                let kustomization = folder.join("kustomization.yaml");
-                releases.push(Release {
-                    deployer: Deployer::Flux,
-                    name: spec["releaseName"].as_str().unwrap_or(object.name()).into(),
-                    namespace: spec["targetNamespace"]
-                        .as_str()
-                        .or(object.namespace())
-                        .map(Into::into),
-                    declaration: written(DataPath::ROOT),
-                    applied: object.clone(),
-                    chart: ChartSource::Remote {
-                        name: chart["chart"].text().into(),
-                        version: chart["version"].as_str().map(Into::into),
-                        repository: None,
-                    },
-                    values: vec![ValuesLayer { data: spec["values"].clone(), origin }],
-                    unknown_values: Vec::new(),
-                    companion: Companion::Folder {
-                        folder: folder.into(),
-                        kustomization: repository.has(&kustomization).then(|| kustomization.into()),
-                        stamped_namespace: None,
-                        is_renamed: false,
-                        obstacle: None,
-                    },
-                    clusters: None,
-                });
-            }
+        let (helmfiles, charts) = (helmfile::files(repository), wrapper::files(repository));
+        let has_declarations = repository.files_with(Topics::DEPLOYER).next().is_some();
+        if !has_declarations && helmfiles.is_empty() && charts.is_empty() {
+            return Self::default();
         }
-        Self { releases }
+        let reader = Reader::new(repository, config);
+        let Traversal { mut releases, overlays, mut reach, .. } = Traversal::run(&reader);
+        releases.extend(helm_charts::releases(&reader, &reach, &overlays));
+        releases.extend(helmfiles.iter().flat_map(|path| helmfile::releases(&reader, path)));
+        releases.extend(wrapper::releases(&reader, &charts, &releases));
+        let releases = merge_equal(releases);
+        for release in &releases {
+            reach.add_release(&reader, release);
+            let file = release.declaration.file.path.display();
+            let Release { deployer, name, namespace, chart, clusters, .. } = release;
+            tracing::debug!(
+                "{file}: {deployer:?} installs `{name}` from {chart:?} in namespace {namespace:?} of {clusters:?}"
+            );
+        }
+        let (clusters, obstacles) = reach.finish();
+        Self { releases, overlays, clusters: Arc::new(clusters), obstacles }
     }
 
     /// The clusters that a file's objects can reach. `None` where that cannot be told.
-    pub fn clusters_of(&self, _path: &Path) -> Option<&Clusters> {
-        None
+    pub fn clusters_of(&self, path: &Path) -> Option<&Clusters> {
+        self.clusters.of(path)
     }
+
+    /// What would keep a new template in this file from being deployed.
+    pub fn obstacle_for(&self, path: &Path) -> Option<&Unknown> {
+        path.ancestors().find_map(|path| self.obstacles.get(path)).map(|why| &**why)
+    }
+}
+
+/// Releases that differ only in their cluster become one.
+fn merge_equal(all: Vec<Release>) -> Vec<Release> {
+    let (mut merged, mut positions) = (Vec::<Release>::new(), HashMap::new());
+    for release in all {
+        let Release { declaration, name, namespace, chart, companion, unknown_values, .. } =
+            &release;
+        let values = Vec::from_iter(release.values.iter().map(|layer| {
+            let file = layer.origin.path().clone();
+            (file, layer.data.clone())
+        }));
+        let key = (
+            (declaration.file.path.clone(), declaration.document, declaration.at.clone()),
+            (release.applied.clone(), values),
+            format!("{name} {namespace:?} {chart:?} {companion:?} {unknown_values:?}"),
+        );
+        let position = *positions.entry(key).or_insert(merged.len());
+        match merged.get_mut(position) {
+            Some(same) => {
+                let both = same.clusters.take().zip(release.clusters);
+                same.clusters = both.map(|(some, more)| &some | &more);
+            }
+            None => merged.push(release),
+        }
+    }
+    merged
 }

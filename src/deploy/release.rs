@@ -1,16 +1,13 @@
 //! One installation of a chart, whichever deployer makes it.
 
-use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use serde_json::Value;
 
+use crate::migrate::hazards::Clusters;
 use crate::model::{DataPath, Location, Unknown};
 use crate::text::{SourceFile, Span};
-
-/// The names of clusters, as the repository's layout gives them.
-pub type Clusters = BTreeSet<Arc<str>>;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Deployer {
@@ -68,6 +65,12 @@ pub struct Written {
     pub at: DataPath,
 }
 
+impl Written {
+    pub fn join(&self, below: &DataPath) -> Self {
+        Self { at: self.at.join(below), ..self.clone() }
+    }
+}
+
 #[derive(Clone, Debug)]
 pub struct ValuesLayer {
     /// As the chart gets them.
@@ -105,4 +108,28 @@ pub enum Companion {
     Chart(PathBuf),
     /// Only the chart's own values, or an edit of the declaration, can carry one.
     None,
+}
+
+impl ValuesOrigin {
+    /// The file that the values are in, or that they are computed from.
+    pub fn path(&self) -> &Arc<Path> {
+        match self {
+            Self::Mapping(written) | Self::Text { string: written, .. } => &written.file.path,
+            Self::Computed(location) => &location.path,
+        }
+    }
+}
+
+impl ChartSource {
+    /// `chart` is a name, `alias/name` or a whole `oci://` reference.
+    pub(super) fn remote(chart: &str, version: Option<String>, repository: Option<String>) -> Self {
+        let (start, name) = chart.trim_end_matches('/').rsplit_once('/').unwrap_or(("", chart));
+        let repository = match repository {
+            _ if start.starts_with("oci://") => Some(start.into()),
+            // Argo CD and helmfile write a registry without a scheme.
+            Some(registry) if !registry.contains("://") => Some(format!("oci://{registry}")),
+            other => other,
+        };
+        Self::Remote { name: name.into(), version, repository }
+    }
 }

@@ -10,6 +10,7 @@ pub mod write;
 use anyhow::Result;
 
 use crate::config::Config;
+use crate::deploy;
 use crate::inventory;
 use crate::migrate::Gate;
 use crate::migrate::hazards;
@@ -42,6 +43,7 @@ fn scanner(config: &Config) -> Result<Scanner> {
         config.catalog.needles().into_iter().map(|needle| (needle, Topics::ACCELERATOR));
     let others = (DRA_NEEDLES.into_iter().map(|needle| (needle, Topics::DRA)))
         .chain(hazards::needles().map(|needle| (needle, Topics::SURROUNDINGS)))
+        .chain(deploy::NEEDLES.map(|needle| (needle, Topics::DEPLOYER)))
         .chain([(IGNORE_NEEDLE, Topics::IGNORE_COMMENT)]);
     Scanner::new(
         &accelerators
@@ -56,7 +58,9 @@ pub fn plan(repository: &Repository, config: &Config, gate: Option<&Gate>) -> Pl
     let mut plan = sources.plan();
     plan.absorb(rules::check(&sources));
     plan.findings.extend(repository.skipped.iter().cloned());
-    settle::settle(plan, &sources.context, &rules().collect::<Vec<_>>())
+    let mut plan = settle::settle(plan, &sources.context, &rules().collect::<Vec<_>>());
+    sources.context.surroundings.drop_advice_for_other_clusters(&mut plan);
+    plan
 }
 
 /// A plan that holds nothing but every request within PATH.

@@ -21,6 +21,8 @@ impl Topics {
     pub const ANYTHING: Self = Self(16);
     /// A value that SOPS has encrypted.
     pub const ENCRYPTED: Self = Self(32);
+    /// An API group of Flux, Argo CD or k3s, or Kustomize's `helmCharts`.
+    pub const DEPLOYER: Self = Self(64);
 
     pub fn any_of(self, others: Self) -> bool {
         self.0 & others.0 != 0

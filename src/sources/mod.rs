@@ -2,6 +2,7 @@
 //! on into edits.
 
 mod cdk8s;
+mod deployed;
 mod helm;
 mod kustomize;
 mod manifest;
@@ -23,7 +24,10 @@ pub const DRA_NEEDLES: [&str; 5] =
     ["resource.k8s.io", "esourceClaim", "claims:", "\"claims\"", "draResources"];
 
 pub fn rules() -> impl Iterator<Item = &'static Rule> {
-    [findings::RULES, kustomize::RULES, helm::RULES, cdk8s::RULES].into_iter().flatten().copied()
+    [findings::RULES, kustomize::RULES, helm::RULES, cdk8s::RULES, deployed::RULES]
+        .into_iter()
+        .flatten()
+        .copied()
 }
 
 trait Source: Sync {
@@ -58,6 +62,7 @@ trait Source: Sync {
 /// Every source of one repository.
 pub struct Sources<'a> {
     pub context: Context<'a>,
+    deployers: Arc<Deployers>,
     all: Vec<Box<dyn Source>>,
 }
 
@@ -67,15 +72,17 @@ impl<'a> Sources<'a> {
         config: &'a Config,
         gate: Option<&'a Gate<'a>>,
     ) -> Self {
-        type Discover =
-            fn(&Repository, &Config, &(dyn Fn(&Path) -> bool + Sync)) -> Box<dyn Source>;
-        let in_order: [Discover; 4] =
-            [cdk8s::discover, helm::discover, kustomize::discover, plain::discover];
+        type Discover<'d> = &'d dyn Fn(&(dyn Fn(&Path) -> bool + Sync)) -> Box<dyn Source>;
         let deployers = Arc::new(Deployers::read(repository, config));
+        let in_order: &[Discover] = &[
+            &|is_taken| cdk8s::discover(repository, config, is_taken),
+            &|is_taken| helm::discover(repository, config, is_taken),
+            &|is_taken| kustomize::discover(repository, config, &deployers, is_taken),
+            &|is_taken| plain::discover(repository, config, is_taken),
+        ];
         let mut all: Vec<Box<dyn Source>> = Vec::new();
         for discover in in_order {
-            let mut source =
-                discover(repository, config, &|path| all.iter().any(|earlier| earlier.owns(path)));
+            let mut source = discover(&|path| all.iter().any(|earlier| earlier.owns(path)));
             source.learn_of(&deployers);
             all.push(source);
         }
@@ -87,15 +94,18 @@ impl<'a> Sources<'a> {
             Some(_) => {
                 let rendered = Rendered { bundles: &rendered, covers: &is_rendered };
                 Surroundings::gather(repository, config, &placement, rendered)
+                    .in_clusters(deployers.clusters.clone())
             }
             None => Surroundings::default(),
         };
-        Self { context: Context::new(repository, config, surroundings, gate), all }
+        Self { context: Context::new(repository, config, surroundings, gate), deployers, all }
     }
 
     pub fn plan(&self) -> Plan {
         let mut plan = self.all.iter().map(|source| source.plan(&self.context)).collect();
-        kustomize::protect_inflated_charts(&self.context, &mut plan);
+        kustomize::protect_inflated_charts(&self.context, &self.deployers.overlays, &mut plan);
+        deployed::refuse_unadmitted(&self.deployers, &mut plan);
+        deployed::drop_findings_in_patches(&self.context, &self.deployers, &mut plan);
         plan
     }
 

@@ -5,11 +5,12 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use super::assessment::Assessment;
 use super::budget::{Budget, FEW};
+use super::clusters::{ClusterMap, Clusters, Overlap};
 use super::pod::AssessedPod;
 use super::quota::{Classes, Escape};
 use super::rules::{LIMIT_RANGE, QUOTA_ESCAPE, QUOTA_TWIN};
 use crate::dra::name_has_placeholder;
-use crate::model::{Change, DataPath, Problem};
+use crate::model::{Change, DataPath, Problem, Severity};
 
 /// By resource.
 #[derive(Debug, Default)]
@@ -27,8 +28,8 @@ struct ByNamespace {
 #[derive(Debug, Default)]
 struct Cohort {
     budgets: Vec<Arc<Budget>>,
-    /// By the classes that the options choose.
-    terms: Mutex<BTreeMap<Classes, Terms>>,
+    /// By the classes that the options choose, and by the pod's clusters.
+    terms: Mutex<BTreeMap<(Classes, Option<Clusters>), Terms>>,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -67,7 +68,7 @@ impl Budgets {
         index
     }
 
-    pub fn assess(&self, pod: &AssessedPod, assessment: &mut Assessment) {
+    pub fn assess(&self, pod: &AssessedPod, clusters: &ClusterMap, assessment: &mut Assessment) {
         let mut cohorts = Vec::new();
         for of_resource in pod.devices.iter().filter_map(|device| self.0.get(&device.resource)) {
             if could_be_any(pod.namespaces) {
@@ -81,7 +82,7 @@ impl Budgets {
         // A budget that is put in several of the pod's namespaces is in several cohorts.
         let mut seen = HashSet::new();
         for Terms { problems, changes } in
-            cohorts.into_iter().map(|cohort| cohort.terms(&pod.settings.claims.classes))
+            cohorts.into_iter().map(|cohort| cohort.terms(pod, clusters))
         {
             assessment.changes.extend(changes);
             for problem in problems {
@@ -96,14 +97,20 @@ impl Budgets {
 }
 
 impl Cohort {
-    fn terms(&self, chosen: &Classes) -> Terms {
+    fn terms(&self, pod: &AssessedPod, clusters: &ClusterMap) -> Terms {
+        let (chosen, own) = (&pod.settings.claims.classes, clusters.of(pod.file));
+        let overlap = |budget: &Budget| Overlap::of(own, clusters.of(&budget.location.path));
         let mut known = self.terms.lock().unwrap_or_else(PoisonError::into_inner);
-        known.entry(chosen.clone()).or_insert_with(|| self.work_out(chosen)).clone()
+        known
+            .entry((chosen.clone(), own.cloned()))
+            .or_insert_with(|| self.work_out(chosen, overlap))
+            .clone()
     }
 
-    fn work_out(&self, chosen: &Classes) -> Terms {
+    fn work_out(&self, chosen: &Classes, overlap: impl Fn(&Budget) -> Overlap) -> Terms {
         let (mut problems, mut edits, mut seen) = (Vec::new(), Vec::new(), HashSet::new());
-        for Budget { resource, location, quota, .. } in self.budgets.iter().map(Arc::as_ref) {
+        for budget in self.budgets.iter().filter(|budget| overlap(budget) != Overlap::Apart) {
+            let Budget { resource, location, quota, .. } = &**budget;
             let (rule, message, help) = match quota.as_ref().map(|quota| quota.twins(chosen)) {
                 None => (
                     &LIMIT_RANGE,
@@ -123,7 +130,11 @@ impl Cohort {
                 }
             };
             let problem = Problem::new(rule, DataPath::ROOT, message, help);
-            problems.push(problem.caused_by(location, "set here"));
+            let label = match rule.severity {
+                Severity::Error => overlap(budget).qualify("set here"),
+                _ => "set here".into(),
+            };
+            problems.push(problem.caused_by(location, label));
         }
         if edits.len() > FEW {
             edits = vec![edits.iter().flat_map(|edit| edit.iter().cloned()).collect()];
@@ -147,7 +158,7 @@ fn first_of_each(mut problems: Vec<Problem>) -> Vec<Problem> {
     });
     for Problem { message, cause, .. } in &mut problems {
         if let (Some(cause), count @ 1..) = (cause, others[message]) {
-            cause.1 = format!("set here, and in {count} more").into();
+            cause.1 = format!("{}, and in {count} more", cause.1).into();
         }
     }
     problems

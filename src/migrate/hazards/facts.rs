@@ -4,6 +4,7 @@ use std::borrow::Cow;
 
 use serde_json::Value;
 
+use super::clusters::{ClusterMap, Overlap};
 use super::plugins::{Evidence, PluginSettings};
 use super::pod::AssessedPod;
 use crate::catalog::hazards::{Condition, FactKind};
@@ -19,7 +20,7 @@ pub(super) struct Fact<'a> {
     pub values: Vec<Cow<'a, str>>,
     pub at: DataPath,
     /// Where another file makes it true.
-    pub evidence: Option<&'a Evidence>,
+    pub evidence: Option<(&'a Evidence, Overlap)>,
 }
 
 pub(super) struct Facts<'a> {
@@ -43,7 +44,7 @@ impl<'a> Fact<'a> {
 }
 
 impl<'a> Facts<'a> {
-    pub fn of(pod: &'a AssessedPod, plugins: &'a PluginSettings) -> Self {
+    pub fn of(pod: &'a AssessedPod, plugins: &'a PluginSettings, clusters: &ClusterMap) -> Self {
         let mut facts = Self { pod, listed: Vec::new() };
         facts.add_node_labels();
         facts.add_metadata(FactKind::Label, "labels");
@@ -51,7 +52,7 @@ impl<'a> Facts<'a> {
         facts.add_container_texts();
         facts.add_scheduler();
         facts.add_kind();
-        facts.add_settings(plugins);
+        facts.add_settings(plugins, clusters);
         facts
     }
 
@@ -135,7 +136,7 @@ impl<'a> Facts<'a> {
         self.listed.push(Fact::new(FactKind::Kind, "", kind, at));
     }
 
-    fn add_settings(&mut self, plugins: &'a PluginSettings) {
+    fn add_settings(&mut self, plugins: &'a PluginSettings, clusters: &ClusterMap) {
         let fact = |kind, key, value: &'a str| Fact::new(kind, key, value, DataPath::ROOT);
         if let Some(is_shared) = self.pod.settings.shared_gpus {
             self.listed.push(fact(
@@ -146,7 +147,7 @@ impl<'a> Facts<'a> {
         }
         for device in &self.pod.devices {
             self.listed.push(fact(FactKind::DeviceClass, &device.resource, self.pod.class(device)));
-            for (name, evidence) in plugins.about(&device.resource) {
+            for (name, evidence) in plugins.about(&device.resource, self.pod.file, clusters) {
                 let setting = fact(FactKind::PluginSetting, name, &device.resource);
                 self.listed.push(Fact { evidence: Some(evidence), ..setting });
             }

@@ -4,6 +4,7 @@ mod advisories;
 mod assessment;
 mod budget;
 mod budgets;
+mod clusters;
 mod facts;
 mod placement;
 mod plugins;
@@ -17,6 +18,7 @@ mod table;
 
 pub(super) use assessment::Assessment;
 pub use assessment::unless_allowed;
+pub use clusters::{ClusterMap, Clusters};
 use facts::Facts;
 pub(super) use pod::AssessedPod;
 pub use rules::*;
@@ -25,10 +27,10 @@ pub use table::SCHEDULERS;
 pub(super) use table::deciding_fields;
 
 pub(super) fn assess(pod: &AssessedPod, surroundings: &Surroundings) -> Assessment {
-    let facts = Facts::of(pod, &surroundings.plugins);
+    let facts = Facts::of(pod, &surroundings.plugins, &surroundings.clusters);
     let mut assessment = Assessment::default();
     placement::assess(pod, &facts, &mut assessment);
     table::assess(pod, &facts, &mut assessment);
-    surroundings.budgets.assess(pod, &mut assessment);
+    surroundings.budgets.assess(pod, &surroundings.clusters, &mut assessment);
     assessment
 }

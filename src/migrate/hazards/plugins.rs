@@ -1,11 +1,13 @@
 //! Finds the settings of device plugins by which a limit means less than a whole GPU.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
+use std::path::Path;
 use std::sync::{LazyLock, OnceLock};
 
 use regex::Regex;
 use serde_json::Value;
 
+use super::clusters::{ClusterMap, Overlap};
 use super::search::{outside_comments, pattern};
 use crate::catalog::hazards::{HAZARDS, PluginSetting};
 use crate::model::{Data, DataPath, Location, Quantity};
@@ -32,20 +34,41 @@ pub(super) struct Evidence {
     pub label: &'static str,
 }
 
-/// The first evidence of each setting, by resource and by the setting's name.
+/// The evidence of each setting, by resource and by the setting's name.
 #[derive(Debug, Default)]
-pub(super) struct PluginSettings(BTreeMap<String, BTreeMap<&'static str, Evidence>>);
+pub(super) struct PluginSettings(BTreeMap<String, BTreeMap<&'static str, Vec<Evidence>>>);
 
 impl PluginSettings {
-    pub fn about(&self, resource: &str) -> impl Iterator<Item = (&'static str, &Evidence)> {
-        self.0.get(resource).into_iter().flatten().map(|(name, evidence)| (*name, evidence))
+    /// The settings that a workload in `file` may meet, each with the evidence that is surest to.
+    pub fn about(
+        &self,
+        resource: &str,
+        file: &Path,
+        clusters: &ClusterMap,
+    ) -> impl Iterator<Item = (&'static str, (&Evidence, Overlap))> {
+        let overlap = move |evidence: &Evidence| match &*evidence.location.path {
+            path if path == file => Overlap::Shared,
+            path => Overlap::of(clusters.of(file), clusters.of(path)),
+        };
+        self.0.get(resource).into_iter().flatten().filter_map(move |(name, all)| {
+            let surest =
+                all.iter().map(|it| (it, overlap(it))).min_by_key(|(_, overlap)| *overlap)?;
+            (surest.1 != Overlap::Apart).then_some((*name, surest))
+        })
+    }
+
+    pub fn keep_first_for_each(&mut self, clusters: &ClusterMap) {
+        for all in self.0.values_mut().flat_map(BTreeMap::values_mut) {
+            let mut seen = HashSet::new();
+            all.retain(|evidence| seen.insert(clusters.of(&evidence.location.path)));
+        }
     }
 
     pub fn absorb(&mut self, later: Self) {
         for (resource, settings) in later.0 {
             let known = self.0.entry(resource).or_default();
             for (name, evidence) in settings {
-                known.entry(name).or_insert(evidence);
+                known.entry(name).or_default().extend(evidence);
             }
         }
     }
@@ -107,7 +130,7 @@ impl PluginSettings {
             let settings = self.0.entry(resource.clone()).or_default();
             settings
                 .entry(&row.name)
-                .or_insert_with(|| Evidence { location: locate(), label: &row.label });
+                .or_insert_with(|| vec![Evidence { location: locate(), label: &row.label }]);
         }
     }
 }

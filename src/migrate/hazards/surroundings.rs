@@ -11,11 +11,12 @@ use serde_json::Value;
 use super::advisories::{self, Advice, Adviser};
 use super::budget::{self, Budget, BudgetReader, FoundBudgets};
 use super::budgets::Budgets;
+use super::clusters::{ClusterMap, Overlap};
 use super::plugins::{self, PluginSettings};
 use super::rules::UNCOUNTED_QUOTA;
 use crate::catalog::Catalog;
 use crate::config::Config;
-use crate::model::{DataPath, Finding};
+use crate::model::{DataPath, Finding, Plan};
 use crate::render::{Bundle, Object};
 use crate::repository::{Format, Repository, Topics};
 use crate::syntax::yaml::{self, Document};
@@ -34,6 +35,7 @@ fn needles_to_parse() -> impl Iterator<Item = &'static str> {
 pub struct Surroundings {
     pub(super) budgets: Budgets,
     pub(super) plugins: PluginSettings,
+    pub(super) clusters: Arc<ClusterMap>,
     advice: Vec<Advice>,
 }
 
@@ -80,7 +82,28 @@ impl Surroundings {
             finding.rule != &UNCOUNTED_QUOTA || !warned.contains(&*finding.location.path)
         });
         let Gathered { budgets, plugins, advice } = written.join(printed);
-        Self { budgets: Budgets::index(budgets), plugins, advice }
+        Self { budgets: Budgets::index(budgets), plugins, advice, clusters: Arc::default() }
+    }
+
+    /// From now on, nothing counts for a workload that is known to be in another cluster.
+    pub fn in_clusters(mut self, clusters: Arc<ClusterMap>) -> Self {
+        self.plugins.keep_first_for_each(&clusters);
+        Self { clusters, ..self }
+    }
+
+    /// Takes back the warnings about queues and quotas of clusters in which nothing is migrated.
+    pub fn drop_advice_for_other_clusters(&self, plan: &mut Plan) {
+        let workloads = plan.migrations.iter().flat_map(|migration| &migration.workloads);
+        let migrated =
+            HashSet::<_>::from_iter(workloads.map(|it| self.clusters.of(&it.location.path)));
+        let is_distant = |finding: &&Finding| {
+            let own = self.clusters.of(&finding.location.path);
+            migrated.iter().all(|other| Overlap::of(own, *other) == Overlap::Apart)
+        };
+        let identity = |it: &Finding| (it.rule.id, it.location.path.clone(), it.location.span);
+        let advice = self.advice.iter().filter(|advice| advice.each_use).map(|it| &it.finding);
+        let distant = HashSet::<_>::from_iter(advice.filter(is_distant).map(identity));
+        plan.findings.retain(|finding| !distant.contains(&identity(finding)));
     }
 
     /// Warnings that hold once anything is migrated.

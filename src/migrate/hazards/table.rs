@@ -70,7 +70,9 @@ fn problems(row: &'static Hazard, pod: &AssessedPod, facts: &Facts) -> Vec<Probl
         if problems.iter().all(|known| known.message != message) {
             let problem = Problem::new(rules::with_id(&row.rule), fact.at, message, help);
             problems.push(match fact.evidence {
-                Some(evidence) => problem.caused_by(&evidence.location, evidence.label),
+                Some((evidence, overlap)) => {
+                    problem.caused_by(&evidence.location, overlap.qualify(evidence.label))
+                }
                 None => problem,
             });
         }

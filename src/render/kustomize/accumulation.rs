@@ -71,7 +71,7 @@ impl<'w> Accumulation<'w> {
         self.doubt_all_for(&why);
     }
 
-    fn doubt_all_for(&mut self, why: &Arc<Unknown>) {
+    pub fn doubt_all_for(&mut self, why: &Arc<Unknown>) {
         self.inherited.has_unseen = true;
         self.resources.doubt_all(why);
         for obstacle in self.inherited.charts.values_mut() {

@@ -11,6 +11,7 @@ use super::accumulation::Accumulation;
 use super::address::{Address, ObjectOrigin};
 use super::build::{Build, ComponentStage};
 use super::files::{self, Referent};
+use super::overlay::Overlay;
 use super::resource::Resource;
 use super::target::Target;
 use super::workspace::Workspace;
@@ -55,36 +56,47 @@ impl Builder {
     }
 
     pub fn forget(&mut self, target: &Target) {
-        self.built.remove(&target.kustomization);
+        self.built.remove(&target.key);
     }
 
     pub fn build(&mut self, workspace: &Workspace, target: &Target) -> Rc<Build> {
-        self.build_base(workspace, &target.kustomization)
-    }
-
-    fn build_base(&mut self, workspace: &Workspace, path: &Arc<Path>) -> Rc<Build> {
-        if let Some(build) = self.built.get(path) {
+        let path = &target.kustomization;
+        if let Some(build) = self.built.get(&target.key) {
             return build.clone();
         }
         let mut build = Accumulation::new(workspace);
-        self.accumulate(&mut build, path);
+        match target.overlay.as_deref() {
+            Some(scan) if scan.contents.kustomization().is_none() => self.follow(
+                &mut build,
+                &scan.declaration,
+                &scan.kustomization(workspace),
+                Some(scan),
+            ),
+            overlay => self.accumulate(&mut build, path, overlay),
+        }
         if build.inherited.depth > MAX_DEPTH {
             build.pass_limit(&Address::new(path, 0), TOO_DEEP);
         }
         transform::doubt_variables(&mut build);
         let build = Rc::new(build.finish());
-        self.built.insert(path.clone(), build.clone());
+        self.built.insert(target.key.clone(), build.clone());
         build
     }
 
-    fn accumulate(&mut self, build: &mut Accumulation, path: &Arc<Path>) {
+    fn accumulate(
+        &mut self,
+        build: &mut Accumulation,
+        path: &Arc<Path>,
+        overlay: Option<&Overlay>,
+    ) {
         let (workspace, here) = (build.workspace, Address::new(path, 0));
         if self.open.len() > MAX_DEPTH + 1 {
             return build.pass_limit(&here, TOO_DEEP);
         }
         self.open.push(path.clone());
         if workspace.original(path).is_some() {
-            self.follow(build, &here, &workspace.get(&here));
+            let edited = overlay.map(|overlay| overlay.kustomization(workspace).into());
+            self.follow(build, &here, &edited.unwrap_or_else(|| workspace.get(&here)), overlay);
         } else {
             for used in files::guess_uses(workspace.repository, path) {
                 self.include(build, Some(used), here.clone());
@@ -97,13 +109,22 @@ impl Builder {
         self.open.pop();
     }
 
-    fn follow(&mut self, build: &mut Accumulation, here: &Address, kustomization: &Value) {
+    fn follow(
+        &mut self,
+        build: &mut Accumulation,
+        here: &Address,
+        kustomization: &Value,
+        overlay: Option<&Overlay>,
+    ) {
         let workspace = build.workspace;
         let entries = |pattern| DataPath::ROOT.expand(kustomization, pattern);
         let referent = |at: &DataPath| workspace.referent(here, at.get(kustomization).text());
         let mut in_circle = false;
         for at in entries("resources.*").into_iter().chain(entries("bases.*")) {
             in_circle |= !self.include(build, referent(&at), here.join(&at));
+        }
+        for found in overlay.into_iter().flat_map(|overlay| overlay.scanned(workspace)) {
+            self.include(build, Some(found), here.clone());
         }
         if in_circle {
             build.doubt_all(here, CIRCLE);
@@ -122,7 +143,15 @@ impl Builder {
         for at in entries("components.*") {
             self.apply_component(build, referent(&at), &here.join(&at));
         }
-        transform::apply(build, here, kustomization);
+        for (component, entry) in
+            overlay.into_iter().flat_map(|it| it.components(workspace.repository))
+        {
+            self.apply_component(build, component, &entry);
+        }
+        transform::apply(build, here, kustomization, overlay);
+        if let Some(why) = overlay.and_then(|overlay| overlay.doubt.as_ref()) {
+            build.doubt_all_for(why);
+        }
         if let Some(at) = keys::unmodelled(kustomization) {
             let key = at.last_key().unwrap_or_default();
             build.doubt_all(&here.join(&at), format!("gpu2dra does not know the key `{key}`"));
@@ -140,7 +169,7 @@ impl Builder {
             Some(Referent::File(file)) => load(build, &file, &Rc::new(entry)),
             Some(Referent::Kustomization(base)) if self.open.contains(&base) => return false,
             Some(Referent::Kustomization(base)) => {
-                build.include(&self.build_base(build.workspace, &base), &Rc::new(entry))
+                build.include(&self.build(build.workspace, &Target::new(&base)), &Rc::new(entry))
             }
             None => {
                 tracing::debug!(
@@ -172,7 +201,7 @@ impl Builder {
         if self.open.contains(&component) {
             return build.doubt_all(entry, CIRCLE);
         }
-        self.accumulate(build, &component);
+        self.accumulate(build, &component, None);
         let patched = std::mem::take(&mut build.patched).into_iter();
         let patched = patched
             .filter(|_| self.watched.contains(&component))
@@ -250,10 +279,8 @@ mod tests {
         let scanner = Scanner::new(&[("gpu".into(), Topics::ACCELERATOR)]).unwrap();
         let repository = Repository::open(place, Default::default(), scanner);
         let top = Path::new(&format!("{}a/kustomization.yaml", levels - 1)).into();
-        Builder::default().build(
-            &Workspace::new(&repository, &Catalog::default()),
-            &Target { kustomization: top },
-        )
+        Builder::default()
+            .build(&Workspace::new(&repository, &Catalog::default()), &Target::new(&top))
     }
 
     #[test]

@@ -9,6 +9,7 @@ use serde_json::Value;
 
 use super::files::{self, Referent, is_kustomization};
 use super::keys;
+use super::overlay::Overlay;
 use super::target::Target;
 use crate::model::{Data, DataPath};
 use crate::repository::{KUSTOMIZATION_NAMES, Repository, Topics};
@@ -28,19 +29,21 @@ const REFERENCES: [&str; 10] = [
     "replacements.*.path",
 ];
 
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct Graph {
-    /// By the path of their file.
+    /// By the path of their file, or by the key of a deployer's overlay.
     nodes: BTreeMap<Arc<Path>, GraphNode>,
     /// The kustomizations that list a file or another kustomization.
     users: BTreeMap<Arc<Path>, Vec<Arc<Path>>>,
 }
 
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 struct GraphNode {
     is_component: bool,
     inflates_charts: bool,
+    renames: bool,
     namespace: Option<String>,
+    overlay: Option<Arc<Overlay>>,
     /// Files, and the files of kustomizations.
     uses: Vec<Arc<Path>>,
 }
@@ -78,6 +81,31 @@ impl Graph {
         graph
     }
 
+    pub fn add_overlays(
+        &mut self,
+        repository: &Repository,
+        overlays: impl Iterator<Item = Arc<Overlay>>,
+    ) {
+        for overlay in overlays {
+            let (key, settings, mut uses) =
+                (overlay.key(), &overlay.settings, overlay.uses(repository));
+            if !settings["patches"].is_null() || !settings["components"].is_null() {
+                // The overlays of one ApplicationSet share its patches, and so belong to one family.
+                let declaration = &overlay.declaration;
+                uses.push(declaration.file.join(format!("#{}", declaration.document)).into());
+            }
+            uses.iter()
+                .for_each(|used| self.users.entry(used.clone()).or_default().push(key.clone()));
+            let node =
+                GraphNode { uses, overlay: Some(overlay.clone()), ..GraphNode::of(settings) };
+            self.nodes.insert(key, node);
+        }
+    }
+
+    pub fn overlay(&self, key: &Path) -> Option<&Arc<Overlay>> {
+        self.nodes.get(key)?.overlay.as_ref()
+    }
+
     pub fn is_empty(&self) -> bool {
         self.nodes.is_empty()
     }
@@ -93,7 +121,7 @@ impl Graph {
     /// The targets among `kustomizations`, in their order.
     pub fn targets(&self, kustomizations: &[Arc<Path>]) -> Vec<Target> {
         let built = kustomizations.iter().filter(|path| !self.is_component(path));
-        built.map(|path| Target { kustomization: path.clone() }).collect()
+        built.map(|path| self.overlay(path).map_or_else(|| Target::new(path), Target::of)).collect()
     }
 
     /// The targets that reach a `helmCharts`, with their bases. Each comes after those that it uses.
@@ -118,9 +146,31 @@ impl Graph {
         })
     }
 
-    /// Whether no other kustomization uses it.
+    /// Whether no other kustomization, and no deployer's overlay, uses it.
     pub fn is_top(&self, target: &Target) -> bool {
-        !self.users.contains_key(&target.kustomization)
+        !self.users.contains_key(&target.key)
+    }
+
+    /// Whether another kustomization uses it.
+    pub fn is_base(&self, target: &Target) -> bool {
+        self.users.get(&target.key).into_iter().flatten().any(|user| self.overlay(user).is_none())
+    }
+
+    /// The kustomizations that are no components, and that nothing uses.
+    pub fn tops(&self) -> impl Iterator<Item = &Arc<Path>> {
+        self.nodes.keys().filter(|path| !self.users.contains_key(*path) && !self.is_component(path))
+    }
+
+    /// The kustomizations that reach a file, and that nothing uses.
+    pub fn tops_above(&self, file: &Arc<Path>) -> Vec<Arc<Path>> {
+        let above = self.with_users([file.clone()].into_iter()).into_iter();
+        above.filter(|path| self.is_kustomization(path) && !self.users.contains_key(path)).collect()
+    }
+
+    /// Whether it, or anything that builds it, adds a prefix or a suffix.
+    pub fn is_renamed(&self, kustomization: &Arc<Path>) -> bool {
+        let above = self.with_users([kustomization.clone()].into_iter());
+        above.iter().filter_map(|path| self.nodes.get(path)).any(|node| node.renames)
     }
 
     /// The kustomizations that reach a file that mentions `topics`, in groups that share nothing
@@ -155,6 +205,9 @@ impl Graph {
 
     /// A patch may have any name, and then the walk has not searched it.
     pub fn mentions(&self, repository: &Repository, path: &Path, topics: Topics) -> bool {
+        if let Some(overlay) = self.overlay(path) {
+            return repository.topics_in(&overlay.settings.to_string()).any_of(topics);
+        }
         repository.mentions(path, topics)
             || (!repository.mentions(path, Topics::ANYTHING)
                 && repository
@@ -198,9 +251,17 @@ impl Graph {
 
     /// The namespaces that the outermost kustomizations put a file in, if each sets one.
     pub fn namespaces(&self, file: &Path) -> Option<Vec<String>> {
+        let stamps = self.stamps(file);
+        // Where only some set one, the others leave it open.
+        let is_set = stamps.iter().any(Option::is_some);
+        is_set.then(|| stamps.into_iter().collect::<Option<_>>().unwrap_or_default())
+    }
+
+    /// The namespace, if any, that each of the outermost kustomizations puts a file in.
+    pub fn stamps(&self, file: &Path) -> Vec<Option<String>> {
         let (mut found, mut seen) = (BTreeSet::new(), HashSet::new());
         let mut pending: Vec<(&Arc<Path>, Option<&String>)> =
-            self.users.get(file)?.iter().map(|user| (user, None)).collect();
+            self.users.get(file).into_iter().flatten().map(|user| (user, None)).collect();
         while let Some((path, inner)) = pending.pop() {
             let namespace = self.nodes[path].namespace.as_ref().or(inner);
             match self.users.get(path) {
@@ -210,14 +271,7 @@ impl Graph {
                 None => drop(found.insert(namespace)),
             }
         }
-        // Where only some set one, the others leave it open.
-        found.iter().any(Option::is_some).then(|| {
-            found
-                .into_iter()
-                .map(Option::<&String>::cloned)
-                .collect::<Option<_>>()
-                .unwrap_or_default()
-        })
+        found.into_iter().map(Option::<&String>::cloned).collect()
     }
 }
 
@@ -239,13 +293,18 @@ impl GraphNode {
             REFERENCES.iter().flat_map(|pattern| DataPath::ROOT.expand(&value, pattern));
         let used = references
             .filter_map(|at| Referent::find(repository, path.parent()?, at.get(&value).text()));
-        Some(Self {
+        Some(Self { uses: used.map(|used| used.path().clone()).collect(), ..Self::of(&value) })
+    }
+
+    fn of(value: &Value) -> Self {
+        Self {
             is_component: value["kind"] == "Component",
             inflates_charts: ["helmCharts", "helmChartInflationGenerator"]
                 .iter()
                 .any(|field| !value[field].items().is_empty()),
             namespace: value["namespace"].as_str().map(str::to_owned),
-            uses: used.map(|used| used.path().clone()).collect(),
-        })
+            renames: ["namePrefix", "nameSuffix"].iter().any(|key| !value[key].text().is_empty()),
+            ..Self::default()
+        }
     }
 }

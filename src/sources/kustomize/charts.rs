@@ -2,15 +2,16 @@
 
 use std::collections::BTreeMap;
 use std::path::Path;
+use std::sync::Arc;
 
 use super::rules::uncertain;
 use crate::migrate::Context;
 use crate::model::{Migration, Plan};
-use crate::render::kustomize::{Builder, Graph, Workspace};
+use crate::render::kustomize::{Builder, Graph, Overlay, Workspace};
 
 /// Gives up the migration of each chart whose output a kustomization goes on to rename, or to patch
 /// where the migration changes it.
-pub fn protect_inflated_charts(cx: &Context, plan: &mut Plan) {
+pub fn protect_inflated_charts(cx: &Context, overlays: &[Arc<Overlay>], plan: &mut Plan) {
     let is_in_chart = |migration: &Migration| {
         let mut folders = migration.fix.changes.iter().flat_map(|change| change.path.ancestors());
         folders.any(|folder| cx.repository.has(&folder.join("Chart.yaml")))
@@ -20,7 +21,9 @@ pub fn protect_inflated_charts(cx: &Context, plan: &mut Plan) {
     }
     let workspace = Workspace::new(cx.repository, &cx.config.catalog);
     let (mut builder, mut obstacles) = (Builder::default(), BTreeMap::new());
-    for target in Graph::read(cx.repository, &|_| false).targets_with_charts() {
+    let mut graph = Graph::read(cx.repository, &|_| false);
+    graph.add_overlays(cx.repository, overlays.iter().cloned());
+    for target in graph.targets_with_charts() {
         let build = builder.build(&workspace, &target);
         let charts = build.inherited.charts.iter();
         obstacles.extend(charts.filter_map(|(folder, why)| Some((folder.clone(), why.clone()?))));
@@ -68,6 +71,7 @@ mod tests {
         plan.migrations.push(Migration { fix, workloads: vec![workload], ..Migration::default() });
         protect_inflated_charts(
             &Context::new(&repository, &config, Default::default(), None),
+            &[],
             &mut plan,
         );
         assert_eq!(plan.migrations.len() + plan.refused.len(), 1);

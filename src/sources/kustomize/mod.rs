@@ -27,10 +27,11 @@ use survey::Survey;
 
 use super::Source;
 use crate::config::Config;
+use crate::deploy::Deployers;
 use crate::migrate::Context;
 use crate::model::Plan;
 use crate::render::Bundle;
-use crate::render::kustomize::{Builder, Graph, Resource, Workspace};
+use crate::render::kustomize::{Builder, Contents, Graph, Overlay, Resource, Workspace};
 use crate::repository::{Format, Repository, Topics};
 use crate::syntax::yaml;
 
@@ -43,9 +44,12 @@ struct Kustomize {
 pub(super) fn discover(
     repository: &Repository,
     config: &Config,
+    deployers: &Deployers,
     is_taken: &(dyn Fn(&Path) -> bool + Sync),
 ) -> Box<dyn Source> {
-    let graph = Graph::read(repository, is_taken);
+    let mut graph = Graph::read(repository, is_taken);
+    let overlays = deployers.overlays.iter().filter_map(|overlay| untaken(overlay, is_taken));
+    graph.add_overlays(repository, overlays);
     let nearby = repository.files_with(Topics::ACCELERATOR).filter(|path| {
         !graph.is_empty() && !graph.has(path) && graph.is_beside_kustomization(path)
     });
@@ -62,6 +66,18 @@ pub(super) fn discover(
         .cloned()
         .collect();
     Box::new(Kustomize { graph, unlisted })
+}
+
+/// What is left of an overlay without the files of earlier sources.
+fn untaken(overlay: &Arc<Overlay>, is_taken: &dyn Fn(&Path) -> bool) -> Option<Arc<Overlay>> {
+    match &overlay.contents {
+        Contents::Kustomization(path) => (!is_taken(path)).then(|| overlay.clone()),
+        Contents::Scan(paths) => {
+            let contents =
+                Contents::Scan(paths.iter().filter(|it| !is_taken(it)).cloned().collect());
+            Some(Overlay { contents, ..Overlay::clone(overlay) }.into())
+        }
+    }
 }
 
 impl Source for Kustomize {

@@ -79,11 +79,7 @@ impl<'a> Survey<'a> {
         let mut builder = survey.builder();
         for target in graph.targets(family) {
             let build = builder.build(&survey.workspace, &target);
-            tracing::debug!(
-                "{} builds {} objects",
-                target.kustomization.display(),
-                build.resources.len()
-            );
+            tracing::debug!("{} builds {} objects", target.file().display(), build.resources.len());
             survey.builds.push((target, build));
         }
         survey.find_candidates();
@@ -105,15 +101,21 @@ impl<'a> Survey<'a> {
         self.patches.get(patch).is_some_and(|used| used.objects.len() == 1)
     }
 
+    fn patch_entries(&self, path: &Arc<Path>) -> Vec<Address> {
+        if let Some(overlay) = self.graph.overlay(path) {
+            return overlay.written_patches(&self.workspace);
+        }
+        let here = Address::new(path, 0);
+        let kustomization = self.workspace.get(&here);
+        let entries =
+            PATCH_LISTS.iter().flat_map(|list| DataPath::ROOT.expand(&kustomization, list));
+        entries.map(|at| here.join(&at)).collect()
+    }
+
     fn list_patches(&mut self) {
         let mut watched = HashSet::new();
         for path in self.family {
-            let here = Address::new(path, 0);
-            let kustomization = self.workspace.get(&here);
-            for at in
-                PATCH_LISTS.iter().flat_map(|list| DataPath::ROOT.expand(&kustomization, list))
-            {
-                let entry = here.join(&at);
+            for entry in self.patch_entries(path) {
                 for patch in kustomize::patches_of(&self.workspace, &entry).unwrap_or_default() {
                     if self.graph.is_component(path)
                         && kustomize::may_touch_devices(&self.workspace.get(&patch))

@@ -26,6 +26,7 @@ pub fn findings(survey: &Survey) -> Plan {
     );
     for file in files.into_iter().filter(|file| {
         cx.repository.in_scope(file)
+            && graph.overlay(file).is_none()
             && graph.mentions(cx.repository, file, Topics::ACCELERATOR | Topics::DRA)
     }) {
         match workspace.documents(file) {

@@ -30,14 +30,15 @@ pub fn verify(survey: &Survey, offers: &mut Vec<Offer>, plan: &mut Plan) {
         .collect();
     let mut failures: HashMap<usize, String> = HashMap::new();
     let mut copies = None;
-    for (target, model) in &survey.builds {
+    // The real Kustomize builds each folder as it is written, without what a deployer adds.
+    for (target, model) in survey.builds.iter().filter(|(target, _)| target.overlay.is_none()) {
         let origins = model.resources.iter().map(|resource| &resource.lineage.origin);
         let involved =
             BTreeSet::from_iter(origins.filter_map(|origin| offer_of.get(origin).copied()));
         let may_hide_limits = model.inherited.has_unseen
             || model.resources.iter().any(|resource| resource.unknowns.iter().next().is_some());
         let is_checked =
-            survey.graph.is_top(target) && survey.cx.repository.in_scope(&target.kustomization);
+            !survey.graph.is_base(target) && survey.cx.repository.in_scope(&target.kustomization);
         if involved.is_empty() && !(may_hide_limits && is_checked) {
             continue;
         }
@@ -90,10 +91,9 @@ struct Copies {
 impl Copies {
     fn make(survey: &Survey, offers: &[Offer]) -> Result<Self> {
         let copy = |repository: &Repository| -> Result<TempDir> {
-            let folders =
-                BTreeSet::from_iter(survey.family.iter().filter_map(|path| path.parent()));
-            let files =
-                survey.family.iter().flat_map(|path| survey.graph.uses(path)).map(|path| &**path);
+            let written = || survey.family.iter().filter(|it| survey.graph.overlay(it).is_none());
+            let folders = BTreeSet::from_iter(written().filter_map(|path| path.parent()));
+            let files = written().flat_map(|path| survey.graph.uses(path)).map(|path| &**path);
             let is_outermost =
                 |path: &&Path| !path.ancestors().skip(1).any(|above| folders.contains(above));
             let folder = TempDir::with_prefix("gpu2dra-")?;

@@ -14,17 +14,24 @@ pub use variables::doubt_variables;
 
 use super::accumulation::Accumulation;
 use super::address::Address;
+use super::overlay::Overlay;
 use super::selector::Selector;
 use super::{field_specs, keys};
 use crate::model::{Data, DataPath};
 
 const UNFOLLOWED: &str = "gpu2dra cannot follow this transformer";
 
-pub fn apply(build: &mut Accumulation, here: &Address, kustomization: &Value) {
+pub fn apply(
+    build: &mut Accumulation,
+    here: &Address,
+    kustomization: &Value,
+    overlay: Option<&Overlay>,
+) {
     let entries = |pattern| DataPath::ROOT.expand(kustomization, pattern).into_iter();
     for at in entries("patchesStrategicMerge.*").chain(entries("patches.*")) {
         patches::apply(build, &here.join(&at), at.get(kustomization));
     }
+    overlay.into_iter().for_each(|overlay| patches::apply_overlay(build, overlay));
     setters::set_namespace(build, kustomization["namespace"].text(), false);
     let (prefix, suffix) = (kustomization["namePrefix"].text(), kustomization["nameSuffix"].text());
     let affix = DataPath::ROOT.key(if prefix.is_empty() { "nameSuffix" } else { "namePrefix" });

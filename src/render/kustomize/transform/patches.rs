@@ -9,11 +9,15 @@ use crate::model::{Data, DataPath};
 use crate::render::kustomize::accumulation::Accumulation;
 use crate::render::kustomize::address::{Address, ListedPatch};
 use crate::render::kustomize::build::AppliedPatch;
+use crate::render::kustomize::overlay::Overlay;
 use crate::render::kustomize::reach::may_touch_devices;
 use crate::render::kustomize::resource::{Resource, ResourceId};
 use crate::render::kustomize::resource_set::Slot;
 use crate::render::kustomize::selector::Selector;
 use crate::render::kustomize::workspace::Workspace;
+use crate::syntax::yaml;
+
+const UNREADABLE: &str = "this patch cannot be read, so what it changes is unknown";
 
 /// The patches of one entry of a list, with each `List` taken apart. `None` if they cannot be read.
 pub fn patches_of(workspace: &Workspace, entry: &Address) -> Option<Vec<Address>> {
@@ -38,7 +42,6 @@ pub fn patches_of(workspace: &Workspace, entry: &Address) -> Option<Vec<Address>
 }
 
 pub fn apply(build: &mut Accumulation, entry: &Address, written: &Value) {
-    const UNREADABLE: &str = "this patch cannot be read, so what it changes is unknown";
     let workspace = build.workspace;
     let target = written.get("target").filter(|target| target.is_object());
     let Some(patches) = patches_of(workspace, entry) else {
@@ -50,19 +53,7 @@ pub fn apply(build: &mut Accumulation, entry: &Address, written: &Value) {
             build.doubt_all(entry, UNREADABLE);
             continue;
         }
-        let slots = match target {
-            Some(target) => {
-                build.resources.select(&Selector::new(target), Selector::selects_for_patch)
-            }
-            None => named_by(build, &patch),
-        };
-        if !build.inherited.charts.is_empty() && may_upset_charts(target, &patch, !slots.is_empty())
-        {
-            build.obstruct_charts(
-                entry,
-                "this patch may change what a migration of the chart changes",
-            );
-        }
+        let slots = select(build, entry, target, &patch);
         let listed = Rc::new(ListedPatch { patch: address, entry: entry.clone() });
         for slot in slots {
             let Some(resource) = build.resources.get_mut(slot) else { continue };
@@ -74,6 +65,57 @@ pub fn apply(build: &mut Accumulation, entry: &Address, written: &Value) {
             }
         }
     }
+}
+
+/// A deployer's own patches, and then those that it was given.
+pub fn apply_overlay(build: &mut Accumulation, overlay: &Overlay) {
+    for entry in overlay.written_patches(build.workspace) {
+        apply(build, &entry, &build.workspace.get(&entry));
+    }
+    for entry in &overlay.computed_patches {
+        apply_computed(build, &overlay.patch_list(), entry);
+    }
+}
+
+/// Such a patch cannot change with a migration, so the pods whose devices it may touch become unknown.
+fn apply_computed(build: &mut Accumulation, list: &Address, entry: &Value) {
+    const FIXED: &str = "a patch that is generated for this deployer may change its devices";
+    let (workspace, target) = (build.workspace, entry.get("target").filter(|it| it.is_object()));
+    let patches = yaml::values(entry["patch"].text()).unwrap_or_default();
+    if patches.is_empty() || !patches.iter().all(|patch| patch.is_object() || patch.is_array()) {
+        return build.doubt_all(list, UNREADABLE);
+    }
+    let listed = Rc::new(ListedPatch { patch: list.clone(), entry: list.clone() });
+    for patch in &patches {
+        for slot in select(build, list, target, patch) {
+            let Some(resource) = build.resources.get_mut(slot) else { continue };
+            if !patch_one(workspace, resource, patch, &listed, &entry["options"]) {
+                build.resources.remove(slot);
+                continue;
+            }
+            resource.patches.pop();
+            let is_of_flux = resource.value.group().ends_with("toolkit.fluxcd.io");
+            if resource.may_hold_pods && !is_of_flux && may_touch_devices(patch) {
+                resource.doubt(DataPath::ROOT, &workspace.unknown(list, FIXED));
+            }
+        }
+    }
+}
+
+fn select(
+    build: &mut Accumulation,
+    entry: &Address,
+    target: Option<&Value>,
+    patch: &Value,
+) -> Vec<Slot> {
+    let slots = match target {
+        Some(target) => build.resources.select(&Selector::new(target), Selector::selects_for_patch),
+        None => named_by(build, patch),
+    };
+    if !build.inherited.charts.is_empty() && may_upset_charts(target, patch, !slots.is_empty()) {
+        build.obstruct_charts(entry, "this patch may change what a migration of the chart changes");
+    }
+    slots
 }
 
 /// The object that a patch without a target names, or failing that, its namesakes.

@@ -28,7 +28,8 @@ const PATCHES_TRIED: usize = 3;
 struct Goal<'s> {
     /// The component's position among the stages; `None` for the target's own kustomization.
     stage: Option<usize>,
-    kustomization: &'s Arc<Path>,
+    /// The component, or the target.
+    owner: Target,
     before: &'s Resource,
     outcome: Rc<Outcome>,
     attempt: Option<Attempt>,
@@ -67,20 +68,16 @@ pub fn correct(
     old: &Build,
 ) {
     let mut goals = Vec::new();
-    let stages = old
-        .log
-        .stages
-        .iter()
-        .enumerate()
-        .map(|(position, stage)| (Some(position), &stage.component, &stage.patched));
-    for (stage, kustomization, resources) in
-        stages.chain([(None, &target.kustomization, &old.resources)])
-    {
+    let stages =
+        old.log.stages.iter().enumerate().map(|(position, stage)| {
+            (Some(position), Target::new(&stage.component), &stage.patched)
+        });
+    for (stage, owner, resources) in stages.chain([(None, target.clone(), &old.resources)]) {
         for before in resources.iter().filter(|resource| chosen.contains(&resource.lineage.origin))
         {
             // A component may serve other overlays, so it is changed only if it is for this workload alone.
             let is_dedicated = || {
-                let mut patches = patches_from(before, kustomization).peekable();
+                let mut patches = patches_from(before, owner.file()).peekable();
                 !outside_components.contains(&before.lineage.origin)
                     && patches.peek().is_some()
                     && patches.all(|listed| survey.is_exclusive(&listed.patch))
@@ -88,7 +85,7 @@ pub fn correct(
             if stage.is_none() || is_dedicated() {
                 goals.push(Goal {
                     stage,
-                    kustomization,
+                    owner: owner.clone(),
                     before,
                     outcome: survey.decisions.as_built(before),
                     attempt: None,
@@ -186,9 +183,9 @@ fn pursue(
         None if missing.is_empty() => return true,
         None => {}
     }
-    let kustomization = goal.kustomization;
+    let owner = &goal.owner;
     let attempt = goal.attempt.get_or_insert_with(|| {
-        let untried = amendable_patches(survey, actual, kustomization);
+        let untried = amendable_patches(survey, actual, owner.file());
         Attempt { actual: Rc::clone(actual), missing, untried, amended: None }
     });
     match attempt.untried.pop().filter(|patch| amended.insert(patch.clone())) {
@@ -201,7 +198,7 @@ fn pursue(
             false
         }
         None => {
-            add_patch(draft, index, kustomization, attempt);
+            add_patch(draft, index, owner, attempt);
             true
         }
     }
@@ -228,19 +225,20 @@ fn amendable_patches(
     patches.into_iter().take(PATCHES_TRIED).rev().cloned().collect()
 }
 
-fn add_patch(draft: &mut Draft, index: &BuildIndex, kustomization: &Arc<Path>, attempt: &Attempt) {
+fn add_patch(draft: &mut Draft, index: &BuildIndex, owner: &Target, attempt: &Attempt) {
+    let Some(holder) = owner.patch_holder() else { return };
     let (actual, id) = (&attempt.actual, &attempt.actual.id);
-    let setting =
-        |key| draft.workspace.get(&Address::new(kustomization, 0).join(&DataPath::ROOT.key(key)));
+    let settings = owner.settings(&draft.workspace);
     // `patchesJson6902` run last, after the prefix and the suffix are added.
     let late = DataPath::ROOT.key("patchesJson6902");
-    let (field, name) =
-        if patches_from(actual, kustomization).any(|listed| listed.entry.part.starts_with(&late)) {
-            ("patchesJson6902", id.name.as_str())
-        } else {
-            let unprefixed = id.name.strip_prefix(setting("namePrefix").text()).unwrap_or(&id.name);
-            ("patches", unprefixed.strip_suffix(setting("nameSuffix").text()).unwrap_or(unprefixed))
-        };
+    let (field, name) = if patches_from(actual, &holder.file)
+        .any(|listed| listed.entry.part.starts_with(&late))
+    {
+        ("patchesJson6902", id.name.as_str())
+    } else {
+        let unprefixed = id.name.strip_prefix(settings["namePrefix"].text()).unwrap_or(&id.name);
+        ("patches", unprefixed.strip_suffix(settings["nameSuffix"].text()).unwrap_or(unprefixed))
+    };
     let mut target = json!({"kind": id.kind, "name": name});
     if index.namesakes.get(&(&id.kind, &id.name)).is_some_and(|count| *count > 1) {
         target["namespace"] = id.namespace.as_str().into();
@@ -248,7 +246,7 @@ fn add_patch(draft: &mut Draft, index: &BuildIndex, kustomization: &Arc<Path>, a
     let operations =
         yaml::emit(&patch::operations(&attempt.missing).into(), &yaml::Style::default());
     draft.append(
-        kustomization,
+        &holder,
         field,
         json!({"target": target, "patch": operations}),
         &actual.lineage.origin,
@@ -290,10 +288,10 @@ fn add_templates<'g>(
             }
             namesakes.push((&template["spec"], stage));
             let mut template = template.clone();
-            if draft.workspace.get(&Address::new(goal.kustomization, 0))["namespace"].is_string() {
+            if goal.owner.settings(&draft.workspace)["namespace"].is_string() {
                 patch::remove(&mut template, &DataPath::ROOT.keys("metadata.namespace"));
             }
-            draft.add_template(goal.kustomization, template, goal.origin());
+            draft.add_template(&goal.owner, template, goal.origin());
         }
     }
 }

@@ -10,13 +10,15 @@ use serde_json::Value;
 use crate::model::DataPath;
 use crate::render::kustomize::{Address, Build, Builder, ObjectOrigin, Target, Workspace};
 
+const TEMPLATES: &str = "claim-templates";
+
 pub struct Draft<'a> {
     pub workspace: Workspace<'a>,
     /// Entries to take out of their lists. That is done last, so that indices hold.
     pub dropped: BTreeSet<Address>,
     builder: Builder,
     /// The edit count at which each target was last built.
-    built_at: HashMap<Target, usize>,
+    built_at: HashMap<Arc<Path>, usize>,
     edit_count: usize,
     /// By the document of a file, or by the first of a new file.
     authors: BTreeMap<Address, BTreeSet<ObjectOrigin>>,
@@ -26,7 +28,7 @@ pub struct Draft<'a> {
     appended: HashSet<(Address, String)>,
     /// The position of each template, as JSON, in its new file.
     template_positions: HashMap<(Arc<Path>, String), usize>,
-    /// The kustomization that lists each new file.
+    /// The kustomization that lists each new file, or the deployer that scans for it.
     listers: HashMap<Arc<Path>, Address>,
 }
 
@@ -50,7 +52,7 @@ impl<'a> Draft<'a> {
 
     /// Builds the target itself again if anything was edited since, but not its bases.
     pub(super) fn rebuild(&mut self, target: &Target) -> Rc<Build> {
-        if self.built_at.insert(target.clone(), self.edit_count) != Some(self.edit_count) {
+        if self.built_at.insert(target.key.clone(), self.edit_count) != Some(self.edit_count) {
             self.builder.forget(target);
         }
         self.build(target)
@@ -88,15 +90,15 @@ impl<'a> Draft<'a> {
         self.credit(address, author);
     }
 
-    /// Adds an entry to a list of a kustomization, once.
+    /// Adds an entry to a list of a kustomization or a deployer, once.
     pub(super) fn append(
         &mut self,
-        kustomization: &Arc<Path>,
+        holder: &Address,
         field: &str,
         entry: Value,
         author: &ObjectOrigin,
     ) {
-        let list = Address::new(kustomization, 0).join(&DataPath::ROOT.key(field));
+        let list = holder.join(&DataPath::ROOT.key(field));
         self.credit(&list, author);
         if self.appended.insert((list.clone(), entry.to_string())) {
             self.try_edit(&list, |list| match list {
@@ -115,17 +117,29 @@ impl<'a> Draft<'a> {
         author: &ObjectOrigin,
     ) -> Arc<Path> {
         let lister = Address::new(kustomization, 0);
+        let path = self.create(lister.folder(), stem, &lister, author);
+        let name = path.file_name().unwrap_or_default().to_string_lossy();
+        self.append(&lister, field, name.into(), author);
+        path
+    }
+
+    fn create(
+        &mut self,
+        folder: &Path,
+        stem: &str,
+        lister: &Address,
+        author: &ObjectOrigin,
+    ) -> Arc<Path> {
         let mut names = (1..).map(|number| {
             if number == 1 { format!("{stem}.yaml") } else { format!("{stem}-{number}.yaml") }
         });
         let name = names
-            .find(|name| !self.workspace.repository.exists(&lister.folder().join(name)))
+            .find(|name| !self.workspace.repository.exists(&folder.join(name)))
             .unwrap_or_default();
-        let path: Arc<Path> = lister.folder().join(&name).into();
-        self.append(kustomization, field, name.into(), author);
+        let path: Arc<Path> = folder.join(name).into();
         self.credit(&Address::new(&path, 0), author);
         self.workspace.created.entry(path.clone()).or_default();
-        self.listers.insert(path.clone(), lister);
+        self.listers.insert(path.clone(), lister.clone());
         path
     }
 
@@ -134,13 +148,14 @@ impl<'a> Draft<'a> {
         self.workspace.created.entry(file.clone()).or_default()
     }
 
-    pub(super) fn add_template(
-        &mut self,
-        kustomization: &Arc<Path>,
-        template: Value,
-        author: &ObjectOrigin,
-    ) {
-        let file = self.new_file(kustomization, "resources", "claim-templates", author);
+    /// A folder that Flux scans must not gain a kustomization, which would end the scan.
+    pub(super) fn add_template(&mut self, target: &Target, template: Value, author: &ObjectOrigin) {
+        let file = match target.overlay.as_deref() {
+            Some(scan) if scan.contents.kustomization().is_none() => {
+                self.create(&scan.folder, TEMPLATES, &scan.declaration, author)
+            }
+            _ => self.new_file(&target.kustomization, "resources", TEMPLATES, author),
+        };
         let next = self.workspace.created[&file].len();
         let position =
             *self.template_positions.entry((file.clone(), template.to_string())).or_insert(next);

@@ -40,7 +40,12 @@ pub fn solve<'a>(
         correct::correct(survey, chosen, outside_components, &mut draft, target, old);
         templates::keep_patches_off(survey, &mut draft, target);
     }
-    templates::link_renamed(chosen, &mut draft, affected.iter().map(|(target, _)| target));
+    templates::link_renamed(
+        survey.graph,
+        chosen,
+        &mut draft,
+        affected.iter().map(|(target, _)| target),
+    );
 
     // An edit for one target may be in a base or a component that another has already built.
     if draft.edit_count() != edits_of_manifests {

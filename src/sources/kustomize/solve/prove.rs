@@ -68,7 +68,7 @@ struct Faults<'p> {
 
 impl Faults<'_> {
     fn problem(&self, fault: &str) -> Problem {
-        let build = Location::of_file(self.target.kustomization.clone());
+        let build = Location::of_file(self.target.file().clone());
         unfollowed(format!("after the migration, {fault}")).caused_by(&build, "in this build")
     }
 

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use super::draft::Draft;
 use crate::migrate;
 use crate::model::{Data, DataPath, Step};
-use crate::render::kustomize::{ListedPatch, ObjectOrigin, Resource, Target};
+use crate::render::kustomize::{Graph, ListedPatch, ObjectOrigin, Resource, Target};
 use crate::sources::kustomize::survey::Survey;
 use crate::syntax::yaml;
 
@@ -18,7 +18,7 @@ use crate::syntax::yaml;
 pub fn drop_superseded(survey: &Survey, draft: &mut Draft, target: &Target) {
     let build = draft.rebuild(target);
     let is_renamed_here = |resource: &&std::rc::Rc<Resource>| {
-        resource.patched_name.as_ref().is_some_and(|(_, by)| *by == target.kustomization)
+        resource.patched_name.as_ref().is_some_and(|(_, by)| by == target.file())
             && survey.decisions.named_by_patch.contains(&resource.lineage.origin)
     };
     let renamed: HashSet<_> = build
@@ -35,7 +35,9 @@ pub fn drop_superseded(survey: &Survey, draft: &mut Draft, target: &Target) {
             let deletion = json!({"$patch": "delete", "kind": kind, "metadata": {"name": name}});
             let patch = yaml::emit(&deletion, &yaml::Style::default());
             let entry = json!({"target": {"kind": kind, "name": name}, "patch": patch});
-            draft.append(&target.kustomization, "patches", entry, owner);
+            if let Some(holder) = target.patch_holder() {
+                draft.append(&holder, "patches", entry, owner);
+            }
         }
     }
 }
@@ -82,6 +84,7 @@ fn changes_only_metadata(patch: &Value) -> bool {
 
 /// Kustomize renames a template without its references, unless a configuration tells it where they are.
 pub fn link_renamed<'t>(
+    graph: &Graph,
     chosen: &BTreeSet<ObjectOrigin>,
     draft: &mut Draft,
     targets: impl Iterator<Item = &'t Target>,
@@ -99,7 +102,8 @@ pub fn link_renamed<'t>(
             added
                 .iter()
                 .rev()
-                .map(|template| (&*template.first_id().name, &template.lineage.route[0].file)),
+                .map(|template| (&*template.first_id().name, &template.lineage.route[0].file))
+                .filter(|(_, lister)| graph.is_kustomization(lister)),
         );
         let mut inherited = HashMap::new();
         for (_, lister) in &listers {

@@ -1,0 +1,95 @@
+//! An object as a deployer applies it.
+
+use std::cell::OnceCell;
+use std::rc::Rc;
+
+use serde_json::Value;
+
+use super::delivery::Delivery;
+use super::reader::{Reader, has_placeholder};
+use super::release::Companion;
+use super::variables::Variables;
+use crate::migrate::hazards::Clusters;
+use crate::model::{Data, DataPath, Unknown};
+use crate::render::kustomize::{Address, Resource};
+
+pub struct Applied {
+    /// As it is built, before variables are substituted.
+    pub resource: Rc<Resource>,
+    pub delivery: Rc<Delivery>,
+    substituted: OnceCell<Value>,
+}
+
+impl Applied {
+    pub fn new(resource: Rc<Resource>, delivery: Rc<Delivery>) -> Self {
+        Self { resource, delivery, substituted: OnceCell::new() }
+    }
+
+    pub fn value(&self) -> &Value {
+        match self.variables() {
+            Some(variables) => {
+                self.substituted.get_or_init(|| variables.in_value(&self.resource.value))
+            }
+            None => &self.resource.value,
+        }
+    }
+
+    /// For a part of it as it is built.
+    pub fn substitute(&self, part: &Value) -> Value {
+        self.variables().map_or_else(|| part.clone(), |variables| variables.in_value(part))
+    }
+
+    fn variables(&self) -> Option<&Variables> {
+        let metadata = &self.resource.value["metadata"];
+        let is_exempt = ["labels", "annotations"]
+            .iter()
+            .any(|field| metadata[field]["kustomize.toolkit.fluxcd.io/substitute"] == "disabled");
+        self.delivery.variables.as_ref().filter(|_| !is_exempt)
+    }
+
+    /// Where it is written.
+    pub fn address(&self) -> &Address {
+        &self.resource.lineage.origin.address
+    }
+
+    pub fn is(&self, group: &str, kind: &str) -> bool {
+        self.resource.id.kind == kind && self.resource.value.group() == group
+    }
+
+    /// `None` if it cannot be told.
+    pub fn namespace(&self) -> Option<&str> {
+        let namespace = self.value().namespace().or(self.delivery.default_namespace.as_deref());
+        namespace.filter(|namespace| !has_placeholder(namespace))
+    }
+
+    pub fn clusters(&self) -> Option<Clusters> {
+        self.delivery.cluster.clone().map(|cluster| [cluster].into())
+    }
+
+    /// Why its `spec` may not be what it shows.
+    pub fn doubt(&self) -> Option<&Unknown> {
+        let doubt = self.resource.unknowns.iter().find(|doubt| {
+            doubt.at.0.is_empty() || doubt.at.starts_with(&DataPath::ROOT.key("spec"))
+        });
+        doubt.map(|doubt| &*doubt.why)
+    }
+
+    /// How a new manifest beside it would be deployed.
+    pub fn companion(&self, reader: &Reader) -> Companion {
+        let Resource { lineage, prefixes, suffixes, .. } = &*self.resource;
+        let lister = lineage.route.first().map(|entry| &entry.file);
+        let kustomization = lister.filter(|file| reader.graph.is_kustomization(file)).cloned();
+        let folder = kustomization.as_ref().unwrap_or(&self.address().file).parent();
+        // Each transformer that sets the namespace or the name leaves an identity behind.
+        let ids = Vec::from_iter(self.resource.ids());
+        let is_stamped = ids.windows(2).any(|pair| pair[0].name == pair[1].name);
+        let Delivery { project_obstacle, file_obstacle, .. } = &*self.delivery;
+        Companion::Folder {
+            folder: folder.map(Into::into).unwrap_or_default(),
+            kustomization,
+            stamped_namespace: self.value().namespace().filter(|_| is_stamped).map(Into::into),
+            is_renamed: !prefixes.is_empty() || !suffixes.is_empty(),
+            obstacle: project_obstacle.as_deref().or(file_obstacle.as_ref()).cloned(),
+        }
+    }
+}

@@ -1,0 +1,298 @@
+//! What the sources of one Application deploy.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use serde_json::{Value, json};
+
+use super::project;
+use crate::deploy::applied::Applied;
+use crate::deploy::checkout::Likeness;
+use crate::deploy::delivery::Delivery;
+use crate::deploy::folders;
+use crate::deploy::layers::{self, LayerStack};
+use crate::deploy::reader::{Reader, has_placeholder, scalar};
+use crate::deploy::release::{ChartSource, Companion, Deployer, Release};
+use crate::model::{Data, DataPath, Unknown};
+use crate::render::kustomize::{Address, Contents, Overlay};
+
+#[derive(Default)]
+pub struct Deployed {
+    pub releases: Vec<Release>,
+    pub deliveries: Vec<Delivery>,
+    /// Charts of this repository whose project does not admit templates.
+    pub obstructed_charts: Vec<(Arc<Path>, Arc<Unknown>)>,
+    /// Whether it deploys folders of this repository that cannot be told.
+    pub is_incomplete: bool,
+}
+
+pub struct Application<'r> {
+    pub reader: &'r Reader<'r>,
+    /// The Application, or the template of its ApplicationSet.
+    pub address: Address,
+    pub applied: Value,
+    /// The Application or the ApplicationSet, as it reaches Argo CD.
+    pub holder: &'r Applied,
+    /// Why `applied` may be wrong.
+    pub doubt: Option<Unknown>,
+}
+
+impl Application<'_> {
+    pub fn add_to(&self, deployed: &mut Deployed) {
+        let obstacle = project::obstacle(self.reader, self.spec()["project"].text()).map(Arc::new);
+        let (mut charts, mut deliveries) = (Vec::new(), Vec::new());
+        for at in self.sources() {
+            let (source, address) = (at.get(&self.applied), self.address.join(&at));
+            let (url, path) = (source["repoURL"].text(), source["path"].text());
+            let version = scalar(&source["targetRevision"]);
+            if let Some(name) = scalar(&source["chart"]) {
+                charts.push((
+                    ChartSource::remote(&name, version, Some(url.into())),
+                    source.clone(),
+                    address,
+                ));
+                continue;
+            }
+            if url.starts_with("oci://") {
+                charts.push((ChartSource::remote(url, version, None), source.clone(), address));
+                continue;
+            }
+            if path.is_empty() {
+                continue;
+            }
+            let found = folders::meant_by(self.reader, self.likeness(source), path);
+            deployed.is_incomplete |= found.is_empty() && has_placeholder(path);
+            if found.is_empty() && source["helm"].is_object() {
+                let cause = format!("the chart `{path}` is not in this repository");
+                let why = self.reader.unknown(&address, cause, "migrate it where it lives");
+                charts.push((ChartSource::Unknown(why), source.clone(), address.clone()));
+            }
+            for folder in found {
+                let source = self.with_overrides(source, &folder);
+                let is_other_type =
+                    ["kustomize", "directory"].iter().any(|key| source[key].is_object());
+                if self.reader.is_chart(&folder) && !is_other_type {
+                    let obstructed = obstacle.clone().map(|why| (folder.as_path().into(), why));
+                    deployed.obstructed_charts.extend(obstructed);
+                    charts.push((ChartSource::Local(folder), source, address.clone()));
+                } else {
+                    let delivery = self.delivery(&source, &address, folder);
+                    deliveries.push(Delivery { project_obstacle: obstacle.clone(), ..delivery });
+                }
+            }
+        }
+        let companion = deliveries.first().map_or(Companion::None, |first| self.companion(first));
+        for (chart, source, address) in charts {
+            deployed.releases.extend(self.release(chart, &source, &address, companion.clone()));
+        }
+        deployed.deliveries.extend(deliveries);
+    }
+
+    fn spec(&self) -> &Value {
+        &self.applied["spec"]
+    }
+
+    fn sources(&self) -> Vec<DataPath> {
+        let several = DataPath::ROOT.expand(&self.applied, "spec.sources.*");
+        if several.is_empty() {
+            DataPath::ROOT.expand(&self.applied, "spec.source")
+        } else {
+            several
+        }
+    }
+
+    fn likeness(&self, source: &Value) -> Likeness {
+        self.reader.checkout.likeness(source["repoURL"].text())
+    }
+
+    /// Files in the source's folder can override the Application.
+    fn with_overrides(&self, source: &Value, folder: &Path) -> Value {
+        let mut source = source.clone();
+        let names =
+            [".argocd-source.yaml".into(), format!(".argocd-source-{}.yaml", self.applied.name())];
+        let files = names.iter().map(|name| folder.join(name));
+        for file in files.filter(|file| self.reader.repository.has(file)) {
+            let overrides = self.reader.workspace.get(&Address::new(&file.into(), 0));
+            if overrides.is_object() {
+                layers::merge(&mut source, &overrides);
+            }
+        }
+        source
+    }
+
+    /// A cluster's name says nothing of its address, so each kind of name is compared only with its own.
+    fn cluster(&self) -> Option<Arc<str>> {
+        let destination = &self.spec()["destination"];
+        let (name, server) = (destination["name"].text(), destination["server"].text());
+        if name == "in-cluster" || server.starts_with("https://kubernetes.default.svc") {
+            return self.holder.delivery.cluster.clone();
+        }
+        let cluster =
+            if name.is_empty() { format!("server: {server}") } else { format!("Argo CD: {name}") };
+        let is_named = !(name.is_empty() && server.is_empty() || has_placeholder(&cluster));
+        is_named.then(|| cluster.into())
+    }
+
+    fn namespace(&self) -> Option<String> {
+        scalar(&self.spec()["destination"]["namespace"]).filter(|name| !has_placeholder(name))
+    }
+
+    fn delivery(&self, source: &Value, address: &Address, folder: PathBuf) -> Delivery {
+        let (options, directory) = (&source["kustomize"], &source["directory"]);
+        let kustomization =
+            self.reader.kustomization_in(&folder).filter(|_| !directory.is_object());
+        let declaration = address.join(&DataPath::ROOT.key("kustomize"));
+        let overlay = match kustomization {
+            Some(kustomization) => {
+                let in_templates = options["labelWithoutSelector"] != true
+                    || options["labelIncludeTemplates"] == true;
+                let labels = |pairs| json!([{"pairs": pairs, "includeTemplates": in_templates}]);
+                let mut settings = json!({"labels": options.get("commonLabels").map(labels)});
+                for key in [
+                    "namespace",
+                    "namePrefix",
+                    "nameSuffix",
+                    "components",
+                    "patches",
+                    "commonAnnotations",
+                ] {
+                    settings[key] = options[key].clone();
+                }
+                let overlay =
+                    Overlay::new(declaration, folder, Contents::Kustomization(kustomization));
+                let overlay = overlay.with_settings(settings, &self.reader.workspace);
+                Overlay { doubt: self.doubt.clone().map(Arc::new), ..overlay }
+            }
+            None => {
+                let files = self.directory(directory, &folder);
+                Overlay::new(declaration, folder, Contents::Scan(files))
+            }
+        };
+        let is_filtered = !directory["include"].text().is_empty()
+            || folders::matcher(directory["exclude"].text(), true)(Path::new(
+                "claim-templates.yaml",
+            ));
+        let file_obstacle = is_filtered.then(|| {
+            let cause = "the globs of this Application's `directory` may leave a new file out";
+            let at = address.join(&DataPath::ROOT.key("directory"));
+            self.reader.unknown(
+                &at,
+                cause,
+                "add the ResourceClaimTemplate to a file that they match",
+            )
+        });
+        let cluster = self.cluster().filter(|_| !has_placeholder(source["path"].text()));
+        Delivery {
+            default_namespace: self.namespace(),
+            file_obstacle,
+            ..Delivery::new(overlay, cluster)
+        }
+    }
+
+    fn directory(&self, options: &Value, folder: &Path) -> Vec<Arc<Path>> {
+        let glob = |key: &str| scalar(&options[key]).map(|glob| folders::matcher(&glob, true));
+        let (include, exclude) = (glob("include"), glob("exclude"));
+        let is_taken = |file: &&Arc<Path>| {
+            let relative = file.strip_prefix(folder).unwrap_or(file);
+            folders::has_extension(file, &["yaml", "yml", "json"])
+                && !self.reader.graph.is_kustomization(file)
+                && (options["recurse"] == true || file.parent() == Some(folder))
+                && include.as_ref().is_none_or(|matches| matches(relative))
+                && !exclude.as_ref().is_some_and(|matches| matches(relative))
+        };
+        self.reader.repository.files_under(folder).filter(is_taken).cloned().collect()
+    }
+
+    /// Another source of the Application can carry a template for its chart.
+    fn companion(&self, delivery: &Delivery) -> Companion {
+        let Delivery { overlay, project_obstacle, file_obstacle, .. } = delivery;
+        let settings = overlay.kustomization(&self.reader.workspace);
+        Companion::Folder {
+            folder: overlay.folder.clone(),
+            kustomization: overlay.contents.kustomization().cloned(),
+            stamped_namespace: scalar(&settings["namespace"]),
+            is_renamed: ["namePrefix", "nameSuffix"]
+                .iter()
+                .any(|key| scalar(&settings[key]).is_some()),
+            obstacle: project_obstacle.as_deref().or(file_obstacle.as_ref()).cloned(),
+        }
+    }
+
+    fn release(
+        &self,
+        chart: ChartSource,
+        source: &Value,
+        address: &Address,
+        companion: Companion,
+    ) -> Option<Release> {
+        let (helm, at) =
+            (&source["helm"], |key| address.join(&DataPath::ROOT.key("helm").key(key)));
+        let mut stack = LayerStack::new(self.reader);
+        stack.unknown.extend(self.doubt.clone());
+        if source["plugin"].is_object() {
+            stack.doubt(address, "a plugin renders this chart, and may give it any values");
+        }
+        for path in helm["valueFiles"].items().iter().map(Data::text) {
+            let files = self.value_files(&chart, path);
+            let may_be_missing = helm["ignoreMissingValueFiles"] == true && !has_placeholder(path);
+            match files.filter(|files| may_be_missing || !files.is_empty()) {
+                Some(files) => {
+                    files.iter().for_each(|file| stack.add_file(&at("valueFiles"), file, None))
+                }
+                None if path == "values.yaml" => {}
+                None => {
+                    stack.doubt(&at("valueFiles"), format!("`{path}` is not in the repository"))
+                }
+            }
+        }
+        match &helm["valuesObject"] {
+            Value::Null => stack.add_text(&at("values"), helm["values"].text()),
+            values => stack.add_mapping(&at("valuesObject"), values),
+        }
+        for key in ["parameters", "fileParameters"] {
+            for (position, parameter) in helm[key].items().iter().enumerate() {
+                let value = match parameter.get("value") {
+                    text if parameter["forceString"] == true => text.cloned(),
+                    text => text.map(layers::typed),
+                };
+                let entry = at(key).join(&DataPath::ROOT.index(position));
+                stack.add_setting(&entry, parameter["name"].text(), value);
+            }
+        }
+        Some(Release {
+            deployer: Deployer::ArgoCd,
+            name: scalar(&helm["releaseName"]).unwrap_or(self.applied.name().into()),
+            namespace: scalar(&helm["namespace"]).or(self.namespace()),
+            declaration: self.reader.written(&self.address)?,
+            applied: self.applied.clone(),
+            chart,
+            values: stack.layers,
+            unknown_values: stack.unknown,
+            companion,
+            clusters: self.cluster().map(|cluster| [cluster].into()),
+        })
+    }
+
+    /// `None` if they are in another repository, or inside a chart that is.
+    fn value_files(&self, chart: &ChartSource, path: &str) -> Option<Vec<Arc<Path>>> {
+        let reader = self.reader;
+        let (folder, path) = match (path.strip_prefix('$').and_then(|it| it.split_once('/')), chart)
+        {
+            (Some((name, path)), _) => {
+                let source = self.spec()["sources"].items().iter().find(|it| it["ref"] == name)?;
+                (self.likeness(source) != Likeness::Other).then_some(())?;
+                (Path::new(""), reader.checkout.relative(path))
+            }
+            (None, ChartSource::Local(_)) if path.starts_with('/') => {
+                (Path::new(""), reader.checkout.relative(path))
+            }
+            (None, ChartSource::Local(folder)) => (folder.as_path(), Path::new(path)),
+            (None, _) => return None,
+        };
+        Some(match reader.repository.resolve(folder, path) {
+            Some(file) => vec![file.into()],
+            None if has_placeholder(&path.to_string_lossy()) => Vec::new(),
+            None => folders::matching_files(reader, &folder.join(path), false),
+        })
+    }
+}

@@ -1,0 +1,116 @@
+//! Reads each dependency of a chart that is not at hand as a release of its own.
+
+use std::collections::HashMap;
+use std::path::Path;
+use std::sync::Arc;
+
+use serde_json::Value;
+
+use super::layers::LayerStack;
+use super::reader::{Reader, scalar};
+use super::release::{ChartSource, Companion, Deployer, Release, ValuesLayer, ValuesOrigin};
+use crate::model::{Data, DataPath};
+use crate::render::kustomize::Address;
+use crate::repository::Repository;
+
+/// The files that may list dependencies.
+pub fn files(repository: &Repository) -> Vec<&Arc<Path>> {
+    let lists_dependencies = |path: &&Arc<Path>| {
+        let name = path.as_os_str().as_encoded_bytes();
+        (name.ends_with(b"Chart.yaml") || name.ends_with(b"requirements.yaml"))
+            && repository.read(path).is_ok_and(|file| file.text.contains("dependencies:"))
+    };
+    repository.files().filter(lists_dependencies).collect()
+}
+
+/// One for each of `others` that installs the wrapper, or one with its defaults if none does.
+pub fn releases(reader: &Reader, files: &[&Arc<Path>], others: &[Release]) -> Vec<Release> {
+    let mut installs: HashMap<&Path, Vec<Option<&Release>>> = HashMap::new();
+    for release in others {
+        if let ChartSource::Local(folder) = &release.chart {
+            installs.entry(folder).or_default().push(Some(release));
+        }
+    }
+    let mut releases = Vec::new();
+    for here in files.iter().map(|file| Address::new(file, 0)) {
+        let (manifest, folder) = (reader.workspace.get(&here), here.folder());
+        let mut missing = DataPath::ROOT.expand(&manifest, "dependencies.*");
+        missing
+            .retain(|at| reader.is_chart(folder) && !is_at_hand(reader, folder, at.get(&manifest)));
+        if missing.is_empty() {
+            continue;
+        }
+        let mut defaults = LayerStack::new(reader);
+        if reader.repository.has(&folder.join("values.yaml")) {
+            defaults.add_path(&here, folder, "values.yaml");
+        }
+        for outer in installs.get(folder).map_or(&[None][..], Vec::as_slice) {
+            let of = |at: &DataPath| dependency(reader, &here.join(at), &defaults, *outer);
+            releases.extend(missing.iter().filter_map(of));
+        }
+    }
+    releases
+}
+
+fn is_at_hand(reader: &Reader, wrapper: &Path, entry: &Value) -> bool {
+    let (charts, name) = (wrapper.join("charts"), entry["name"].text());
+    let is_its_archive = |file: &Arc<Path>| {
+        let own = file.file_name().unwrap_or_default().to_string_lossy();
+        let version = own.strip_prefix(name).and_then(|rest| rest.strip_prefix('-'));
+        own.ends_with(".tgz")
+            && version.is_some_and(|it| it.trim_start_matches('v').starts_with(char::is_numeric))
+    };
+    entry["repository"].text().starts_with("file://")
+        || reader.is_chart(&charts.join(name))
+        || reader.repository.files_under(&charts).any(is_its_archive)
+}
+
+/// `None` if its condition switches it off.
+fn dependency(
+    reader: &Reader,
+    address: &Address,
+    defaults: &LayerStack,
+    outer: Option<&Release>,
+) -> Option<Release> {
+    let (entry, folder) = (reader.workspace.get(address), address.folder());
+    let is_new = |layer: &&ValuesLayer| **layer.origin.path() != *folder.join("values.yaml");
+    let given = outer.iter().flat_map(|outer| &outer.values).filter(is_new);
+    let all = Vec::from_iter(defaults.layers.iter().chain(given));
+    let switch = entry["condition"].text().split(',').find_map(|path| {
+        all.iter().rev().find_map(|layer| DataPath::ROOT.keys(path).get(&layer.data).as_bool())
+    });
+    // Without a deployer, nothing tells which values switch it on.
+    if switch == Some(false) && outer.is_some() {
+        return None;
+    }
+    let key = scalar(&entry["alias"]).unwrap_or(entry["name"].text().into());
+    let repository = scalar(&entry["repository"]).filter(|url| url.contains("://"));
+    let own_name = || folder.file_name().unwrap_or_default().to_string_lossy().into();
+    let outer_unknown = outer.iter().flat_map(|outer| &outer.unknown_values);
+    Some(Release {
+        deployer: Deployer::Wrapper,
+        name: outer.map_or_else(own_name, |outer| outer.name.clone()),
+        namespace: outer.and_then(|outer| outer.namespace.clone()),
+        declaration: reader.written(address)?,
+        chart: ChartSource::remote(entry["name"].text(), scalar(&entry["version"]), repository),
+        applied: Value::clone(&entry),
+        values: all.into_iter().filter_map(|layer| below(layer, &key)).collect(),
+        unknown_values: defaults.unknown.iter().chain(outer_unknown).cloned().collect(),
+        companion: Companion::Chart(folder.into()),
+        clusters: outer.and_then(|outer| outer.clusters.clone()),
+    })
+}
+
+fn below(layer: &ValuesLayer, key: &str) -> Option<ValuesLayer> {
+    let data = layer.data.get(key).filter(|data| data.is_object())?.clone();
+    let origin = match &layer.origin {
+        ValuesOrigin::Mapping(written) => {
+            ValuesOrigin::Mapping(written.join(&DataPath::ROOT.key(key)))
+        }
+        ValuesOrigin::Text { string, within } => {
+            ValuesOrigin::Text { string: string.clone(), within: within.key(key) }
+        }
+        computed => computed.clone(),
+    };
+    Some(ValuesLayer { data, origin })
+}
