@@ -77,18 +77,15 @@ fn phases(lifter: &Lifter, key: usize) -> Option<Vec<Expression>> {
     for at in outline.children(key) {
         match (outline.lines[at].key(), outline.lines[at].printer()) {
             (Some(name), _) if PHASES.contains(&name) => {
-                written.push((name, lifter.value_of(&[at])?.piped("default \"\"")))
+                let is_fixed = outline.lines[at].actions().next().is_none()
+                    && lifter.conditions(outline.lines[at].start)?.is_empty();
+                let value = lifter.value_of(&[at])?;
+                written.push((name, if is_fixed { value } else { value.piped("default \"\"") }));
             }
             (Some(_), _) => {}
             (None, printer) => mappings.push(printed(printer?)?),
         }
     }
-    let plain = |(name, value): (_, Expression)| match value.bare().strip_suffix(" | default \"\"")
-    {
-        Some(literal) if literal.starts_with('"') => (name, Expression::operand(literal)),
-        _ => (name, value),
-    };
-    mappings
-        .extend((!written.is_empty()).then(|| Expression::dict(written.into_iter().map(plain))));
+    mappings.extend((!written.is_empty()).then(|| Expression::dict(written)));
     Some(mappings)
 }

@@ -3,7 +3,7 @@
 use super::owner::Owner;
 use super::resources::{Resources, exclude_each_other};
 use super::tolerations::Tolerations;
-use super::written::{KUEUE_LABEL, WrittenPod};
+use super::written::{KUEUE_LABEL, WrittenPod, WrittenResources};
 use crate::catalog::Catalog;
 use crate::sources::helm::helper::{Coverage, Feature};
 use crate::sources::helm::source::{Calls, Expression, Lifter, Outline};
@@ -151,29 +151,29 @@ impl PodReader<'_, '_> {
         written: &WrittenPod,
     ) -> Result<(Vec<Resources>, Expression), Misfit> {
         let outline = self.outline;
-        let read = |offset: &usize| {
+        let read = |(offset, own): (&usize, &WrittenResources)| {
             let line =
                 outline.line_at(*offset).filter(|line| outline.below(spec).contains(line))?;
             Some((
-                Resources::read(lifter, line, self.catalog)?,
+                Resources::read(lifter, line, own.is_listed, self.catalog)?,
                 lifter.conditions(outline.lines[line].start)?,
             ))
         };
         let all = written
             .resources
-            .keys()
+            .iter()
             .map(read)
             .collect::<Option<Vec<_>>>()
             .ok_or("its resources are computed")?;
         let running = Vec::from_iter(
-            written.resources.iter().filter(|(_, is_init)| !**is_init).map(|(offset, _)| *offset),
+            written.resources.iter().filter(|(_, own)| !own.is_init).map(|(offset, _)| *offset),
         );
         let has_init = running.len() < all.len();
         let is_one_amount = all.iter().all(|(resources, _)| resources.data == all[0].0.data);
         // Under other values, a container that was not seen may print the same resources.
         let is_twin = |at: usize| {
             let twin = (outline.lines[at].key() == Some("resources"))
-                .then(|| Resources::read(lifter, at, self.catalog))
+                .then(|| Resources::read(lifter, at, false, self.catalog))
                 .flatten();
             twin.is_some_and(|twin| {
                 all.iter().all(|(own, _)| own.line != at)

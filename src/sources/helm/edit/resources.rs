@@ -23,8 +23,8 @@ enum Form {
     Encoded(Vec<Span>),
     /// Anything else whose data is known whole. The claim's resources are printed in its place.
     Replaced,
-    /// An action prints the key among other fields of the container, whose data this is.
-    Fields(Expression, usize),
+    /// An action prints them among other fields of the container, or in the first of a list of containers.
+    Container { printed: Expression, is_listed: bool, column: usize },
     /// Lines of `limits` and `requests`: those that may name a device, each with that name.
     Entries {
         column: usize,
@@ -35,15 +35,26 @@ enum Form {
 }
 
 impl Resources {
-    pub fn read(lifter: &Lifter, line: usize, catalog: &Catalog) -> Option<Self> {
+    pub fn read(lifter: &Lifter, line: usize, is_listed: bool, catalog: &Catalog) -> Option<Self> {
         let outline = lifter.outline;
         let own = Some(&outline.lines[line]).filter(|own| !own.has_tags && !own.is_item())?;
         let reader = Reader { lifter, outline, depth: lifter.entered(own.start)?.len(), catalog };
         let (data, form) = match own.printer() {
             Some(printer) => {
-                let fields = lifter.data(printer, "fromYaml")?;
-                let form = Form::Fields(fields.clone(), printer.column?);
-                (Expression::pipeline(fields.bare()).select(&["resources".into()]), form)
+                let here = Lifter { outline, to: own.start };
+                let decoder = if is_listed { "fromYamlArray" } else { "fromYaml" };
+                let form = Form::Container {
+                    printed: here.data(printer, decoder)?,
+                    is_listed,
+                    column: printer.column?,
+                };
+                let printed = lifter.data(printer, decoder)?;
+                let container = if is_listed {
+                    printed.piped("first")
+                } else {
+                    Expression::pipeline(printed.bare())
+                };
+                (container.select(&["resources".into()]), form)
             }
             None if own.key() == Some("resources") => reader
                 .whole(line)
@@ -69,11 +80,16 @@ impl Resources {
                     &[has_claim, "resources:".into(), format!("  {print}"), tag("else")],
                 );
             }
-            Form::Fields(fields, column) => {
-                let print = format!(
-                    "set (deepCopy {fields}) \"resources\" {claim}.resources | toYaml | nindent {column}"
-                );
-                writer.enclose(line.span, &[has_claim, tag(print), tag("else")]);
+            Form::Container { printed, is_listed, column } => {
+                let container = if *is_listed { "(first $printed)" } else { "$printed" };
+                let lines = [
+                    has_claim,
+                    tag(format!("$printed := deepCopy {printed}")),
+                    tag(format!("$_ := set {container} \"resources\" {claim}.resources")),
+                    tag(format!("toYaml $printed | nindent {column}")),
+                    tag("else"),
+                ];
+                writer.enclose(line.span, &lines);
             }
             Form::Entries { column, devices, mappings } => {
                 writer.insert(

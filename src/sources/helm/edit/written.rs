@@ -21,14 +21,21 @@ pub struct WrittenPod {
     pub template: Arc<Template>,
     /// The offset of the key at the top of its object under which it stands.
     pub root: usize,
-    /// The offset of each `resources` that had a limit, with whether it is an init container's.
-    pub resources: BTreeMap<usize, bool>,
+    /// Those that had a limit, by their offset.
+    pub resources: BTreeMap<usize, WrittenResources>,
     pub kinds: BTreeSet<String>,
     /// Whether its requests had to be plain for Kueue or its operator's scheduler, in each render.
     pub is_queued: BTreeSet<bool>,
     pub is_hook: bool,
     /// The accelerators for which its operator needs the limit.
     pub keeps: BTreeSet<String>,
+}
+
+#[derive(Clone, Copy)]
+pub struct WrittenResources {
+    pub is_init: bool,
+    /// Whether an action prints them together with their container, as an item of the list.
+    pub is_listed: bool,
 }
 
 /// Adds the pods of one object. `None` if they are not written as plain pod specs in one template.
@@ -71,8 +78,10 @@ pub fn gather(
             });
         for container in site.containers.iter().filter(|container| has_limit(&container.resources))
         {
+            let at = in_body(&container.resources, false)?;
+            let is_listed = in_body(&container.at.key("name"), false) == Some(at);
             pod.resources
-                .insert(in_body(&container.resources, false)?, container.role == Role::Init);
+                .insert(at, WrittenResources { is_init: container.role == Role::Init, is_listed });
         }
         pod.kinds.insert(value["kind"].text().to_owned());
         pod.is_queued.insert(is_queued(value, site));
