@@ -201,6 +201,60 @@ fn later_edits_work_or_fail_the_gate() {
 }
 
 #[test]
+fn a_refresh_mends_what_later_edits_and_values_have_outgrown() {
+    let shapes = Fixture::named("helm/shapes");
+    let tree = shapes.migrated();
+    let extra = "containers:\n        - {name: extra, resources: {limits: {nvidia.com/gpu: 1}}}\n";
+    for name in ["count", "literal", "range", "with-tpl", "named-container"] {
+        replace(&tree, &format!("templates/{name}.yaml"), "containers:\n", extra);
+    }
+    let output = tree.run(&["--check"]).exits(1);
+    assert!(output.stdout.contains("--refresh"), "{output}");
+    tree.run(&["--write", "--refresh"]).success();
+    assert_eq!(rules(&tree, &["--check"]), [""; 0]);
+    for name in ["count", "literal", "range", "with-tpl", "named-container"] {
+        let path = format!("templates/{name}.yaml");
+        assert!(
+            tree.read(&path).contains(&shapes.tree().read(&path).replacen(
+                "containers:\n",
+                extra,
+                1
+            )),
+            "{}",
+            tree.read(&path)
+        );
+    }
+
+    let tree = chart();
+    replace(&tree, TEMPLATE, "metadata:\n", "metadata:\n  labels: {{ toJson .Values.labels }}\n");
+    tree.write("chart/values.yaml", tree.read("chart/values.yaml") + "labels: {}\n")
+        .run(&["--write"])
+        .success();
+    tree.write(
+        "clusters/queued.yaml",
+        "labels: {kueue.x-k8s.io/queue-name: a}\nresources: {limits: {nvidia.com/gpu: 2}}\n",
+    );
+    assert_eq!(rules(&tree, &["--check"]), ["misrendered-chart"]);
+    tree.run(&["--write", "--refresh"]).success();
+    tree.run(&["--check"]).success();
+}
+
+#[test]
+fn an_object_that_needs_an_api_is_migrated_for_clusters_that_serve_it() {
+    let tree = Fixture::named("helm/converted").tree();
+    let text = tree.read("templates/merge.yaml");
+    tree.write(
+        "templates/merge.yaml",
+        format!(
+            "{{{{- if .Capabilities.APIVersions.Has \"example.com/v1\" }}}}\n{text}{{{{- end }}}}\n"
+        ),
+    );
+    tree.run(&["--write"]).success();
+    assert!(tree.read("templates/merge.yaml").contains("convert"));
+    assert_eq!(rules(&tree, &["--check"]), [""; 0]);
+}
+
+#[test]
 fn only_an_unknown_that_the_outcome_depends_on_refuses() {
     let labels = "metadata:\n  labels: {{- include \"common.labels\" . | nindent 4 }}\n";
     let fields = "      {{- include \"common.pod\" . | nindent 6 }}\n      containers:\n";

@@ -139,11 +139,20 @@ fn a_chart_is_unknown_only_where_a_doubt_touches_the_placement() {
     let image = CHART_POD.replace("image: app", &format!("image: {missing}"));
     assert_eq!(chart_row(&image, 2, false)["tier"], "pcie");
 
-    let pool = CHART_POD.replace("pool: spot", &format!("pool: {missing}"));
-    let row = chart_row(&pool, 2, true);
+    // A limit beside such a doubt would be refused, so this chart writes its claim itself.
+    let own = "      resources: {claims: [{name: gpu}]}\n  resourceClaims: [{name: gpu, resourceClaimTemplateName: own}]\n---\n\
+               apiVersion: resource.k8s.io/v1\nkind: ResourceClaimTemplate\nmetadata: {name: own}\n\
+               spec: {spec: {devices: {requests: [{name: gpu, exactly: {deviceClassName: gpu.nvidia.com, count: COUNT}}]}}}\n";
+    let pod = CHART_POD
+        .split("      resources:")
+        .next()
+        .unwrap()
+        .replace("pool: spot", &format!("pool: {missing}"));
+    let row_for = |count: &str| chart_row(&(pod.clone() + &own.replace("COUNT", count)), 0, true);
+    let row = row_for("2");
     assert_eq!(row["fits"], Value::Null);
     assert_mentions(&text(&row["reason"]), "its `nodeSelector` is not known");
-    assert_eq!(chart_row(&pool, 9, true)["fits"], false);
+    assert_eq!(row_for("9")["fits"], false);
 }
 
 #[test]

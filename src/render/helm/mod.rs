@@ -21,4 +21,4 @@ pub use chart::{Chart, Library, Template, Values};
 
 pub use output::{Piece, Printed, PrintedObject, Trail};
 pub use release::Release;
-pub use rendering::{Rendering, render};
+pub use rendering::{Rendering, render, render_assuming};

@@ -21,6 +21,11 @@ pub struct Rendering {
 }
 
 pub fn render(chart: &Chart, release: &Release) -> Rendering {
+    render_assuming(chart, release, None)
+}
+
+/// `serves_apis` is the answer to each `.Capabilities.APIVersions.Has` that only a cluster could give.
+pub fn render_assuming(chart: &Chart, release: &Release, serves_apis: Option<bool>) -> Rendering {
     let index = Index::of(chart);
     let layers = Layers::new(index.clone(), release.values.clone());
     let members = match &release.only {
@@ -32,6 +37,7 @@ pub fn render(chart: &Chart, release: &Release) -> Rendering {
 
     let budget = Budget::for_files(files.len());
     let mut evaluator = Evaluator::new(&layers, &budget);
+    evaluator.serves_apis = serves_apis;
     let objects = match index.is_cut_short {
         true => Err(Runaway("has more than the limit of 10,000 subcharts or 200,000 templates")),
         false => top_level_objects(&layers, release, &budget),

@@ -28,12 +28,7 @@ impl Audit<'_> {
             // One that keeps a limit is reported as such.
             _ => Fate::Either,
         };
-        let help = match self.stored.format < FORMAT {
-            true => "run `gpu2dra --write --refresh`, which writes the chart's claims anew",
-            false => {
-                "restore the lines that read `$dra`, or take them all out and run `gpu2dra --write`"
-            }
-        };
+        let help = "undo the edit that caused this, or run `gpu2dra --write --refresh`, which writes the lines that make claims anew";
         let deviations =
             compare::deviations(view, current, &fate, self.options, &cx.config.catalog);
         for (at, deviation) in deviations.iter().enumerate() {

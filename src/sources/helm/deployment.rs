@@ -7,7 +7,9 @@ use std::sync::Arc;
 use serde_json::{Value, json};
 
 use super::edit::switch;
+use crate::catalog::Catalog;
 use crate::config::{Config, Settings};
+use crate::migrate;
 use crate::model::{DataPath, Problem};
 use crate::render::helm::{self, Chart, Release, Rendering, Values};
 use crate::repository::Repository;
@@ -35,6 +37,8 @@ pub struct Deployment {
     /// Renders only this chart.
     pub release: Release,
     pub cause: Cause,
+    /// Whether its cluster is taken to serve the APIs that the chart asks about, or none of them.
+    pub serves_apis: Option<bool>,
     /// What its deployer does that a claim would not survive.
     pub obstacle: Option<Problem>,
     /// One for each alias.
@@ -63,7 +67,7 @@ pub struct Mount {
 
 impl Deployment {
     pub fn render(&self) -> Rendering {
-        helm::render(&self.root, &self.release)
+        helm::render_assuming(&self.root, &self.release, self.serves_apis)
     }
 
     /// With these values of the top chart above all others.
@@ -82,11 +86,30 @@ impl Deployment {
         self.with(values)
     }
 
+    /// Itself, or where a limit is `rendered` only if the cluster serves some API, one deployment for each answer.
+    pub fn settled(self, rendered: Rendering, catalog: &Catalog) -> Vec<(Self, Rendering)> {
+        let mut objects = rendered.files.iter().flat_map(|printed| printed.objects(catalog));
+        if !objects.any(|object| {
+            object.condition.is_some() && !migrate::limits_in(&object.value, catalog).is_empty()
+        }) {
+            return vec![(self, rendered)];
+        }
+        let assuming = |serves_apis| {
+            let deployment = Self { serves_apis: Some(serves_apis), ..self.clone() };
+            let rendered = deployment.switched(false).render();
+            (deployment, rendered)
+        };
+        vec![assuming(false), assuming(true)]
+    }
+
     /// The files of its values, for a message.
     pub fn describe(&self, repository: &Repository) -> String {
         let files = self.release.values.iter().map(|values| match &values.file {
             Some(file) => repository.display(&file.path).display().to_string(),
-            None => format!("the values {}", values.data),
+            None => match values.data.to_string() {
+                text if text.len() <= 80 => format!("the values {text}"),
+                _ => "values that switch more of it on".to_owned(),
+            },
         });
         let files = Vec::from_iter(files);
         if files.is_empty() { "its defaults".into() } else { files.join(" and ") }

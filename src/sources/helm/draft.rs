@@ -62,7 +62,7 @@ pub struct Drafter<'d> {
     pub deployed: &'d Deployed,
     pub settings: &'d Settings,
     pub stored: Option<&'d Stored>,
-    /// The place and names of a helper in an earlier format, which the new one takes over.
+    /// A helper in an earlier format, whose place the new one takes.
     pub inherited: Option<&'d Stored>,
     /// What the helper covers whichever files are edited.
     pub baseline: Coverage,
@@ -74,12 +74,22 @@ pub type Misfits = Vec<(Arc<Path>, Misfit)>;
 impl Drafter<'_> {
     pub fn draft(&self, tasks: &[FileTask]) -> Result<Draft, Misfits> {
         let (chart, catalog) = (&self.deployed.chart, &self.cx.config.catalog);
-        let kept = self.stored.or(self.inherited);
-        let mut naming =
-            kept.map_or_else(|| Naming::fresh(chart, self.cx.repository, None), Naming::of_stored);
+        let replaced = self.stored.or(self.inherited).map(|helper| &*helper.file);
+        let is_taken = |path: &Path| {
+            self.cx.repository.exists(path) && replaced.is_none_or(|file| *file.path != *path)
+        };
+        let fresh = |distinction: Option<&str>| {
+            let naming = Naming::fresh(chart, &is_taken, distinction);
+            Naming {
+                path: replaced.map_or(naming.path.clone(), |file| file.path.clone()),
+                ..naming
+            }
+        };
+        let mut naming = self.stored.map_or_else(|| fresh(None), Naming::of_stored);
         let (mut files, coverage) = self.edit(tasks, &naming)?;
+        let neighbour = replaced.or(tasks.first().map(|task| &*task.template.file));
         let generate = |naming: &Naming, coverage: &Coverage, settings: &Settings| {
-            helper::generate(naming, coverage, settings, catalog, kept.map(|kept| &*kept.file))
+            helper::generate(naming, coverage, settings, catalog, neighbour)
         };
 
         let usual = Coverage {
@@ -88,10 +98,8 @@ impl Drafter<'_> {
             ..Coverage::default()
         };
         let own = generate(&naming, &coverage, self.settings);
-        if kept.is_none()
-            && (self.deployed.has_namesake
-                || own.text != generate(&naming, &usual, &Settings::default()).text)
-        {
+        let is_usual = || own.text == generate(&naming, &usual, &Settings::default()).text;
+        if self.stored.is_none() && (self.deployed.has_namesake || !is_usual()) {
             let folder = self
                 .deployed
                 .has_namesake
@@ -101,11 +109,7 @@ impl Drafter<'_> {
                 .map(|file| file.text.as_str())
                 .chain([own.text.as_str()])
                 .chain(folder.as_deref());
-            naming = Naming::fresh(
-                chart,
-                self.cx.repository,
-                Some(&String::from_iter(texts).replace('\r', "")),
-            );
+            naming = fresh(Some(&String::from_iter(texts).replace('\r', "")));
             files = self.edit(tasks, &naming)?.0;
         }
         if !self.stored.is_some_and(|stored| stored.is_edited) {
@@ -154,6 +158,11 @@ impl Drafter<'_> {
                 Some(Form::AsItIs) => {}
                 Some(_) if is_converted => {
                     record(&task.template, Err("it is piped through the converter already"), &own)
+                }
+                Some(Form::Piped | Form::Enclosed)
+                    if file.text.contains(&naming.quoted("claim")) =>
+                {
+                    record(&task.template, Err("it has claims in the usual form already"), &own);
                 }
                 Some(Form::InPlace) => match self.written_pods(task, &mut pods) {
                     Ok(paths) => paths

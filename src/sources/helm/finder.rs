@@ -120,6 +120,7 @@ impl Finder<'_> {
             },
             root: root.clone(),
             obstacle: None,
+            serves_apis: None,
             mounts: Arc::default(),
         };
         let (sets, findings) = value_sets(repository, &files, &given);

@@ -10,7 +10,7 @@ mod draft;
 mod edit;
 
 mod finder;
-mod format1;
+
 mod helper;
 mod index;
 mod locate;
@@ -23,6 +23,7 @@ mod report;
 mod rules;
 mod source;
 mod strays;
+mod strip;
 mod survey;
 mod verify;
 mod witness;
@@ -160,9 +161,10 @@ fn plan_chart(cx: &Context, deployed: &Deployed) -> Plan {
         return Plan::default();
     }
     match Stored::of(&deployed.chart).filter(|helper| {
-        settings.refresh && helper.format < FORMAT && deployed.chart.archive.is_none()
+        settings.refresh && helper.format <= FORMAT && deployed.chart.archive.is_none()
     }) {
-        Some(helper) => refresh::plan(cx, deployed, &helper),
-        None => Surveyed::new(cx, deployed, settings).plan(None),
+        Some(helper) if helper.format < FORMAT => refresh::from_format_1(cx, deployed, &helper),
+        Some(helper) => refresh::faulty_templates(cx, deployed, &helper),
+        None => Surveyed::new(cx, deployed, settings).plan(None, &[]),
     }
 }

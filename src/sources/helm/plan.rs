@@ -80,8 +80,9 @@ impl<'s> Surveyed<'s> {
         let is_current = surveyed.stored.as_ref().is_some_and(|stored| {
             !stored.is_edited && surveyed.regenerated(stored).text == stored.file.text
         });
+        let rendered = deployed.deployments.iter().cloned().zip(known).chain(witnesses.found);
         for (deployment, before) in
-            deployed.deployments.iter().cloned().zip(known).chain(witnesses.found)
+            rendered.flat_map(|(deployment, before)| deployment.settled(before, catalog))
         {
             tracing::debug!(
                 "rendered the chart {} with {}",
@@ -109,8 +110,8 @@ impl<'s> Surveyed<'s> {
         surveyed
     }
 
-    /// `former` is a helper in an earlier format whose calls have been taken out of these `stripped` files.
-    pub fn plan(&mut self, former: Option<(&Stored, &[Arc<SourceFile>])>) -> Plan {
+    /// An earlier migration has been taken out of the `stripped` files, and with it any `former` helper.
+    pub fn plan(&mut self, former: Option<&Stored>, stripped: &[Arc<SourceFile>]) -> Plan {
         let mut found = std::mem::take(&mut self.found);
         let mut reporter = Reporter::new(self.cx, self.deployed);
         reporter.decisions(&self.views);
@@ -126,7 +127,7 @@ impl<'s> Surveyed<'s> {
                 });
             }
             None if tasks.is_empty() && self.stored.is_none() => {}
-            None => self.migrate(&mut tasks, former, &mut reporter),
+            None => self.migrate(&mut tasks, former, stripped, &mut reporter),
         }
         found.absorb(reporter.plan);
         if self.cx.config.verify {
@@ -195,7 +196,8 @@ impl<'s> Surveyed<'s> {
     fn migrate<'v>(
         &'v self,
         tasks: &mut [FileTask<'v>],
-        former: Option<(&Stored, &[Arc<SourceFile>])>,
+        former: Option<&Stored>,
+        stripped: &[Arc<SourceFile>],
         reporter: &mut Reporter,
     ) {
         let (cx, stored) = (self.cx, self.stored.as_ref());
@@ -204,7 +206,7 @@ impl<'s> Surveyed<'s> {
             deployed: self.deployed,
             settings: &self.settings,
             stored,
-            inherited: former.map(|(helper, _)| helper),
+            inherited: former,
             baseline: self.baseline(tasks),
         };
         let proved = prove::settle(&drafter, &self.views, tasks);
@@ -258,13 +260,7 @@ impl<'s> Surveyed<'s> {
             migration.findings.extend(self.notes(&migration));
         }
         let edited: HashSet<Arc<Path>> = files.iter().map(|file| file.path.clone()).collect();
-        files.extend(
-            former
-                .into_iter()
-                .flat_map(|(_, stripped)| stripped)
-                .filter(|file| !edited.contains(&file.path))
-                .cloned(),
-        );
+        files.extend(stripped.iter().filter(|file| !edited.contains(&file.path)).cloned());
         match change::fix(cx.repository, self.deployed, &self.settings, &files, stored.is_none()) {
             Ok(fix) => {
                 fix.changes.into_iter().for_each(|change| migration.fix.add(change));
@@ -383,6 +379,10 @@ impl<'s> Surveyed<'s> {
             (Some(_), _) => (
                 "an edit here would also convert a workload that is ignored".to_owned(),
                 "move one of the two to a file of its own".to_owned(),
+            ),
+            (None, _) if self.stored.is_some() && task.template.file.text.contains("$dra") => (
+                "the lines that make this template's claims do not reach this limit".to_owned(),
+                "run `gpu2dra --write --refresh`, which writes them anew".to_owned(),
             ),
             (None, failure) => (
                 format!("this template cannot be migrated: {}", failure.map_or("", |(_, why)| why)),

@@ -1,13 +1,13 @@
-//! `--refresh`: migrates anew a chart that the first release migrated.
+//! `--refresh`: takes an earlier migration out of a chart's templates, and migrates them anew.
 
 use std::borrow::Cow;
 use std::sync::Arc;
 
 use super::deployment::Deployed;
-use super::format1;
 use super::helper::Stored;
 use super::plan::Surveyed;
-use super::rules::{UNEDITED_TEMPLATE, UNSUPPORTED_TEMPLATE};
+use super::rules::{MISRENDERED_CHART, UNEDITED_TEMPLATE, UNSUPPORTED_TEMPLATE};
+use super::strip;
 use super::survey::{by_file, file_key};
 use crate::config::Settings;
 use crate::migrate::Context;
@@ -15,21 +15,21 @@ use crate::model::{Finding, Location, Plan};
 use crate::text::Span;
 
 /// The chart is refreshed whole, or stays as it is.
-pub fn plan(cx: &Context, deployed: &Deployed, helper: &Stored) -> Plan {
+pub fn from_format_1(cx: &Context, deployed: &Deployed, helper: &Stored) -> Plan {
     let stripped = Vec::from_iter(
         deployed
             .chart
             .templates
             .iter()
             .filter(|template| template.file.path != helper.file.path)
-            .filter_map(|template| format1::strip(template, helper)),
+            .filter_map(|template| strip::format_1(template, helper)),
     );
     let without_helper = Arc::new(helper.file.with_text(String::new()));
     let original = deployed.with_files(&[&stripped[..], &[without_helper]].concat());
     let settings = deployed.settings(cx.config);
     let mut as_it_is = Surveyed::new(cx, deployed, settings.clone());
 
-    let replan = |settings| Surveyed::new(cx, &original, settings).plan(Some((helper, &stripped)));
+    let replan = |settings| Surveyed::new(cx, &original, settings).plan(Some(helper), &stripped);
     let mut plan = replan(settings.clone());
     // Then it was migrated for values that live elsewhere.
     if plan.migrations.is_empty() && plan.refused.is_empty() {
@@ -53,7 +53,9 @@ pub fn plan(cx: &Context, deployed: &Deployed, helper: &Stored) -> Plan {
             let is_unedited = |file: &&Arc<crate::text::SourceFile>| {
                 let change = migration.fix.changes.iter().find(|change| change.path == file.path);
                 change.is_some_and(|change| {
-                    change.edits.iter().all(|edit| !edit.text.contains(&helper.prefix))
+                    change.edits.iter().all(|edit| {
+                        ![".claim\"", ".convert\""].iter().any(|call| edit.text.contains(call))
+                    })
                 })
             };
             let warning = |file: &Arc<crate::text::SourceFile>| {
@@ -71,7 +73,7 @@ pub fn plan(cx: &Context, deployed: &Deployed, helper: &Stored) -> Plan {
         }
         _ => "a workload that has claims now would be refused",
     };
-    let mut unchanged = as_it_is.plan(None);
+    let mut unchanged = as_it_is.plan(None, &[]);
     let location = Location::new(&helper.file, Span::at(0));
     let help = "settle the other findings of this chart, with `--allow` where the first run had it";
     unchanged.findings.push(Finding::new(
@@ -82,6 +84,37 @@ pub fn plan(cx: &Context, deployed: &Deployed, helper: &Stored) -> Plan {
     ));
     unchanged.findings.extend(plan.refused.into_iter().flat_map(|refusal| refusal.findings));
     unchanged
+}
+
+/// Only those that no longer render their migration, as after a container was added.
+pub fn faulty_templates(cx: &Context, deployed: &Deployed, helper: &Stored) -> Plan {
+    let settings = deployed.settings(cx.config);
+    let as_it_is = Surveyed::new(cx, deployed, settings.clone()).plan(None, &[]);
+    let faults = |plan: &Plan| {
+        let findings = plan.all_findings().filter(|(finding, _)| {
+            [&MISRENDERED_CHART, &UNSUPPORTED_TEMPLATE].contains(&finding.rule)
+        });
+        let places = findings.flat_map(|(finding, _)| {
+            [&finding.location]
+                .into_iter()
+                .chain(finding.related.iter().map(|(location, _)| location))
+        });
+        Vec::from_iter(places.map(|location| location.path.clone()))
+    };
+    let faulty = faults(&as_it_is);
+    let templates = deployed.chart.templates.iter().filter(|template| {
+        faulty.contains(&template.file.path) && template.file.path != helper.file.path
+    });
+    let stripped =
+        Vec::from_iter(templates.filter_map(|template| strip::format_2(template, helper)));
+    let original = deployed.with_files(&stripped);
+    if stripped.is_empty() || !renders_the_same(cx, deployed, &original) {
+        return as_it_is;
+    }
+    let anew = Surveyed::new(cx, &original, settings).plan(None, &stripped);
+    let is_better =
+        anew.refused.len() <= as_it_is.refused.len() && faults(&anew).len() < faulty.len();
+    if is_better { anew } else { as_it_is }
 }
 
 /// Whether taking the old lines out leaves what the chart renders with claims off.

@@ -38,8 +38,8 @@ rules! {
     /// A migrated chart renders something other than the migration of its limits.
     ///
     /// gpu2dra renders it with claims off and on, and compares the two. The usual cause is a later
-    /// edit of the lines around a claim. For a chart that the first release migrated,
-    /// `gpu2dra --write --refresh` replaces those lines with ones that stand such edits better.
+    /// edit of the lines around a claim, or values that the lines do not provide for, such as a Kueue
+    /// label. `gpu2dra --write --refresh` writes those lines anew.
     MISRENDERED_CHART = error "misrendered-chart";
 
     /// A chart's generated helper is not what the current options and release would write.

@@ -7,9 +7,9 @@ use std::path::Path;
 use super::deployment::{ANY_NAMESPACE, Deployment};
 use super::locate::{self, Locator};
 use crate::config::Settings;
-use crate::migrate::findings::LEGACY_LIMIT;
+use crate::migrate::findings::{LEGACY_LIMIT, UNKNOWN_KIND, UNKNOWN_VALUE};
 use crate::migrate::{self, Context, Outcome, Subject};
-use crate::model::{Data, DataPath, Location, Unknowns, Workload};
+use crate::model::{Data, DataPath, Location, Problem, Unknowns, Workload};
 use crate::render::helm::{Printed, PrintedObject, Rendering};
 use crate::repository::Topics;
 
@@ -87,7 +87,7 @@ impl View {
                     (Outcome::Migrated(migrated), Some(obstacle)) => {
                         Outcome::Refused(migrated.limit, obstacle.clone().into())
                     }
-                    (outcome, _) => outcome,
+                    (outcome, _) => blame_unknown_version(outcome, object),
                 };
                 if matches!(&outcome, Outcome::Untouched(problems) if problems.is_empty()) {
                     continue;
@@ -115,6 +115,23 @@ impl View {
             printed,
             object: &printed.objects(&cx.config.catalog)[sighting.object],
         }
+    }
+}
+
+/// A kind is not unknown to gpu2dra just because a missing template prints its `apiVersion`.
+fn blame_unknown_version(outcome: Outcome, object: &PrintedObject) -> Outcome {
+    let at = DataPath::ROOT.key("apiVersion");
+    match (outcome, object.unknowns.at(&object.value, &at)) {
+        (Outcome::Refused(limit, blockers), Some(doubt))
+            if blockers.first().rule == &UNKNOWN_KIND =>
+        {
+            let message = format!("`apiVersion` is not known: {}", doubt.why.cause);
+            Outcome::Refused(
+                limit,
+                Problem::new(&UNKNOWN_VALUE, at, message, doubt.why.help.clone()).into(),
+            )
+        }
+        (outcome, _) => outcome,
     }
 }
 

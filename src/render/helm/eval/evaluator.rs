@@ -43,6 +43,8 @@ pub struct Evaluator<'a> {
     pub(super) layers: &'a Layers,
     pub(super) budget: &'a Budget,
     pub(super) effects: Effects,
+    /// What is assumed of the APIs that only a cluster could tell of.
+    pub serves_apis: Option<bool>,
     /// The named templates that are running.
     pub(super) callers: Vec<CompactString>,
     /// What `tpl` has parsed, by its text.
@@ -116,6 +118,7 @@ impl<'a> Evaluator<'a> {
             layers,
             budget,
             effects,
+            serves_apis: None,
             callers: Vec::new(),
             parsed: HashMap::new(),
             inline_definitions: Vec::new(),

@@ -37,7 +37,7 @@ impl Evaluator<'_> {
             }
             (Kind::Dict(_) | Kind::Nil, _) => return Ok(owner.entry(name)),
             (Kind::List(list), "Has") if list.flavor == Flavor::ApiVersions => {
-                match has_api(&list.items, text) {
+                match has_api(&list.items, text).or(self.serves_apis) {
                     Some(has) => has.into(),
                     None => {
                         let cause = format!("only a cluster can tell whether it serves `{text}`");

@@ -83,7 +83,11 @@ fn phases(lifter: &Lifter, key: usize) -> Option<Vec<Expression>> {
                 written.push((name, if is_fixed { value } else { value.piped("default \"\"") }));
             }
             (Some(_), _) => {}
-            (None, printer) => mappings.push(printed(printer?)?),
+            (None, Some(printer)) => mappings.push(printed(printer)?),
+            (None, None) => {
+                let (mapping, range) = lifter.copied_mapping(&outline.lines[at])?;
+                mappings.push(mapping.under(lifter.conditions(range)?));
+            }
         }
     }
     mappings.extend((!written.is_empty()).then(|| Expression::dict(written)));

@@ -7,7 +7,7 @@ use crate::catalog::Catalog;
 use crate::migrate::SIDES;
 use crate::sources::helm::helper::text::WIDTH;
 use crate::sources::helm::source::{Expression, Lifter, Line, Outline, Part, Printer};
-use crate::syntax::gotmpl::{Keyword, NodeKind, Term};
+use crate::syntax::gotmpl::Keyword;
 use crate::text::{Edit, Span, lines};
 
 pub struct Resources {
@@ -234,30 +234,10 @@ impl<'t> Reader<'_, 't> {
         Some((Expression::dict(entries), Form::Replaced))
     }
 
-    /// `X`, where the line is `{{ $key }}: {{ $value }}` in `range $key, $value := X`.
     fn ranged(&self, line: &Line) -> Option<Expression> {
-        let block = self
-            .outline
-            .blocks(line.start)
-            .pop()
-            .filter(|block| block.branch().keyword == Keyword::Range)?;
-        let pipeline = block.branch().pipeline.as_ref()?;
-        let printed = line.actions().map(|node| {
-            let NodeKind::Action(_, own) = &node.kind else { return None };
-            let is_plain =
-                own.commands[1..].iter().all(|command| command.function() == Some("quote"));
-            match &own.commands[0].operands[..] {
-                [only] if is_plain && only.fields.is_empty() => {
-                    if let Term::Variable(name) = &only.term { Some(name) } else { None }
-                }
-                _ => None,
-            }
-        });
-        let copies = line.entry().is_some() && printed.eq(pipeline.variables.iter().map(Some));
-        self.if_printed(
-            self.lifter.pipeline(&pipeline.commands).filter(|_| copies)?,
-            block.node.span.start,
-        )
+        self.lifter
+            .copied_mapping(line)
+            .and_then(|(mapping, range)| self.if_printed(mapping, range))
     }
 
     fn entries(&self, key: usize) -> Option<(Expression, Form)> {

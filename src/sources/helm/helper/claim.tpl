@@ -52,6 +52,6 @@ spec:
     devices: {{- include "@CHART@.devices" . | fromYaml | toYaml | nindent 6 }}
 {{- else }}{{ with .kept }}{{ printf "\n# The limit is kept, because %s." . }}{{ end }}{{ end }}{{ end }}
 
-{{- define "@CHART@.devices" }}{{ $count := int .count }}{{/* The scheduler takes the first alternative that fits. */}}
+{{- define "@CHART@.devices" }}{{ $count := int .count }}
 @DEVICES@
 {{- end }}

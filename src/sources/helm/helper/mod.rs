@@ -19,7 +19,7 @@ use sha2::{Digest, Sha256};
 use crate::catalog::Catalog;
 use crate::config::Settings;
 use crate::render::helm::Chart;
-use crate::repository::Repository;
+
 use crate::text::{Encoding, SourceFile, lines, short_hash};
 
 pub const FORMAT: u32 = 2;
@@ -83,14 +83,18 @@ impl Naming {
 
     /// Named templates are global to a release. Charts of one name may share them only if their
     /// helpers are equal, so any other helper has `distinction` hashed into its names.
-    pub fn fresh(chart: &Chart, repository: &Repository, distinction: Option<&str>) -> Self {
+    pub fn fresh(
+        chart: &Chart,
+        is_taken: &dyn Fn(&Path) -> bool,
+        distinction: Option<&str>,
+    ) -> Self {
         let name =
             chart.name.replace(|c: char| !c.is_ascii_alphanumeric() && !"._".contains(c), "-");
         let name = &name[..name.len().min(MAX_CHART_NAME)];
         let path = |word: &str| chart.folder.join(format!("templates/_{word}.tpl"));
         let is_free = |word: &String| {
             let taken = format!("\"{name}.{word}.");
-            !repository.exists(&path(word))
+            !is_taken(&path(word))
                 && !chart.templates.iter().any(|template| template.file.text.contains(&taken))
         };
         let mut words =
@@ -106,13 +110,13 @@ impl Naming {
     }
 }
 
-/// The file as it should be, with the line ends of the one that it replaces.
+/// The file as it should be, with the line ends of its `neighbour`: the one that it replaces, or another template.
 pub fn generate(
     naming: &Naming,
     coverage: &Coverage,
     settings: &Settings,
     catalog: &Catalog,
-    old: Option<&SourceFile>,
+    neighbour: Option<&SourceFile>,
 ) -> SourceFile {
     let body = generate::body(&naming.prefix, coverage, settings, catalog);
     let with_digest = |digest: &str| {
@@ -125,10 +129,11 @@ pub fn generate(
         header.join("\n") + &body
     };
     let text = with_digest(&digest(&with_digest(UNSIGNED)));
-    match old {
-        Some(old) => old.with_text(text.replace('\n', lines::newline(&old.text, 0))),
-        None => SourceFile::new(naming.path.clone(), text, Encoding::Utf8),
-    }
+    let newline = neighbour.map_or("\n", |file| lines::newline(&file.text, 0));
+    let encoding = neighbour
+        .filter(|file| file.path == naming.path)
+        .map_or(Encoding::Utf8, |file| file.encoding);
+    SourceFile::new(naming.path.clone(), text.replace('\n', newline), encoding)
 }
 
 /// Git and editors may change line ends, and the white space at the end of the file.

@@ -82,7 +82,11 @@ fn breaks(text: &str) -> Vec<(usize, usize)> {
                         || ["}}", "-}}"].iter().any(|closer| after.starts_with(closer));
                 let starts_pair = after.starts_with('"')
                     && !before.ends_with("include")
-                    && !before.ends_with('"');
+                    && !before.ends_with('"')
+                    && !before
+                        .rsplit(['(', '|', '='])
+                        .next()
+                        .is_some_and(|call| call.trim_start().starts_with("set "));
                 let rank = 2 * depth.max(1) + usize::from(!(starts_pair || after.starts_with('|')));
                 found.extend((!touches_delimiter).then_some((at, rank)));
             }

@@ -2,7 +2,7 @@
 //! Each method gives `None` where that cannot be done.
 
 use super::expression::{Expression, Printer};
-use super::line::Part;
+use super::line::{Line, Part};
 use super::outline::{Block, Outline};
 use crate::syntax::gotmpl::{Branch, Command, Keyword, NodeKind, Operand, Pipeline, Term};
 use crate::text::Span;
@@ -173,6 +173,31 @@ impl<'t> Lifter<'_, 't> {
             [only] => self.operand(&only.arguments()[0], only.span.start),
             several => self.pipeline(&several[..several.len() - 1]),
         }
+    }
+
+    /// `X` and the offset of its `range`, where the line is `{{ $key }}: {{ $value }}` in `range $key, $value := X`.
+    pub fn copied_mapping(&self, line: &Line) -> Option<(Expression, usize)> {
+        let block = self
+            .outline
+            .blocks(line.start)
+            .pop()
+            .filter(|block| block.branch().keyword == Keyword::Range)?;
+        let pipeline = block.branch().pipeline.as_ref()?;
+        let printed = line.actions().map(|node| {
+            let NodeKind::Action(_, own) = &node.kind else { return None };
+            let is_plain =
+                own.commands[1..].iter().all(|command| command.function() == Some("quote"));
+            match &own.commands[0].operands[..] {
+                [Operand { term: Term::Variable(name), fields, .. }]
+                    if is_plain && fields.is_empty() =>
+                {
+                    Some(name)
+                }
+                _ => None,
+            }
+        });
+        let copies = line.entry().is_some() && printed.eq(pipeline.variables.iter().map(Some));
+        Some((self.pipeline(&pipeline.commands).filter(|_| copies)?, block.node.span.start))
     }
 
     /// The value of a scalar that is made of `parts`.

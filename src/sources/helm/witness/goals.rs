@@ -51,6 +51,10 @@ pub fn find<'t>(
 ) -> Vec<Goal<'t>> {
     let named = mentions.iter().find(|mention| !mention.is_limit);
     let needles = catalog.needles();
+    let names_device = |template: &&Template| {
+        accelerators_in(&template.file.text, catalog).any(|name| catalog.device(name).is_some())
+    };
+    let has_device = !mentions.is_empty() || templates.iter().any(names_device);
     let mut goals = Vec::new();
     for template in
         templates.iter().copied().filter(|template| Stored::read(&template.file).is_none())
@@ -66,10 +70,6 @@ pub fn find<'t>(
         let outline = Outline::new(text, &template.nodes);
         let mut add =
             |span, purpose, deployment| goals.push(Goal { template, span, purpose, deployment });
-        let has_device = outline
-            .lines
-            .iter()
-            .any(|line| line.key().is_some_and(|key| catalog.device(key).is_some()));
         for (at, line) in outline.lines.iter().enumerate() {
             let is_under_side = || {
                 outline
