@@ -48,6 +48,20 @@ pub struct Published {
     pub on: Vec<String>,
     /// Set when it is optional. Completes "it is published only ...".
     pub only: Option<String>,
+    /// The release from which every device has it.
+    pub since: Option<String>,
+    pub gated: Option<Gated>,
+    /// Whether a feature gate turns this int into a list of ints.
+    #[serde(default)]
+    pub or_list: bool,
+}
+
+/// A device type that has an attribute or a capacity only with a feature gate of the driver.
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Gated {
+    pub on: String,
+    pub gate: String,
 }
 
 #[derive(Clone, Copy, Debug, Deserialize, PartialEq, Eq)]
@@ -55,6 +69,9 @@ pub struct Published {
 pub enum ValueType {
     String,
     Int,
+    /// What [`Published::or_list`] allows.
+    #[serde(skip)]
+    Ints,
     Bool,
     Version,
     /// Every capacity, and no attribute.

@@ -15,6 +15,11 @@ use crate::repository::{Format, Topics};
 use crate::syntax::yaml;
 use crate::text::short_hash;
 
+/// The class of the templates that ComputeDomains make.
+const CHANNEL_CLASS: &str = "compute-domain-default-channel.nvidia.com";
+/// How the names of those templates usually end.
+const CHANNEL_ENDINGS: [&str; 3] = ["-channel", "-imex", "-compute-domain"];
+
 /// Read when first asked, which a repository with nothing to migrate never does.
 #[derive(Default)]
 pub struct Templates(OnceLock<HashMap<String, Namesakes>>);
@@ -59,6 +64,18 @@ pub fn classes(claim: &Value) -> Vec<&str> {
     let spec = ClaimSpec::of(&Field::certain(claim)).unwrap_or_default();
     let written = spec.alternatives().map(|(_, each)| &each.at.get(claim)["deviceClassName"]);
     written.filter_map(Value::as_str).collect()
+}
+
+/// The name of the template that a ComputeDomain has its controller make.
+pub fn channel_template(object: &Value) -> Option<&str> {
+    let is_domain = object["kind"] == "ComputeDomain" && object.group() == "resource.nvidia.com";
+    object["spec"]["channel"]["resourceClaimTemplate"]["name"].as_str().filter(|_| is_domain)
+}
+
+/// Whether a claim, template or class that the repository lacks is for `device`, going by its name.
+pub fn is_named_for(name: &str, device: &str) -> bool {
+    let is_channel = CHANNEL_ENDINGS.iter().any(|ending| name.ends_with(ending));
+    !is_channel && name.split(['-', '.']).any(|word| word.trim_end_matches('s') == device)
 }
 
 impl Summary {
@@ -111,9 +128,7 @@ impl Context<'_> {
         };
         match &self.namesakes(name, namespace)[..] {
             // It is kept outside the repository, so only its name tells.
-            [] => {
-                name.split(['-', '.']).any(|word| word.trim_end_matches('s') == device.row.request)
-            }
+            [] => is_named_for(name, &device.row.request),
             found => found.iter().flat_map(|found| &found.classes).any(is_alike),
         }
     }
@@ -127,7 +142,7 @@ impl Context<'_> {
             .filter(|path| Format::of(path) == Format::Manifest);
         for file in paths
             .filter_map(|path| self.repository.read(path).ok())
-            .filter(|file| file.text.contains(GROUP))
+            .filter(|file| file.text.contains(GROUP) || file.text.contains("ComputeDomain"))
         {
             let sections = yaml::sections(&file.text)
                 .into_iter()
@@ -141,6 +156,13 @@ impl Context<'_> {
                 Object::all_in(&file, &document, &self.config.catalog).into_iter().rev()
             }) {
                 let value = &object.value;
+                if let Some(name) = channel_template(value) {
+                    let named = all.entry(name.to_owned()).or_default();
+                    let namespace = value.namespace().map(str::to_owned);
+                    let in_namespace = named.by_namespace.entry(namespace).or_default();
+                    in_namespace.classes.insert(CHANNEL_CLASS.into());
+                    named.all.classes.insert(CHANNEL_CLASS.into());
+                }
                 if value.group() != GROUP {
                     workload = Some(object.value);
                     continue;

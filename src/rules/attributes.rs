@@ -63,8 +63,12 @@ fn narrow(
         };
         // `invalid-claim` reports what does not compile.
         let mut defects = selection.narrow(expression).unwrap_or_default();
-        defects
-            .retain(|defect| !may_be_guarded || !matches!(defect.kind, DefectKind::Unguarded(_)));
+        defects.retain(|defect| match defect.kind {
+            DefectKind::Unguarded(_) => !may_be_guarded,
+            // Whoever selects on it runs a driver that has it.
+            DefectKind::UnguardedOnOldDrivers(_) => false,
+            _ => true,
+        });
         problems.extend(defects.into_iter().map(|found| problem(at.clone(), found)));
     }
     selection
@@ -73,7 +77,7 @@ fn narrow(
 fn problem(at: DataPath, defect: Defect) -> Problem {
     let severity = match defect.kind {
         DefectKind::Unpublished | DefectKind::Mistyped => Severity::Error,
-        DefectKind::Pointless | DefectKind::Unguarded(_) => Severity::Warning,
+        _ => Severity::Warning,
     };
     Problem { severity, ..Problem::new(&UNKNOWN_ATTRIBUTE, at, defect.message, defect.advice) }
 }

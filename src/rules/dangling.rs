@@ -7,6 +7,7 @@ use super::invalid;
 use super::namesakes::{AllRequests, Group, Namesakes};
 use super::pages::DANGLING_CLAIM;
 use super::wording::{MAX_SUGGESTIONS, shown};
+use crate::catalog::drivers;
 use crate::dra::{ClaimReference, Field};
 use crate::migrate::{Site, sites};
 use crate::model::{Data, DataPath, Problem, Severity};
@@ -127,22 +128,39 @@ impl<'a> PodClaims<'a> {
         if self.used.contains(name) || self.hides_uses || self.inherited.contains(name) {
             return None;
         }
-        let targets = self.requests_of(entry);
-        let mut classes = targets.iter().flat_map(|all| all.classes.iter().take(MAX_SUGGESTIONS));
-        let is_accelerator =
-            targets.is_empty() || classes.any(|class| self.input.accelerator(class).is_some());
+        let severity = self.severity_if_unused(name, entry)?;
         let message = format!(
             "no container uses the claim {}, so its devices are allocated for nothing",
             shown(name)
         );
         let help = "list it in a container's `resources.claims`, or remove it";
-        let severity = if is_accelerator { Severity::Error } else { Severity::Warning };
         Some(dangling(severity, entry.at.key("name"), message, help.into()))
+    }
+
+    /// `None` for what may serve the pod as a whole, as a NIC does.
+    fn severity_if_unused(&self, name: &str, entry: &Field) -> Option<Severity> {
+        let (input, targets) = (self.input, self.requests_of(entry));
+        let classes = || targets.iter().flat_map(|all| all.classes.iter().take(MAX_SUGGESTIONS));
+        if classes().any(|class| input.accelerator(class).is_some()) {
+            return Some(Severity::Error);
+        }
+        let target = ClaimReference::of(entry).map_or("", |to| to.name.value.text());
+        let names: Vec<&str> =
+            [name, target].into_iter().chain(classes().map(|it| &**it)).collect();
+        let is_for_containers = input.suggests_accelerator(&names.join("."))
+            || input.definitions.channels.contains(target)
+            || classes().any(|class| drivers::class(class).is_some());
+        let severity = if targets.is_empty() { Severity::Error } else { Severity::Warning };
+        is_for_containers.then_some(severity)
     }
 
     fn check_reference(&self, to: &ClaimReference) -> Option<Problem> {
         let name = to.name.literal()?;
-        match self.input.definitions.referred_to(to, self.input.bundle) {
+        let definitions = self.input.definitions;
+        if to.kind == "ResourceClaimTemplate" && definitions.channels.contains(name) {
+            return None;
+        }
+        match definitions.referred_to(to, self.input.bundle) {
             Some(nearest) => self.misplaced(to, name, nearest),
             None => self.misnamed(to, name),
         }

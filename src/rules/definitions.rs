@@ -1,12 +1,13 @@
 //! The claims, templates and classes of the whole repository, by name.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 use super::kinds::is_dra;
 use super::namesakes::{Definition, Namesakes};
 use super::wording::MAX_SUGGESTIONS;
 use crate::dra::cel::Selection;
 use crate::dra::{ClaimReference, Selector};
+use crate::migrate::existing::channel_template;
 use crate::model::Data;
 use crate::render::Bundle;
 
@@ -14,6 +15,8 @@ use crate::render::Bundle;
 pub struct Definitions<'a> {
     /// By kind, and then by bundle, where `None` is the whole repository.
     scopes: HashMap<&'a str, HashMap<Option<usize>, NameIndex<'a>>>,
+    /// The names of the templates that ComputeDomains make in the cluster.
+    pub channels: HashSet<&'a str>,
 }
 
 /// The objects of one kind in one scope.
@@ -33,6 +36,7 @@ impl<'a> Definitions<'a> {
         for (bundle, Bundle { objects, .. }) in bundles.iter().enumerate() {
             for object in objects {
                 let root = object.root();
+                all.channels.extend(channel_template(&object.value));
                 if !is_dra(&root) {
                     continue;
                 }

@@ -4,6 +4,10 @@ use super::definitions::Definitions;
 use crate::catalog::{Accelerator, Catalog};
 use crate::config::Settings;
 use crate::dra::Field;
+use crate::migrate::existing::is_named_for;
+
+const NETWORK_WORDS: [&str; 8] =
+    ["nic", "multinic", "rdma", "efa", "net", "network", "dranet", "interface"];
 
 /// One object, with what a rule may consult about it.
 pub struct RuleInput<'a> {
@@ -16,6 +20,12 @@ pub struct RuleInput<'a> {
 }
 
 impl<'a> RuleInput<'a> {
+    /// Whether a name alone suggests an accelerator. `gpu-nics` may as well be the NICs beside one.
+    pub fn suggests_accelerator(&self, name: &str) -> bool {
+        self.catalog.accelerators().any(|row| is_named_for(name, &row.request))
+            && !NETWORK_WORDS.iter().any(|word| is_named_for(name, word))
+    }
+
     /// The catalog's row for the devices of a class.
     pub fn accelerator(&self, class: &str) -> Option<&'a Accelerator> {
         let catalog = self.catalog;

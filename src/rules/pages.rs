@@ -11,8 +11,9 @@ rules! {
     /// that lists the claim, the pod holds devices that it cannot see. With the template in another
     /// namespace, it stays Pending.
     ///
-    /// A template that is nowhere in the repository is taken to come from elsewhere. An unused claim
-    /// for a class that is no accelerator is a warning, since a network driver serves the whole pod.
+    /// A template that is nowhere in the repository is taken to come from elsewhere. A claim is called
+    /// unused only if its class, or failing that its name, is an accelerator's or a ComputeDomain's: a
+    /// network driver serves the whole pod, and no container needs to list its claim.
     DANGLING_CLAIM = error "dangling-claim";
 
     /// The API server would reject this claim, template, DeviceClass or DeviceTaintRule.
@@ -45,7 +46,8 @@ rules! {
     /// ```
     ///
     /// Reading an optional attribute without `has()` is a warning: one device that lacks it stops the
-    /// pod from scheduling on every node. Drivers that gpu2dra does not know are not judged.
+    /// pod from scheduling on every node. What only old releases of a driver lack is not reported, and
+    /// drivers that gpu2dra does not know are not judged.
     UNKNOWN_ATTRIBUTE = error "unknown-attribute";
 
     /// The target does not serve this version of `resource.k8s.io`.
@@ -64,7 +66,8 @@ rules! {
     ///
     /// The scheduler then takes any free devices, such as two GPUs on different NUMA nodes. Add a
     /// `matchAttribute` constraint to require a tier, or use `firstAvailable` with one constraint for
-    /// each alternative to prefer one, as `gpu2dra --write` does.
+    /// each alternative to prefer one, as `gpu2dra --write` does. NICs are left alone, and so are devices
+    /// that a selector picks by their address or NUMA node.
     ///
     /// Where `topology` is `nvlink`, `pcie` or `numa`, this is an error, and every alternative needs the
     /// constraint of that tier. With `topology = "none"` it is not reported.

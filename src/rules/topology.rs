@@ -1,5 +1,9 @@
 //! Claims for several devices: too many of them, or with nothing to keep them close.
 
+use std::sync::LazyLock;
+
+use regex::Regex;
+
 use super::input::RuleInput;
 use super::pages::NO_TOPOLOGY;
 use super::wording::shown;
@@ -64,18 +68,32 @@ fn judge(
         let problem = Problem::new(&NO_TOPOLOGY, position(alternative), message, help);
         return (!is_met).then_some(Problem { severity: Severity::Error, ..problem });
     }
-    if !claim.constraints.is_empty() {
+    if !claim.constraints.is_empty() || is_placed_by_selector(alternative) {
         return None;
     }
     let example = match row {
         Some(row) => [Topology::Numa, Topology::Pcie, Topology::Nvlink]
             .into_iter()
             .find_map(|tier| attributes(row, tier, size).into_iter().next())?,
-        None => "resource.kubernetes.io/pcieRoot".into(),
+        None if input.suggests_accelerator(alternative.class.known()?) => {
+            "resource.kubernetes.io/pcieRoot".into()
+        }
+        // Several NICs are meant to be apart, each beside its GPU.
+        None => return None,
     };
     let help = format!("to keep them close, add a constraint such as `matchAttribute: {example}`");
     let message = format!("{asks} with no constraint, so they may be far apart");
     Some(Problem::new(&NO_TOPOLOGY, position(alternative), message, help))
+}
+
+/// Whether a selector picks the devices by their identity or their place in the node.
+fn is_placed_by_selector(alternative: &Alternative) -> bool {
+    static PLACE: LazyLock<Regex> = LazyLock::new(|| {
+        let names = "numaNode|pcie?Root|pcie?BusID|pciAddr(?:ess)?|uuid|parentUUID|index";
+        Regex::new(&format!(r#"\b(?:{names})['"\]]*\s*(?:==|<|>|in\s*\[)"#))
+            .expect("the pattern is a constant")
+    });
+    alternative.selectors.iter().any(|selector| PLACE.is_match(selector.expression.shown()))
 }
 
 /// The devices that it asks for, with those of its class in the claim's other requests.

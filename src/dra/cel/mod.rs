@@ -22,7 +22,7 @@ pub fn vet(expression: &str, driver: Option<&str>) -> Result<(), String> {
     let defects = driver.map(Selection::of_driver).unwrap_or_default().narrow(expression)?;
     let refusals: Vec<String> = defects
         .into_iter()
-        .filter(|defect| !matches!(defect.kind, DefectKind::Unguarded(_)))
+        .filter(|defect| defect.kind.guard().is_none())
         .map(|defect| format!("{}; {}", defect.message, defect.advice))
         .collect();
     if refusals.is_empty() { Ok(()) } else { Err(refusals.join("\n")) }
@@ -32,11 +32,7 @@ pub fn vet(expression: &str, driver: Option<&str>) -> Result<(), String> {
 /// reads unguarded. Without them, one device that lacks the name stops the pod on every node.
 pub fn guards(expression: &str, driver: &str) -> Vec<String> {
     let defects = Selection::of_driver(driver).narrow(expression).unwrap_or_default();
-    let guards = defects.into_iter().filter_map(|defect| match defect.kind {
-        DefectKind::Unguarded(guard) => Some(guard),
-        _ => None,
-    });
-    guards.collect()
+    defects.iter().filter_map(|defect| defect.kind.guard()).map(str::to_owned).collect()
 }
 
 /// A CEL string literal in single quotes.

@@ -7,15 +7,26 @@ use crate::catalog::drivers::{self, Driver, Published, ValueType};
 pub enum Presence {
     /// The driver is not in the catalog.
     NotJudged,
-    Always(ValueType),
+    Always(&'static Published),
+    /// Only releases of the driver before this one lack it.
+    Since(&'static Published, &'static str),
     /// Some devices lack it. The text says which have it.
-    Sometimes(ValueType, String),
+    Sometimes(&'static Published, String),
     /// No device has it. `is_real` says whether other kinds of device have such a name.
     Never {
         reason: String,
         advice: String,
         is_real: bool,
     },
+}
+
+impl Presence {
+    pub fn published(&self) -> Option<&'static Published> {
+        match self {
+            Self::Always(found) | Self::Since(found, _) | Self::Sometimes(found, _) => Some(found),
+            Self::NotJudged | Self::Never { .. } => None,
+        }
+    }
 }
 
 /// The driver that `facts` pin the device to. Later facts are nearer to the read, and win.
@@ -39,7 +50,7 @@ pub fn type_of<'a>(facts: &'a [Fact], driver: &str) -> Option<&'a str> {
 
 pub fn presence(name: &Name, facts: &[Fact]) -> Presence {
     let pinned = driver_of(facts);
-    let candidates: Vec<&Driver> = match pinned {
+    let candidates: Vec<&'static Driver> = match pinned {
         Some(driver) => drivers::named(driver).into_iter().collect(),
         None => drivers::all().iter().filter(|driver| driver.uses_domain(&name.domain)).collect(),
     };
@@ -76,11 +87,14 @@ fn published_by<'a>(driver: &'a Driver, name: &Name) -> Option<&'a Published> {
 
 fn on_device(
     driver: &Driver,
-    published: &Published,
+    published: &'static Published,
     device_type: Option<&str>,
     is_pinned: bool,
 ) -> Presence {
     let on_types = || format!("on devices of type {}", published.on.join(" and "));
+    if let Some(gated) = published.gated.as_ref().filter(|gated| device_type == Some(&gated.on)) {
+        return Presence::Sometimes(published, format!("with the driver's {} gate", gated.gate));
+    }
     if let Some(device_type) = device_type.filter(|device_type| !published.is_on(device_type)) {
         let class =
             driver.classes.iter().find(|class| class.device_type.as_ref() == published.on.first());
@@ -97,12 +111,13 @@ fn on_device(
         };
     }
     let is_unusual = !driver.is_on_ordinary_devices(published);
-    match &published.only {
-        Some(only) => Presence::Sometimes(published.value_type, only.clone()),
-        None if is_pinned && device_type.is_none() && is_unusual => {
-            Presence::Sometimes(published.value_type, on_types())
+    match (&published.only, &published.since) {
+        (Some(only), _) => Presence::Sometimes(published, only.clone()),
+        _ if is_pinned && device_type.is_none() && is_unusual => {
+            Presence::Sometimes(published, on_types())
         }
-        None => Presence::Always(published.value_type),
+        (None, Some(release)) => Presence::Since(published, release),
+        (None, None) => Presence::Always(published),
     }
 }
 
@@ -117,7 +132,7 @@ fn advice(driver: &Driver, wanted: &Name) -> String {
         let names: Vec<&str> = driver
             .published
             .iter()
-            .filter(|each| each.only.is_none())
+            .filter(|each| each.only.is_none() && each.since.is_none())
             .map(|each| &*each.name)
             .collect();
         return format!("{} publishes, among others: {}", driver.name, names.join(", "));

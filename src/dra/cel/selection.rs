@@ -7,7 +7,7 @@ use super::memo::Memo;
 use super::parse::{parse, with_stack_for};
 use super::published::{self, Presence};
 use super::reads::{Fact, Name, Read, reads};
-use crate::catalog::drivers;
+use crate::catalog::drivers::{self, ValueType};
 
 /// The defects of a selector, and what holds for the devices that pass it.
 type Narrowed = Result<(Vec<Defect>, Vec<Fact>), String>;
@@ -39,7 +39,19 @@ pub enum DefectKind {
     Pointless,
     /// Reads an optional name without this guard.
     Unguarded(String),
+    /// The same, where only old releases of the driver lack the name.
+    UnguardedOnOldDrivers(String),
     Mistyped,
+}
+
+impl DefectKind {
+    /// The `has()` test that cures it, if one does.
+    pub fn guard(&self) -> Option<&str> {
+        match self {
+            Self::Unguarded(guard) | Self::UnguardedOnOldDrivers(guard) => Some(guard),
+            _ => None,
+        }
+    }
 }
 
 /// Compiles a selector as the API server of Kubernetes 1.`minor` does.
@@ -87,21 +99,28 @@ impl Selection {
         with_stack_for(expression, || {
             let tree = parse(expression)?;
             let (reads, accepted) = reads(&tree);
-            let mut types = HashMap::new();
+            let (mut types, mut with_lists) = (HashMap::new(), HashMap::new());
             let mut defects = Vec::new();
             for read in &reads {
                 let facts = [self.facts.as_slice(), &read.given].concat();
                 let presence = published::presence(&read.name, &facts);
-                if let Presence::Always(value_type) | Presence::Sometimes(value_type, _) = presence
-                {
+                if let Some(published) = presence.published() {
+                    let value_type = published.value_type;
                     types.insert(read.node, value_type);
+                    let gated = if published.or_list { ValueType::Ints } else { value_type };
+                    with_lists.insert(read.node, gated);
                 }
                 defects.extend(
                     judge(read, presence, &facts, &accepted)
                         .filter(|defect| !defects.contains(defect)),
                 );
             }
-            defects.extend(compile(&tree, &types)?.mistyped.into_iter().map(mistyped));
+            let causes = compile(&tree, &types)?.mistyped;
+            // A selector may be written for a driver that publishes lists.
+            let fits_lists = || compile(&tree, &with_lists).is_ok_and(|it| it.mistyped.is_empty());
+            if !causes.is_empty() && !fits_lists() {
+                defects.extend(causes.into_iter().map(mistyped));
+            }
             Ok((defects, accepted))
         })
     }
@@ -132,18 +151,27 @@ fn judge(read: &Read, presence: Presence, facts: &[Fact], accepted: &[Fact]) -> 
             advice,
         }),
         Presence::Sometimes(_, only) if !is_guarded => {
-            let guard = format!("has({})", read.name.expression());
-            Some(Defect {
-                message: format!(
-                    "`{}` is read without has(), but is published only {only}: one device without it stops the pod \
-                     from scheduling on any node",
-                    read.name.name
-                ),
-                advice: format!("start the expression with `{guard} &&`"),
-                kind: DefectKind::Unguarded(guard),
-            })
+            Some(unguarded(&read.name, &only, DefectKind::Unguarded))
         }
+        Presence::Since(_, release) if !is_guarded => Some(unguarded(
+            &read.name,
+            &format!("from {release}"),
+            DefectKind::UnguardedOnOldDrivers,
+        )),
         _ => None,
+    }
+}
+
+fn unguarded(name: &Name, only: &str, kind: fn(String) -> DefectKind) -> Defect {
+    let guard = format!("has({})", name.expression());
+    Defect {
+        message: format!(
+            "`{}` is read without has(), but is published only {only}: one device without it stops the pod \
+             from scheduling on any node",
+            name.name
+        ),
+        advice: format!("start the expression with `{guard} &&`"),
+        kind: kind(guard),
     }
 }
 

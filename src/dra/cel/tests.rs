@@ -84,6 +84,22 @@ fn names_are_judged_by_class() {
 }
 
 #[test]
+fn what_a_gate_of_the_driver_adds_is_optional_rather_than_unpublished() {
+    let cores = "C.multiprocessors.isGreaterThan(quantity('100'))";
+    assert_eq!(defects("mig.nvidia.com", &[cores]), []);
+    assert_eq!(defects("gpu.nvidia.com", &[cores]), [Unguarded(expand("has(C.multiprocessors)"))]);
+    assert_eq!(defects("vfio.gpu.nvidia.com", &[cores]), [Unpublished]);
+    assert_eq!(defects("gpu.nvidia.com", &["has(K.numaNode) && 0 in K.numaNode"]), []);
+}
+
+#[test]
+fn a_selector_that_is_written_is_guarded_against_old_drivers_too() {
+    let selector = expand("K.pciBusID == '0000:01:00.0'");
+    assert_eq!(vet(&selector, Some("gpu.nvidia.com")), Ok(()));
+    assert_eq!(guards(&selector, "gpu.nvidia.com"), [expand("has(K.pciBusID)")]);
+}
+
+#[test]
 fn values_are_judged_by_their_published_type() {
     for selector in [
         "N.cudaComputeCapability >= '8.0'",

@@ -60,6 +60,7 @@ impl Type {
         match self {
             Type::Attribute(Some(ValueType::String)) => Type::String,
             Type::Attribute(Some(ValueType::Int)) => Type::Int,
+            Type::Attribute(Some(ValueType::Ints)) => Type::List(Box::new(Type::Int)),
             Type::Attribute(Some(ValueType::Bool)) => Type::Bool,
             Type::Attribute(Some(ValueType::Version)) => Type::Semver,
             other => other.clone(),
