@@ -14,7 +14,7 @@ inputs:
     description: Files and folders to look at, one a line.
     default: .
   since:
-    description: With `check`, report only what is new since this git ref, which the checkout must have.
+    description: Report only what is new since this git ref, which the checkout must have.
     default: ""
   args:
     description: More arguments, one a line, such as `--kube-version=1.35`.
@@ -81,7 +81,7 @@ runs:
         GITHUB_TOKEN: ${{ inputs.token }}
       run: |
         arguments=()
-        [[ -z $SINCE || $MODE == review ]] || arguments+=("--since=$SINCE")
+        [[ -z $SINCE ]] || arguments+=("--since=$SINCE")
         while read -r line; do
           [[ -z $line ]] || arguments+=("$line")
         done <<<"$ARGS"$'\n--\n'"$PATHS"

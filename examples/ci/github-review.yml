@@ -12,7 +12,9 @@ jobs:
       - uses: actions/checkout@v6
         with:
           ref: ${{ github.event.pull_request.head.sha }}
+          fetch-depth: 0
           persist-credentials: false
       - uses: OWNER/gpu2dra@v0.1.0
         with:
           mode: review
+          since: origin/${{ github.base_ref }}

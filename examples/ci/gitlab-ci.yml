@@ -15,7 +15,7 @@ gpu2dra:
     - command -v gpu2dra || cargo install --locked --git https://github.com/OWNER/gpu2dra --tag v0.1.0 --root .gpu2dra
   script:
     - gpu2dra --format gitlab >gl-code-quality-report.json
-    - if [ -n "$CI_MERGE_REQUEST_IID" ] && [ -n "$GITLAB_TOKEN" ]; then gpu2dra review gitlab; fi
+    - if [ -n "$CI_MERGE_REQUEST_IID" ] && [ -n "$GITLAB_TOKEN" ]; then gpu2dra review gitlab --since "$CI_MERGE_REQUEST_DIFF_BASE_SHA"; fi
     - if [ -n "$CI_MERGE_REQUEST_IID" ]; then gpu2dra --check --since "$CI_MERGE_REQUEST_DIFF_BASE_SHA"; fi
   artifacts:
     when: always

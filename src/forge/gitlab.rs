@@ -15,6 +15,8 @@ const AUTH: Auth = Auth { header: "private-token", prefix: "" };
 /// How far a suggestion reaches above and below its line. GitLab silently clamps a longer reach,
 /// which would replace the wrong lines.
 const MAX_REACH: usize = 100;
+/// Older servers answer 500 to a larger page.
+const DIFFS_PER_PAGE: usize = 30;
 const PROJECT_PATH: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.');
 
 pub struct GitLab {
@@ -132,7 +134,8 @@ impl Forge for GitLab {
 
     fn change(&self) -> Result<Change> {
         let Version { head, base, start, state } = self.newest_version()?;
-        let files: Vec<File> = self.client.list(&format!("{}/diffs", self.merge_request))?;
+        let files: Vec<File> =
+            self.client.list_by(&format!("{}/diffs", self.merge_request), DIFFS_PER_PAGE)?;
         let files = files
             .into_iter()
             .filter(|file| file.deleted_file != Some(true))

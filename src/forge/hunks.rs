@@ -75,6 +75,12 @@ impl Hunks {
         self.shown(lines).any(|line| line.old_number.is_none()) || self.gaps.iter().any(inside)
     }
 
+    /// The text of each line that the change adds or removes.
+    pub fn changed(&self) -> impl Iterator<Item = &str> {
+        let added = self.shown.iter().filter(|line| line.old_number.is_none());
+        added.map(|line| &*line.text).chain(self.removed.iter().map(|(_, text)| &**text))
+    }
+
     pub fn shown(&self, lines: &Lines) -> impl Iterator<Item = &Shown> {
         let from = &self.shown[self.shown.partition_point(|line| line.number < *lines.start())..];
         from.iter().take_while(|line| line.number <= *lines.end())

@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use super::bodies::Proposal;
 use super::markdown::shell_word;
+use super::proposal::Proposal;
 use crate::model::{Assurance, Migration};
 use crate::repository::{KUSTOMIZATION_NAMES, Repository};
 

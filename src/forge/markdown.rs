@@ -13,6 +13,14 @@ pub fn fence(info: &str, text: &str) -> String {
     format!("{ticks}{info}\n{text}{end}{ticks}\n")
 }
 
+/// A collapsed block, or nothing if there is no content. `title` is trusted.
+pub fn details(title: &str, content: &str) -> String {
+    match content.trim_end() {
+        "" => String::new(),
+        content => format!("\n<details><summary>{title}</summary>\n\n{content}\n\n</details>\n"),
+    }
+}
+
 /// A code span on one line.
 pub fn code(text: &str) -> String {
     let text = one_line(text);

@@ -1,18 +1,23 @@
 //! Reviews on GitHub and GitLab. The files of a change are data: nothing in them is run.
 
 mod api;
-mod bodies;
 mod checkout;
 mod github;
 mod gitlab;
 mod http;
 mod hunks;
+mod identity;
 mod invocation;
 mod markdown;
+mod opt_out;
+mod proposal;
 mod publish;
 mod review;
+mod suggestion;
+mod summary;
 mod target;
 mod touched;
+mod wording;
 
 use std::fmt::Display;
 use std::io::Write;

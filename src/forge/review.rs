@@ -1,14 +1,17 @@
 //! Decides which fixes become suggestions, and which go into the one comment with a patch.
 
 use std::collections::{HashMap, HashSet};
+use std::ptr;
 
 use anyhow::Result;
 
 use super::api::{Change, ChangedFile, Diff, Forge, Inline};
-use super::bodies::{self, Proposal, Summary};
 use super::checkout::Checkout;
 use super::invocation::Invocation;
 use super::markdown::code;
+use super::proposal::Proposal;
+use super::suggestion;
+use super::summary::Summary;
 use crate::report::{Originals, Report, Suggestion, qualified_name};
 use crate::text::short_hash;
 
@@ -82,7 +85,14 @@ impl<'r> Review<'r> {
         let mut findings = self.report.entries();
         findings.retain(|entry| entry.migration.is_none());
         findings.sort_by_key(|entry| entry.finding.severity);
+        let refused = self.report.parts.iter().flat_map(|part| &part.plan.refused);
+        let blockers: HashSet<_> =
+            refused.flat_map(|refusal| &refusal.findings).map(ptr::from_ref).collect();
+        let (refusals, findings) = findings
+            .into_iter()
+            .partition(|entry| blockers.contains(&ptr::from_ref(entry.finding)));
         let summary = Summary {
+            refusals,
             findings,
             proposals: patched.map(|(proposal, _)| *proposal).collect(),
             invocation: self.invocation,
@@ -106,6 +116,7 @@ impl<'r> Review<'r> {
     }
 }
 
+/// Comments of earlier releases are found by it, so its form and its hashes must not change.
 fn marker(scope: &str, key: &str) -> String {
     format!("<!-- gpu2dra {scope} {key} -->\n")
 }
@@ -132,7 +143,7 @@ impl<'a> Offers<'a> {
         if !is_verified || self.made.iter().any(|earlier| earlier.overlaps(&suggestion)) {
             return None;
         }
-        let finding = proposal.fixed().next()?;
+        let finding = proposal.fixed().next()?.finding;
         let anchor = self.forge.anchor(hunks, &suggestion, finding.location.line)?;
         let subject = proposal
             .migration
@@ -140,8 +151,8 @@ impl<'a> Offers<'a> {
             .first()
             .map_or(finding.message.to_string(), qualified_name);
         let key = self.key(&file.path, &subject);
-        let body = marker(self.scope, &key)
-            + &bodies::suggestion(&proposal, &anchor.info, &suggestion.text);
+        let body =
+            marker(self.scope, &key) + &suggestion::body(proposal, &anchor.info, &suggestion.text);
         if body.len() > self.forge.max_body() {
             return None;
         }

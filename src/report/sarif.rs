@@ -19,6 +19,8 @@ use crate::repository::Patch;
 use crate::text::{SourceFile, Span, lines};
 
 const SCHEMA: &str = "https://json.schemastore.org/sarif-2.1.0.json";
+/// Not `primaryLocationLineHash`: GitHub's uploader computes that one, and warns about another value.
+const FINGERPRINT_KEY: &str = "gpu2dra/v1";
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'-').remove(b'_').remove(b'.');
 
 pub(super) fn write(report: &Report, out: &mut dyn Write) -> Result<()> {
@@ -64,7 +66,7 @@ fn result(entry: &Entry, fingerprint: &str, changes: Option<Vec<Value>>) -> Valu
         "level": found.severity.name(),
         "message": message(&entry.text()),
         "locations": [{"physicalLocation": place(entry, &found.location)}],
-        "partialFingerprints": {"primaryLocationLineHash": fingerprint},
+        "partialFingerprints": {FINGERPRINT_KEY: fingerprint},
     });
     let related = found.related.iter().zip(1..).map(|((location, label), id)| {
         json!({"id": id, "physicalLocation": place(entry, location), "message": message(&readable(label))})

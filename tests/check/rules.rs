@@ -42,6 +42,13 @@ fn it_rejects_what_the_api_servers_reject_and_nothing_else() {
 }
 
 #[test]
+fn sarif_leaves_the_line_hash_to_the_uploader() {
+    let log = Fixture::named("check/dangling").tree().run(&["--format=sarif"]).json();
+    let fingerprints = log["runs"][0]["results"][0]["partialFingerprints"].as_object().unwrap();
+    assert_eq!(Vec::from_iter(fingerprints.keys()), ["gpu2dra/v1"]);
+}
+
+#[test]
 fn what_it_writes_passes_with_every_option() {
     let resources = [
         "nvidia.com/gpu",

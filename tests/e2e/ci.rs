@@ -9,7 +9,7 @@ use std::path::Path;
 use std::process::Command;
 use std::{env, fs};
 
-use change::{Change, job};
+use change::{Change, chart, job};
 use mock::Kind;
 use serde_json::{Value, json};
 
@@ -198,25 +198,30 @@ fn the_action_reviews() {
 }
 
 #[test]
+fn the_action_reviews_only_what_is_new_with_since() {
+    let bumped = job("old").replace("image: app", "image: app:2");
+    let change = Change::new(Kind::GitHub, &[("job.yaml", &job("old"))], &[("job.yaml", &bumped)]);
+    let inputs =
+        json!({"mode": "review", "since": "HEAD~", "args": "--pr=7", "token": mock::TOKEN});
+    action(&change.tree, &inputs).envs(change.mock.variables()).run().success();
+    assert_eq!(change.writes(), 0);
+}
+
+#[test]
 fn with_verify_a_review_shows_what_a_chart_and_an_overlay_render() {
-    let template = job("chart").replace(
-        "limits:\n            nvidia.com/gpu: 1",
-        "{{- toYaml .Values.resources | nindent 10 }}",
-    );
-    let base = [
-        ("chart/Chart.yaml", "apiVersion: v2\nname: chart\nversion: 0.1.0\n"),
-        ("chart/values.yaml", "resources: {}\n"),
-        ("chart/templates/job.yaml", &template),
+    let chart = chart("resources: {}\n");
+    let overlay = [
         ("base/kustomization.yaml", "resources: [job.yaml]\n"),
         ("prod/kustomization.yaml", "namespace: prod\nresources: [../base]\n"),
     ];
+    let base: Vec<_> = chart.iter().map(|(path, text)| (*path, &**text)).chain(overlay).collect();
     let head = [
         ("chart/values.yaml", "resources:\n  limits:\n    nvidia.com/gpu: 1\n"),
         ("base/job.yaml", &job("overlay")),
     ];
     let change = Change::new(Kind::GitLab, &base, &head);
     change.command(&["--verify"]).env("PATH", Version::V1_34.path_variable()).run().success();
-    let said: String = change.comments().into_iter().map(|comment| comment.body).collect();
+    let said = change.said();
     for folder in ["chart", "prod"] {
         let (_, rest) = said.split_once(&format!("What `{folder}` renders")).expect(&said);
         assert!(

@@ -6,7 +6,7 @@ use serde_json::json;
 
 use super::mock::{Comment, Kind, Mock, TOKEN};
 use crate::support::objects::to_yaml;
-use crate::support::process::{Output, Run};
+use crate::support::process::{Output, Run, isolated};
 use crate::support::tree::Tree;
 use crate::support::workloads::{container, of_kind};
 
@@ -19,6 +19,19 @@ pub fn job(name: &str) -> String {
         name,
         json!({"containers": [container("main", "nvidia.com/gpu", 1)]}),
     )])
+}
+
+/// A chart whose Job takes its resources from these values.
+pub fn chart(values: &str) -> [(&'static str, String); 3] {
+    let template = job("chart").replace(
+        "limits:\n            nvidia.com/gpu: 1",
+        "{{- toYaml .Values.resources | nindent 10 }}",
+    );
+    [
+        ("chart/Chart.yaml", "apiVersion: v2\nname: chart\nversion: 0.1.0\n".into()),
+        ("chart/values.yaml", values.into()),
+        ("chart/templates/job.yaml", template),
+    ]
 }
 
 pub struct Change {
@@ -79,6 +92,11 @@ impl Change {
         self.mock.state().comments.clone()
     }
 
+    /// The text of all comments.
+    pub fn said(&self) -> String {
+        self.comments().into_iter().map(|comment| comment.body).collect()
+    }
+
     pub fn suggestions(&self) -> Vec<Comment> {
         self.comments()
             .into_iter()
@@ -104,6 +122,20 @@ impl Change {
         let copy = Tree::copy_of(self.tree.path());
         copy.command(args).arg("--write").run().success();
         copy
+    }
+
+    /// A copy of the head after the summary's patch, and one after its command.
+    pub fn patched_and_commanded(&self) -> [Tree; 2] {
+        let [patched, commanded] = [(); 2].map(|()| Tree::copy_of(self.tree.path()));
+        patched.git_apply(block(&self.summary(), "diff").unwrap().1);
+        commanded.git(&["init"]);
+        let script = block(&self.summary(), "sh").unwrap().1.replacen("gpu2dra", "\"$0\"", 1);
+        isolated("bash")
+            .current_dir(commanded.path())
+            .args(["-c", &script, env!("CARGO_BIN_EXE_gpu2dra")])
+            .run()
+            .success();
+        [patched, commanded]
     }
 
     /// A copy of the head's files after these suggestions are accepted, as the forge would do it.

@@ -4,8 +4,11 @@
 pub mod support;
 
 mod change;
+mod charts;
 mod faults;
 mod mock;
 mod reruns;
+mod since;
 mod suggestions;
 mod untrusted;
+mod wording;

@@ -93,6 +93,32 @@ fn a_thread_with_replies_is_closed_rather_than_deleted() {
 }
 
 #[test]
+fn the_comments_of_the_first_release_are_updated_and_then_cleared() {
+    let released = [
+        "<!-- gpu2dra e3b0c4 5816ab-0 -->\n- **error** `legacy-limit`: Job `train` asks for `nvidia.com/gpu: 1` with a limit\n",
+        "<!-- gpu2dra e3b0c4 summary -->\n### gpu2dra\n\nThe parts of this patch work only together.\n",
+    ];
+    for kind in FORGES {
+        let change = Change::simple(kind);
+        change.push(&[("crlf.yaml", &job("b").replace('\n', "\r\n"))]);
+        change.review(&[]);
+        let current = change.said();
+        for (comment, body) in change.mock.state().comments.iter_mut().zip(released) {
+            comment.body = body.into();
+        }
+        assert!(change.review(&[]).stderr.contains("0 posted, 2 updated, 0 cleared"));
+        assert_eq!(change.said(), current);
+
+        for (comment, body) in change.mock.state().comments.iter_mut().zip(released) {
+            comment.body = body.into();
+        }
+        change.push(&[("job.yaml", ""), ("crlf.yaml", "")]);
+        change.review(&[]);
+        assert!(change.comments().is_empty());
+    }
+}
+
+#[test]
 fn a_copy_of_its_comment_by_someone_else_is_left_alone() {
     for (kind, login) in
         [(Kind::GitHub, "github-actions[bot]"), (Kind::GitHub, "a-user"), (Kind::GitLab, "a-user")]

@@ -6,23 +6,8 @@ use crate::change::{Change, FORGES, QUOTA, assert_same, block, job};
 use crate::mock::Kind;
 use crate::support::fixture::Fixture;
 use crate::support::judge::assert_equivalent;
-use crate::support::process::{Run, isolated};
+use crate::support::process::Run;
 use crate::support::tree::Tree;
-
-/// A copy of the head after the summary's patch, and one after its command.
-fn patched_and_commanded(change: &Change) -> [Tree; 2] {
-    let [patched, commanded] = [(); 2].map(|()| Tree::copy_of(change.tree.path()));
-    patched.git_apply(block(&change.summary(), "diff").unwrap().1);
-    commanded.commit("Head");
-    let command = block(&change.summary(), "sh").unwrap().1;
-    let script = command.replacen("gpu2dra", "\"$0\"", 1);
-    isolated("bash")
-        .current_dir(commanded.path())
-        .args(["-c", &script, env!("CARGO_BIN_EXE_gpu2dra")])
-        .run()
-        .success();
-    [patched, commanded]
-}
 
 #[test]
 fn each_suggestion_is_a_whole_migration_and_together_they_equal_write() {
@@ -54,12 +39,14 @@ fn for_every_fixture_the_suggestions_and_the_patch_equal_write() {
                 Some((&**path, str::from_utf8(bytes).ok().filter(|text| !text.contains('\r'))?))
             })
             .collect();
-        // The others can be applied only by the command, or have nothing to apply.
-        let Some(texts) = texts.filter(|_| !fixture.tree().run(&args).stdout.is_empty()) else {
+        // The others can be applied only by the command.
+        let Some(texts) = texts else { return };
+        let expected = Tree::with(&texts);
+        expected.command(&args).arg("--write").run();
+        if expected.files() == files {
             return;
-        };
+        }
         let change = Change::new(FORGES[index % 2], &[], &texts);
-        let expected = change.written(&args);
         change.review(&args);
         for round in (0..).take_while(|_| !change.suggestions().is_empty()) {
             assert!(round < 10, "{}: the suggestions do not end", fixture.name);
@@ -71,7 +58,7 @@ fn for_every_fixture_the_suggestions_and_the_patch_equal_write() {
         }
         let has_patch = change.comments().iter().any(|each| block(&each.body, "diff").is_some());
         let results = match has_patch {
-            true => Vec::from(patched_and_commanded(&change)),
+            true => Vec::from(change.patched_and_commanded()),
             false => vec![change.accept(&[])],
         };
         for result in results {
@@ -96,7 +83,7 @@ fn only_touched_workloads_are_spoken_of() {
             &[("jobs.yaml", &new)],
         );
         change.review(&[]);
-        let said: String = change.comments().into_iter().map(|comment| comment.body).collect();
+        let said = change.said();
         assert!(said.contains("Job `added`"), "{said}");
         assert!(
             ["first", "last", "other"].iter().all(|name| !said.contains(&format!("Job `{name}`"))),
@@ -122,7 +109,8 @@ fn a_small_edit_gets_a_patch_on_github_and_a_suggestion_on_gitlab() {
         change.review(&["--no-toleration", "--kube-version", "1.33"]);
         let expected = change.written(&["--no-toleration", "--kube-version", "1.33"]);
         match kind {
-            Kind::GitHub => patched_and_commanded(&change)
+            Kind::GitHub => change
+                .patched_and_commanded()
                 .iter()
                 .for_each(|result| assert_same(result, &expected)),
             Kind::GitLab => assert_same(&change.accept(&change.suggestions()), &expected),
@@ -145,7 +133,8 @@ fn a_fix_that_spans_files_or_too_many_lines_is_a_patch() {
             Change::new(kind, &[("policy/quota.yaml", quota)], &[("k8s/job.yaml", &workload)]);
         change.review(&[]);
         assert!(change.suggestions().is_empty());
-        patched_and_commanded(&change)
+        change
+            .patched_and_commanded()
             .iter()
             .for_each(|result| assert_same(result, &change.written(&[])));
     }

@@ -13,11 +13,12 @@ use flags::Flags;
 
 use super::session::{self, Session};
 use super::{Status, print};
-use crate::engine::revision;
+use crate::engine::{revision, since};
 use crate::forge::{self, Change, Checkout, Forge, Given, Invocation, Outcome, Review, Target};
 use crate::git::{self, Git};
 use crate::model::Severity;
 use crate::report::{self, Mode, Part, Report};
+use crate::repository::Repository;
 
 /// GitHub drops a longer summary whole.
 const MAX_JOB_SUMMARY: u64 = 1 << 20;
@@ -44,6 +45,9 @@ pub struct Args {
     /// Also exit with 1 on any error finding in what the change touches
     #[arg(long)]
     check: bool,
+    /// Only the findings and fixes that are new since this git ref
+    #[arg(long, value_name = "REF", value_parser = clap::builder::NonEmptyStringValueParser::new())]
+    since: Option<String>,
     #[command(flatten)]
     flags: Flags,
 }
@@ -116,12 +120,22 @@ fn examine(args: &Args, top: &Path, checkout: Checkout, change: &mut Change) -> 
         confine::configuration(options, &place.root, top)?;
         let mut session = Session::open(place, options)?;
         let root = session.repository.root().to_owned();
-        if let Some(git) = Git::at(&root).filter(|_| checkout == Checkout::HasHead) {
+        let git = Git::at(&root).filter(|_| checkout == Checkout::HasHead);
+        let baseline = (args.since.as_deref())
+            .map(|name| baseline(&session, git.as_ref(), name, change))
+            .transpose()?;
+        if let Some(git) = git {
             session.repository =
                 revision::at(&session.repository, &session.config, &git, &change.head)?;
         }
         confine::values(options, &session, top)?;
         let mut plan = session.plan()?;
+        if let Some(baseline) = baseline.filter(|_| plan.all_findings().next().is_some()) {
+            let current = std::mem::replace(&mut session.repository, baseline);
+            confine::values(options, &session, top)?;
+            since::keep_new(&mut plan, &current, (&session.plan()?, &session.repository));
+            session.repository = current;
+        }
         let name = |path| report::git_path(&session.repository, path);
         let found: HashSet<String> =
             plan.all_findings().map(|(found, _)| name(&found.location.path)).collect();
@@ -130,6 +144,22 @@ fn examine(args: &Args, top: &Path, checkout: Checkout, change: &mut Change) -> 
         parts.push(Part { repository: session.repository, plan });
     }
     Ok(Report { parts, mode: Mode::Check, colour: false })
+}
+
+/// The repository where the change branched from `name`. The checkout may be a merge that is further on.
+fn baseline(
+    session: &Session,
+    with_head: Option<&Git>,
+    name: &str,
+    change: &Change,
+) -> Result<Repository> {
+    let mut fork = None;
+    if let Some(git) = with_head
+        && let Some(named) = git.commit(name)?
+    {
+        fork = git.merge_base(&named, &change.head)?;
+    }
+    since::baseline(&session.repository, &session.config, fork.as_deref().unwrap_or(name))
 }
 
 /// Annotations and the job's summary on GitHub; the job's log elsewhere.

@@ -18,6 +18,7 @@ use origin::{Origin, agent};
 use retry::Retry;
 
 const MAX_REDIRECTS: usize = 5;
+const PAGE_SIZE: usize = 100;
 const MAX_PAGES: usize = 500;
 const MAX_RESPONSE_BYTES: u64 = 256 << 20;
 const MAX_QUOTED_CHARS: usize = 300;
@@ -62,7 +63,11 @@ impl Client {
 
     /// Every page of a list, or an error: acting on part of one would duplicate comments.
     pub fn list<T: DeserializeOwned>(&self, path: &str) -> Result<Vec<T>> {
-        let first = format!("{}{path}?per_page=100", self.base);
+        self.list_by(path, PAGE_SIZE)
+    }
+
+    pub fn list_by<T: DeserializeOwned>(&self, path: &str, page_size: usize) -> Result<Vec<T>> {
+        let first = format!("{}{path}?per_page={page_size}", self.base);
         let mut url = first.clone();
         let mut items = Vec::new();
         for _ in 0..MAX_PAGES {

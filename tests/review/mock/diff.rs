@@ -9,6 +9,7 @@ fn git(repository: &Path, args: &[&str]) -> String {
     isolated("git").current_dir(repository).args(args).run().success().stdout
 }
 
+#[derive(Clone)]
 pub struct File {
     /// `A`, `D`, `M` or `R`.
     pub status: char,

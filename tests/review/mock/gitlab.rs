@@ -86,6 +86,9 @@ fn versions(state: &State) -> Reply {
 }
 
 fn diffs(state: &State, request: &Request) -> Reply {
+    if request.number("per_page").is_some_and(|size| size > 30) {
+        return Reply::error(500, "500 Internal Server Error");
+    }
     let describe = |file: &diff::File| {
         json!({
             "old_path": file.old_path,

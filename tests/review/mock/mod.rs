@@ -4,6 +4,8 @@ mod diff;
 mod github;
 mod gitlab;
 
+use std::cell::RefCell;
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::thread::JoinHandle;
@@ -101,6 +103,8 @@ pub struct State {
     pub max_files: usize,
     /// How many requests broke a rule.
     pub violations: usize,
+    /// By base and head. Nearly every request needs one, and git is slow to start.
+    diffs: RefCell<HashMap<[String; 2], Vec<diff::File>>>,
     last_id: usize,
     hook: Option<Hook>,
 }
@@ -141,7 +145,9 @@ impl State {
     }
 
     fn files(&self) -> Vec<diff::File> {
-        diff::files(&self.repository, &self.base, &self.head)
+        let compute = || diff::files(&self.repository, &self.base, &self.head);
+        let commits = [self.base.clone(), self.head.clone()];
+        self.diffs.borrow_mut().entry(commits).or_insert_with(compute).clone()
     }
 
     fn post(&mut self, body: &str, place: Option<Place>) -> usize {
@@ -198,6 +204,7 @@ impl Mock {
             withhold_diffs: false,
             max_files: 3000,
             violations: 0,
+            diffs: RefCell::default(),
             last_id: 0,
             hook: None,
         }));

@@ -1,0 +1,60 @@
+//! A fix that a review offers.
+
+use std::path::Path;
+
+use crate::model::{Finding, Migration};
+use crate::report::{self, Entry, Report};
+use crate::repository::Repository;
+
+/// The rule whose fix writes a chart's generated helper anew.
+const STALE_HELPER: &str = "stale-helper";
+
+#[derive(Clone, Copy)]
+pub struct Proposal<'r> {
+    pub migration: &'r Migration,
+    pub repository: &'r Repository,
+}
+
+impl<'r> Proposal<'r> {
+    pub fn all(report: &'r Report) -> impl Iterator<Item = Self> {
+        report.parts.iter().flat_map(|part| {
+            part.plan
+                .migrations
+                .iter()
+                .map(|migration| Self { migration, repository: &part.repository })
+        })
+    }
+
+    /// The findings that it removes.
+    pub fn fixed(self) -> impl Iterator<Item = Entry<'r>> {
+        self.entries().filter(|entry| entry.finding.fixable)
+    }
+
+    /// The warnings and notes that hold once it is applied.
+    pub fn caveats(self) -> impl Iterator<Item = Entry<'r>> {
+        self.entries().filter(|entry| !entry.finding.fixable)
+    }
+
+    pub fn git_path(&self, path: &Path) -> String {
+        report::git_path(self.repository, path)
+    }
+
+    fn entries(self) -> impl Iterator<Item = Entry<'r>> {
+        let Self { migration, repository } = self;
+        migration.findings.iter().map(move |finding| Entry {
+            finding,
+            migration: Some(migration),
+            repository,
+        })
+    }
+}
+
+pub fn is_stale_helper(finding: &Finding) -> bool {
+    finding.rule.id == STALE_HELPER
+}
+
+/// The folder of the chart that has `path` among its templates.
+pub fn chart_of_template<'p>(repository: &Repository, path: &'p Path) -> Option<&'p Path> {
+    let folders = path.ancestors().skip(1).filter(|folder| folder.ends_with("templates"));
+    folders.filter_map(Path::parent).find(|chart| repository.has(&chart.join("Chart.yaml")))
+}
