@@ -51,6 +51,17 @@ def with_counts(values: Json, change: Callable[[int], int | None], above: str = 
     return result
 
 
+def with_tolerations(values: Json) -> Json:
+    """A toleration for each list of them that is empty."""
+    result = {}
+    for key, value in values.items() if isinstance(values, dict) else ():
+        if key == "tolerations" and value == []:
+            result[key] = [{"key": "dedicated", "operator": "Exists"}]
+        elif inner := with_tolerations(value):
+            result[key] = inner
+    return result
+
+
 def merged(base: Json, over: Json) -> Json:
     if isinstance(base, dict) and isinstance(over, dict):
         return base | {key: merged(base.get(key), value) for key, value in over.items()}
@@ -67,11 +78,9 @@ def scenarios(chart: Path, values: str) -> dict[str, list[str]]:
         "a count of 0": lambda _: 0,
         "no count": lambda _: None,
     }
-    result = {"its values": [values]}
-    for name, change in changes.items():
-        if override := with_counts(known, change):
-            result[name] = [values, json.dumps(override)]
-    return result
+    overrides = {name: with_counts(known, change) for name, change in changes.items()}
+    overrides["tolerations"] = with_tolerations(known)
+    return {name: [values, json.dumps(one)] for name, one in overrides.items() if one}
 
 
 def changed_bytes(before: str, after: str, again: str) -> list[str]:
@@ -162,7 +171,7 @@ def try_chart(folder: Path, binary: Path, helm: programs.Helm, is_baseline: bool
     judgements = {"its values": renders.compare([values])}
     if diff.changed and not is_baseline:
         for name, layers in scenarios(folder / "before", values).items():
-            judgements[name] = judgements.get(name) or renders.compare(layers)
+            judgements[name] = renders.compare(layers)
         judgements["the switch off"] = renders.compare([values], is_off=True)
     judged = {name: judgement for name, judgement in judgements.items() if judgement}
     result.faults = [f"with {name}: {fault}" for name in judged for fault in judged[name].faults]
