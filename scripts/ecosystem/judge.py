@@ -130,6 +130,12 @@ def check_template(template: Json, owner: Json) -> None:
         raise Fault(f"{name} is created after the hook that needs it")
 
 
+def tolerates_gpu_nodes(toleration: Json) -> bool:
+    key, effect = (part(toleration, str, name) for name in ("key", "effect"))
+    is_for_them = device(key) if key else toleration.get("operator") == "Exists"
+    return bool(is_for_them) and effect in ("", "NoSchedule")
+
+
 def identity(value: Json) -> tuple[Json, Json, Json]:
     metadata = part(value, dict, "metadata")
     return value.get("kind"), metadata.get("namespace") or "default", metadata.get("name")
@@ -201,11 +207,7 @@ class Side:
         if held:
             tolerations = part(pod, list, "tolerations")
             pod["tolerations"] = [t for t in tolerations if not device(str(get(t, ("key",))))]
-            if (
-                pool
-                and pod["tolerations"] == tolerations
-                and {"operator": "Exists"} not in tolerations
-            ):
+            if pool and not any(map(tolerates_gpu_nodes, tolerations)):
                 raise Fault("a pod lost the toleration that admission adds for a limit")
 
 

@@ -113,14 +113,13 @@ class Trial:
 
     def judge_chart(self, chart: Path, paths: set[Path]) -> None:
         renders = Renders(self.helm, [self.before / chart], [self.after / chart])
-        for file in sorted((self.before / chart).glob("*values*.y*ml")):
-            name = chart / file.name
-            # Values that the migration changed are part of the chart, or cannot be passed to both.
-            if file.name == "values.yaml" or name not in paths:
-                values = [file.read_text()] * (file.name != "values.yaml")
-                judgement = renders.compare(values)
-                shows_edit = judgement and judgement.migrated
-                self.record(str(name), judgement, paths if shows_edit else set())
+        values: dict[Path, list[str]] = {chart: []}
+        for file in sorted((self.before / chart).glob("*.y*ml")):
+            if file.name not in ("Chart.yaml", "values.yaml") and chart / file.name not in paths:
+                values[chart / file.name] = [file.read_text()]
+        for name, layers in values.items():
+            judgement = renders.compare(layers)
+            self.record(str(name), judgement, paths if judgement and judgement.migrated else set())
 
     def judge_manifest(self, path: Path) -> None:
         try:
