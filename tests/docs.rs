@@ -112,3 +112,9 @@ fn the_readmes_diff_is_the_real_one() {
         .unwrap();
     assert!(shown.split("@@\n").all(|hunk| real.contains(hunk)), "{real}");
 }
+
+#[test]
+fn the_helm_page_shows_the_whole_real_diff() {
+    let real = Tree::copy_of("examples/chart").run(&[]).success().stdout;
+    assert!(include_str!("../docs/helm.md").contains(&format!("```diff\n{real}```")), "{real}");
+}
