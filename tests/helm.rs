@@ -83,6 +83,22 @@ fn a_values_file_outside_the_repository_counts_when_it_is_given() {
 }
 
 #[test]
+fn one_finding_names_every_value_that_feeds_its_line() {
+    let tree = chart();
+    let report =
+        tree.write("clusters/staging.yaml", tree.read(VALUES)).run(&["--format", "json"]).json();
+    let limit = report["findings"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .find(|finding| finding["rule"] == "legacy-limit")
+        .unwrap();
+    let paths =
+        Vec::from_iter(limit["related"].as_array().unwrap().iter().map(|place| &place["path"]));
+    assert_eq!(paths, [VALUES, "clusters/staging.yaml"]);
+}
+
+#[test]
 fn a_value_can_be_ignored_or_zero() {
     for line in ["nvidia.com/gpu: 1  # gpu2dra: ignore[legacy-limit] old pool", "nvidia.com/gpu: 0"]
     {

@@ -48,7 +48,8 @@ impl<'f> Patch<'f> {
             let mut seen = HashSet::new();
             edits.retain(|edit| seen.insert(*edit));
         }
-        edits.sort_by_key(|edit| edit.span);
+        // What one fix adds to the end of a document goes before the document that another puts there.
+        edits.sort_by_key(|edit| (edit.span, edit.text.starts_with("---")));
         Self { path: &changes[0].path, base: changes[0].base, edits }
     }
 

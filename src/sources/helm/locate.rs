@@ -7,6 +7,8 @@ use crate::render::helm::{Printed, PrintedObject, Rendering, Trail};
 
 use crate::text::Span;
 
+pub const VALUE_LABEL: &str = "this value reaches it";
+
 #[derive(Clone, Copy)]
 pub struct Locator<'r> {
     pub rendering: &'r Rendering,
@@ -45,10 +47,8 @@ impl Locator<'_> {
 
     /// Points from a finding at the limit `at` to where that comes from.
     pub fn explain(&self, finding: Finding, at: &DataPath) -> Finding {
-        let sources = [
-            (self.value(at), "this value reaches it"),
-            (Some(self.written(at)), "through this line"),
-        ];
+        let sources =
+            [(self.value(at), VALUE_LABEL), (Some(self.written(at)), "through this line")];
         let known = sources.into_iter().filter_map(|(location, label)| Some((location?, label)));
         let other = Vec::from_iter(known.filter(|(location, _)| *location != finding.location));
         other

@@ -5,11 +5,18 @@ use std::path::Path;
 use std::sync::Arc;
 
 use super::deployment::Deployed;
-use super::locate;
+use super::locate::{self, Locator, VALUE_LABEL};
 use super::survey::{self, Sighting, View, limit_of};
 use crate::migrate::{self, Blockers, Context, Migrated, Outcome};
-use crate::model::{Finding, Migration, Plan, Problem, Workload};
+use crate::model::{DataPath, Finding, Migration, Plan, Problem, Workload};
 use crate::text::Span;
+
+/// Where a limit is written, and the kind that it is printed into.
+type LimitLine = (Arc<Path>, Span, String);
+
+fn line_of(workload: &Workload) -> LimitLine {
+    (workload.location.path.clone(), workload.location.span, workload.kind.clone())
+}
 
 pub struct Reporter<'r> {
     cx: &'r Context<'r>,
@@ -18,12 +25,21 @@ pub struct Reporter<'r> {
     /// Each line that holds a limit, with what was said of it. Many values may render one line.
     said: HashSet<(Arc<Path>, Span, String)>,
     /// The index of the refusal for each such line and kind.
-    refusals: HashMap<(Arc<Path>, Span, String), usize>,
+    refusals: HashMap<LimitLine, usize>,
+    /// The index of its fixable finding in the migration.
+    migrations: HashMap<LimitLine, usize>,
 }
 
 impl<'r> Reporter<'r> {
     pub fn new(cx: &'r Context<'r>, deployed: &'r Deployed) -> Self {
-        Self { cx, deployed, plan: Plan::default(), said: HashSet::new(), refusals: HashMap::new() }
+        Self {
+            cx,
+            deployed,
+            plan: Plan::default(),
+            said: HashSet::new(),
+            refusals: HashMap::new(),
+            migrations: HashMap::new(),
+        }
     }
 
     fn workload(&self, view: &View, sighting: &Sighting) -> Option<Workload> {
@@ -42,6 +58,24 @@ impl<'r> Reporter<'r> {
             workload.location.span,
             format!("{} {what}", workload.kind),
         ))
+    }
+
+    /// One line has one finding, which names every value that feeds it.
+    fn point_at_value(
+        &mut self,
+        finding: Option<&mut Finding>,
+        locator: Locator,
+        limit: &DataPath,
+        workload: &Workload,
+    ) {
+        let Some((finding, value)) = finding.zip(locator.value(limit)) else { return };
+        let is_named = finding.location == value
+            || finding.related.iter().take(4).any(|(known, _)| *known == value);
+        if self.is_new(workload, &format!("{}:{}", value.path.display(), value.span.start))
+            && !is_named
+        {
+            finding.related.push((value, VALUE_LABEL.into()));
+        }
     }
 
     /// The objects that the decision refused, and what only looks like a limit.
@@ -88,11 +122,16 @@ impl<'r> Reporter<'r> {
             if finding.related.is_empty() { locator.explain(finding, limit) } else { finding }
         };
         refusal.findings = refusal.findings.into_iter().map(explain).collect();
-        let place = (
-            refusal.workload.location.path.clone(),
-            refusal.workload.location.span,
-            refusal.workload.kind.clone(),
+        let (place, mut known) =
+            (line_of(&refusal.workload), std::mem::take(&mut self.plan.refused));
+        let first = self.refusals.get(&place).and_then(|at| known[*at].findings.first_mut());
+        self.point_at_value(
+            first.or(refusal.findings.first_mut()),
+            locator,
+            limit,
+            &refusal.workload,
         );
+        self.plan.refused = known;
         let same = self.refusals.get(&place).map(|at| &mut self.plan.refused[*at]);
         match same {
             Some(known) => known.findings.extend(refusal.findings),
@@ -133,6 +172,8 @@ impl<'r> Reporter<'r> {
         own.findings.retain(|finding| self.is_new(&workload, finding.rule.id));
         own.findings = own.findings.into_iter().map(explain).collect();
         own.workloads.retain(|_| is_new);
+        let first = *self.migrations.entry(line_of(&workload)).or_insert(migration.findings.len());
+        self.point_at_value(migration.findings.get_mut(first), locator, &migrated.limit, &workload);
         migration.absorb(own);
     }
 }
