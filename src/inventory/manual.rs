@@ -58,9 +58,7 @@ pub fn hindrance(
             ("The limit is in a script or a template.", FILTER)
         }
         _ if is(UNREADABLE_FILE.id) => ("The limit is in a file that is not plain YAML.", FILTER),
-        (_, Some(limit)) if limit.is_in_string => {
-            ("The limit is in a manifest inside a string.", FILTER)
-        }
+        (_, Some(limit)) if limit.is_in_string => ("The limit is inside a string.", FILTER),
         (_, Some(limit))
             if limit.is_conventional
                 && limit.keys.first().is_some_and(|key| key == "resources") =>

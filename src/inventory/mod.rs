@@ -6,17 +6,19 @@
 
 mod claims;
 mod count;
+mod feeds;
 mod ledger;
 mod manual;
 mod outline;
 mod packages;
+mod spelled;
 mod targets;
 mod verdicts;
 mod written;
 
+use feeds::Feeds;
 pub use manual::{RULES, report_manual};
 
-use crate::deploy::Deployers;
 use crate::migrate::Context;
 use crate::model::{AcceleratorRequest, Plan, RequestStatus};
 use crate::sources::Sources;
@@ -24,14 +26,15 @@ use crate::sources::Sources;
 /// By file and position.
 pub fn all_requests(plan: &Plan, sources: &Sources) -> Vec<AcceleratorRequest> {
     let cx = &sources.context;
-    let mut requests = ledger::requests(plan, cx, claims::requests(sources));
-    targets::fill_in(&mut requests, cx.repository, &Deployers::read(cx.repository, cx.config));
+    let feeds = Feeds::new(cx);
+    let mut requests = ledger::requests(plan, cx, &feeds, claims::requests(sources));
+    targets::fill_in(&mut requests, cx.repository, feeds.deployers());
     requests
 }
 
 /// The manual ones of [`all_requests`]. They need no second look at the claims.
 pub fn manual_requests(plan: &Plan, cx: &Context) -> Vec<AcceleratorRequest> {
-    let mut requests = ledger::requests(plan, cx, Vec::new());
+    let mut requests = ledger::requests(plan, cx, &Feeds::new(cx), Vec::new());
     requests.retain(|request| request.status == RequestStatus::Manual);
     requests.shrink_to_fit();
     requests

@@ -22,6 +22,11 @@ impl<'t> Scope<'t> {
         entry(self.heading).map_or(self.heading, |(key, _)| key).trim_matches(QUOTING)
     }
 
+    /// False for a list item, a bare bracket, and the condition of `cond ? {` or `cond && {`.
+    pub fn is_named(&self) -> bool {
+        self.heading.contains(char::is_alphanumeric) && !self.heading.ends_with(['?', '&'])
+    }
+
     /// Whether it opens a block scalar of YAML.
     pub fn opens_string(&self) -> bool {
         self.heading.trim_end_matches(['-', '+']).ends_with(['|', '>'])

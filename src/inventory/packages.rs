@@ -5,20 +5,26 @@
 
 use std::collections::{BTreeMap, HashMap};
 use std::path::Path;
+use std::sync::Arc;
 
+use super::feeds::Feeds;
 use super::verdicts::Verdict;
 use super::written::WrittenLimit;
-use crate::migrate::Context;
 use crate::migrate::findings::EMBEDDED_LIMIT;
 use crate::model::{AcceleratorRequest, Location, RequestStatus};
-use crate::repository::{Format, Topics};
+use crate::repository::{Format, Repository, Topics};
 
-pub struct Packages<'a> {
-    cx: &'a Context<'a>,
+/// Of the requests that a value could feed, so many are compared with it.
+const CANDIDATES: usize = 64;
+
+pub struct Packages<'a, 'c> {
+    repository: &'a Repository,
+    feeds: &'a Feeds<'c>,
+    has_charts: bool,
     /// By folder.
-    all: BTreeMap<Box<Path>, Package<'a>>,
-    /// The chart that a values file outside it is known to feed.
-    fed_by: HashMap<&'a Path, Box<Path>>,
+    all: BTreeMap<Arc<Path>, Package<'a>>,
+    /// The charts outside a values file's own that it feeds.
+    fed_by: HashMap<&'a Path, Vec<Arc<Path>>>,
 }
 
 /// Its requests are indices into the ledger.
@@ -33,26 +39,28 @@ struct Package<'a> {
     /// Where a template prints a limit into a string, such as an operator's settings.
     texts: Vec<&'a Verdict<'a>>,
     has_manual: bool,
-    has_claims: Option<bool>,
+    has_helper: Option<bool>,
 }
 
-impl<'a> Packages<'a> {
-    pub fn new(cx: &'a Context<'a>) -> Self {
-        Self { cx, all: BTreeMap::new(), fed_by: HashMap::new() }
+impl<'a, 'c> Packages<'a, 'c> {
+    pub fn new(repository: &'a Repository, feeds: &'a Feeds<'c>) -> Self {
+        let is_chart =
+            |path: &Arc<Path>| path.as_os_str().as_encoded_bytes().ends_with(b"Chart.yaml");
+        let has_charts = repository.files().any(is_chart);
+        Self { repository, feeds, has_charts, all: BTreeMap::new(), fed_by: HashMap::new() }
     }
 
     /// The folder of the outermost chart, or of the nearest program, that a file is part of.
-    fn folder_of(&self, file: &Path) -> Option<Box<Path>> {
+    fn folder_of(&self, file: &Path) -> Option<Arc<Path>> {
         let holding = |name| {
-            let folders = file.ancestors().skip(1);
-            folders.filter(move |folder| self.cx.repository.has(&folder.join(name)))
+            file.ancestors().skip(1).filter(move |folder| self.repository.has(&folder.join(name)))
         };
         let folder = match Format::of(file) {
             Format::TypeScript => holding("package.json").next().or(Some(Path::new(""))),
-            Format::Manifest | Format::Template => holding("Chart.yaml").last(),
+            Format::Manifest | Format::Template if self.has_charts => holding("Chart.yaml").last(),
             _ => None,
         };
-        folder.map(Box::from).or_else(|| self.fed_by.get(file).cloned())
+        folder.map(Arc::from)
     }
 
     fn of(&mut self, file: &Path) -> Option<&mut Package<'a>> {
@@ -66,13 +74,11 @@ impl<'a> Packages<'a> {
         request: &AcceleratorRequest,
         value: Option<&'a WrittenLimit>,
     ) {
-        self.add_judged(index, request);
-        let Some(folder) = self.folder_of(&request.location.path) else { return };
-        let package = self.all.entry(folder.clone()).or_default();
+        let Some(package) = self.of(&request.location.path) else { return };
+        package.worst = package.worst.max(Some((request.status, index)));
         match (value, &request.resource) {
             (Some(value), _) => {
-                package.by_value.entry((&value.resource, &value.keys)).or_insert(index);
-                self.fed_by.insert(&value.location.path, folder);
+                _ = package.by_value.entry((&value.resource, &value.keys)).or_insert(index)
             }
             (None, Some(resource)) => {
                 package.unfed.entry(resource.clone()).or_default().push(index)
@@ -81,7 +87,8 @@ impl<'a> Packages<'a> {
         }
     }
 
-    pub fn add_judged(&mut self, index: usize, request: &AcceleratorRequest) {
+    /// A request whose limit is spelled in a template or a program.
+    pub fn add_spelled(&mut self, index: usize, request: &AcceleratorRequest) {
         if let Some(package) = self.of(&request.location.path) {
             package.worst = package.worst.max(Some((request.status, index)));
         }
@@ -89,11 +96,8 @@ impl<'a> Packages<'a> {
 
     pub fn add_text(&mut self, verdict: &'a Verdict<'a>) {
         let finding = verdict.finding();
-        if let Some(package) =
-            self.of(&finding.location.path).filter(|_| finding.rule == &EMBEDDED_LIMIT)
-        {
-            package.texts.push(verdict);
-        }
+        let package = self.of(&finding.location.path).filter(|_| finding.rule == &EMBEDDED_LIMIT);
+        package.into_iter().for_each(|package| package.texts.push(verdict));
     }
 
     pub fn add_manual(&mut self, at: &Location) {
@@ -101,9 +105,9 @@ impl<'a> Packages<'a> {
     }
 
     /// The strings with a limit in packages where no manual request can be their source.
-    pub fn unexplained_texts(&self) -> impl Iterator<Item = &'a Verdict<'a>> {
+    pub fn unexplained_texts(&self) -> Vec<&'a Verdict<'a>> {
         let without_manual = self.all.values().filter(|package| !package.has_manual);
-        without_manual.flat_map(|package| package.texts.iter().copied())
+        without_manual.flat_map(|package| package.texts.iter().copied()).collect()
     }
 
     /// Puts a limit with no finding in the request of the pod that it reaches. False if there is none.
@@ -111,57 +115,94 @@ impl<'a> Packages<'a> {
         &mut self,
         limit: &'a WrittenLimit,
         requests: &mut Vec<AcceleratorRequest>,
-        spell: fn(&mut AcceleratorRequest, &WrittenLimit),
     ) -> bool {
-        let (repository, path) = (self.cx.repository, &limit.location.path);
-        let Some(folder) = self.folder_of(path) else { return false };
+        let path = &*limit.location.path;
+        let own = self.folder_of(path);
+        if own.as_ref().is_some_and(|own| self.take_into(own, limit, requests)) {
+            return true;
+        }
+        if !self.has_charts || !limit.is_conventional || !limit.is_value() {
+            return false;
+        }
+        let fed = self
+            .fed_by
+            .entry(path)
+            .or_insert_with(|| self.feeds.charts_fed_by(path, own.as_deref()));
+        let fed =
+            fed.clone().into_iter().filter_map(|chart| self.folder_of(&chart.join("values.yaml")));
+        let mut charts = Vec::from_iter(fed);
+        let value = (limit.resource.as_str(), &limit.keys[..]);
+        charts.sort_by_key(|chart| {
+            !self.all.get(chart).is_some_and(|it| it.by_value.contains_key(&value))
+        });
+        charts.iter().any(|chart| self.take_into(chart, limit, requests))
+    }
+
+    fn take_into(
+        &mut self,
+        folder: &Arc<Path>,
+        limit: &'a WrittenLimit,
+        requests: &mut Vec<AcceleratorRequest>,
+    ) -> bool {
         let package = self.all.entry(folder.clone()).or_default();
         let value = (limit.resource.as_str(), &limit.keys[..]);
-        let is_value = Format::of(path) == Format::Manifest && limit.object.is_none();
-        if let Some(index) = package.by_value.get(&value).filter(|_| is_value) {
+        if let Some(index) = package.by_value.get(&value).filter(|_| limit.is_value()) {
             requests[*index]
                 .other_lines
                 .extend(limit.locations().map(|at| (at.path.clone(), at.line)));
             return true;
         }
         let is_for_container = limit.keys.first().is_none_or(|key| key.ends_with("esources"));
-        if !package.texts.is_empty() && !is_for_container || is_value && !limit.is_conventional {
+        if limit.is_value() && !limit.is_conventional
+            || !package.texts.is_empty() && !is_for_container
+        {
             return false;
         }
-        let has_claims = || {
-            let is_code =
-                |file: &Path| matches!(Format::of(file), Format::Template | Format::TypeScript);
-            repository
-                .files_under(&folder)
-                .any(|it| is_code(it) && repository.mentions(it, Topics::DRA))
-        };
-        let unfed = package.unfed.get_mut(&limit.resource).and_then(|unfed| {
-            let has_count = |index: &usize| requests[*index].count.as_ref() == Some(&limit.count);
-            let likeliest = unfed.iter().take(CANDIDATES).position(has_count).unwrap_or(0);
-            (!unfed.is_empty()).then(|| unfed.swap_remove(likeliest))
+        // Claims that were written by hand convert no limit.
+        let (status, worst) = package.worst.unzip();
+        let status = status.unwrap_or(RequestStatus::Claim);
+        let is_migrated = || has_helper(self.repository, folder);
+        if status == RequestStatus::Claim && !*package.has_helper.get_or_insert_with(is_migrated) {
+            return false;
+        }
+        let index = package.unfed_request(limit, requests).unwrap_or_else(|| {
+            // Its pod cannot be told, so it is taken to be no further than any other.
+            let mut request = AcceleratorRequest::new(limit.location.clone(), status);
+            request.hindrances =
+                worst.map(|it| requests[it].hindrances.clone()).unwrap_or_default();
+            requests.push(request);
+            requests.len() - 1
         });
-        let index = match (unfed, package.worst) {
-            (Some(index), _) => index,
-            (None, worst) => {
-                let mut request = match worst {
-                    Some((status, _)) => AcceleratorRequest::new(limit.location.clone(), status),
-                    None if *package.has_claims.get_or_insert_with(has_claims) => {
-                        AcceleratorRequest::new(limit.location.clone(), RequestStatus::Claim)
-                    }
-                    None => return false,
-                };
-                request
-                    .hindrances
-                    .extend(worst.iter().flat_map(|(_, it)| requests[*it].hindrances.clone()));
-                requests.push(request);
-                requests.len() - 1
-            }
-        };
-        spell(&mut requests[index], limit);
+        limit.spell(&mut requests[index]);
         package.by_value.insert(value, index);
         true
     }
 }
 
-/// Of the requests that a value could feed, so many are compared with it.
-const CANDIDATES: usize = 64;
+impl Package<'_> {
+    /// A request for this accelerator that has no value yet, with the same count. Values
+    /// override each other, so for one of them any count will do.
+    fn unfed_request(
+        &mut self,
+        limit: &WrittenLimit,
+        requests: &[AcceleratorRequest],
+    ) -> Option<usize> {
+        let unfed = self.unfed.get_mut(&limit.resource).filter(|unfed| !unfed.is_empty())?;
+        let has_count = |index: &usize| requests[*index].count.as_ref() == Some(&limit.count);
+        let same_count = unfed.iter().take(CANDIDATES).position(has_count);
+        Some(unfed.swap_remove(same_count.or(limit.is_value().then_some(0))?))
+    }
+}
+
+/// Whether the package has the generated file that turns its limits into claims.
+fn has_helper(repository: &Repository, folder: &Path) -> bool {
+    let is_code =
+        |path: &&Arc<Path>| matches!(Format::of(path), Format::Template | Format::TypeScript);
+    let files = repository.files_under(folder).filter(is_code);
+    let mut with_claims = files.filter(|path| repository.mentions(path, Topics::DRA));
+    with_claims.any(|path| repository.read(path).is_ok_and(|file| is_helper(&file.text)))
+}
+
+pub fn is_helper(text: &str) -> bool {
+    text[..text.floor_char_boundary(512)].contains("gpu2dra helper")
+}

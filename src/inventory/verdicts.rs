@@ -24,6 +24,13 @@ impl<'p> Verdict<'p> {
         self.findings[0]
     }
 
+    /// Whether it stands at a template's action that prints a limit from another file.
+    pub fn is_fed_by_value(&self) -> bool {
+        let Finding { location, related, .. } = self.finding();
+        location.excerpt.contains("{{")
+            && related.iter().any(|(other, _)| other.path != location.path)
+    }
+
     /// `Kind/name`.
     pub fn workload_name(&self) -> Option<String> {
         let named = self.workload.filter(|workload| !workload.kind.is_empty());

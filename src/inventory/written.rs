@@ -7,7 +7,8 @@ use aho_corasick::AhoCorasick;
 use super::count;
 use super::outline::{Outline, Scope};
 use crate::catalog::{Catalog, Resource};
-use crate::model::Location;
+use crate::model::{AcceleratorRequest, Location};
+use crate::repository::Format;
 use crate::text::{SourceFile, Span};
 
 /// A limit, with the request that repeats it.
@@ -19,7 +20,7 @@ pub struct WrittenLimit {
     pub count: String,
     /// `Kind/name` of the object around it.
     pub object: Option<String>,
-    /// Outside an object, the keys that lead to its `limits`, innermost first. Values files for
+    /// In values, the keys that lead to its `limits`, innermost first. Values files for
     /// one chart have them in common.
     pub keys: Vec<String>,
     pub is_in_string: bool,
@@ -32,6 +33,23 @@ pub struct WrittenLimit {
 impl WrittenLimit {
     pub fn locations(&self) -> impl Iterator<Item = &Location> {
         [&self.location].into_iter().chain(&self.repeats)
+    }
+
+    /// Whether it is in data that a chart could take as values.
+    pub fn is_value(&self) -> bool {
+        Format::of(&self.location.path) == Format::Manifest
+            && (self.object.is_none() || !self.keys.is_empty())
+    }
+
+    /// Makes this the place at which the request stands.
+    pub fn spell(&self, request: &mut AcceleratorRequest) {
+        let earlier = Some(&request.location).filter(|at| **at != self.location);
+        let lines = earlier.into_iter().chain(&self.repeats).map(|at| (at.path.clone(), at.line));
+        request.other_lines.extend(lines);
+        request.location.clone_from(&self.location);
+        request.resource = Some(self.resource.clone());
+        request.count = Some(self.count.clone());
+        request.workload = request.workload.take().or_else(|| self.object.clone());
     }
 }
 
@@ -66,6 +84,8 @@ const PURPOSES: [(&str, Purpose); 14] = [
 
 /// Below a key with one of these, `limits` caps a namespace or a pool of nodes.
 const CAPS: [&str; 5] = ["quota", "limitrange", "nodepool", "node_pool", "provisioner"];
+/// Where an object holds values for a chart.
+const VALUES_KEYS: [&str; 4] = ["values", "valuesObject", "valuesInline", "valuesContent"];
 /// No resource name is longer.
 const MAX_NAME: usize = 320;
 
@@ -140,7 +160,7 @@ impl<'c> LimitFinder<'c> {
             return None;
         }
         let all_scopes = outline.around(name.start);
-        let scopes = Vec::from_iter(all_scopes.iter().filter(|scope| !scope.heading.is_empty()));
+        let scopes = Vec::from_iter(all_scopes.iter().filter(|scope| scope.is_named()));
         let stated = scopes.iter().take(2).enumerate();
         let stated = stated.filter_map(|(depth, it)| Some((depth, purpose(it.heading)?))).next();
         // Labels extend a resource's name, as `nvidia.com/gpu.count` does.
@@ -156,14 +176,16 @@ impl<'c> LimitFinder<'c> {
             return None;
         }
         let side = scopes.get(depth).map_or("", |scope| scope.heading);
-        let keys = above.iter().filter(|_| object.is_none()).map(|it| it.key().to_owned());
+        let keys = above.iter().map(|scope| scope.key());
+        let inline = object.and_then(|_| keys.clone().position(|key| VALUES_KEYS.contains(&key)));
+        let keys = keys.take(if object.is_none() { above.len() } else { inline.unwrap_or(0) });
         let limit = WrittenLimit {
             location: Location::new(file, name),
             repeats: Vec::new(),
             resource,
             count: count.to_owned(),
             object: object.map(|it| format!("{}/{}", it.kind, it.name)),
-            keys: keys.collect(),
+            keys: keys.map(str::to_owned).collect(),
             is_in_string: above.iter().any(|it| it.opens_string()) || side.contains('\\'),
             is_conventional: side
                 .split(|c: char| !c.is_alphanumeric() && c != '_')
@@ -190,7 +212,7 @@ fn name_around(text: &str, inside: usize) -> Span {
     Span::new((start + path_end.unwrap_or(0)).min(start + word.len()), start + word.len())
 }
 
-/// Whether a name after this part of a line is a key, rather than a word of a comment or of prose.
+/// Whether a name after this part of a line is a key, rather than part of a comment or of prose.
 fn is_key(before: &str) -> bool {
     let opening = before.trim_start();
     let near = &before[before.ceil_char_boundary(before.len().saturating_sub(MAX_NAME))..];
@@ -202,7 +224,11 @@ fn is_key(before: &str) -> bool {
     let word = word.unwrap_or_default();
     let is_prose =
         word.ends_with(char::is_alphabetic) && !word.starts_with("--") && !word.ends_with("\\n");
-    !is_comment && !is_prose
+    // The end of a longer key, such as the autoscaler's tags, or one arm of `a ? b : c`.
+    let is_operand =
+        before.ends_with('/') && !before.ends_with("limits/") && !before.ends_with("requests/")
+            || word == "?" && opening.len() > 3;
+    !is_comment && !is_prose && !is_operand
 }
 
 fn purpose(heading: &str) -> Option<Purpose> {

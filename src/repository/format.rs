@@ -27,6 +27,9 @@ impl Format {
             return Self::Manifest;
         }
         let name = String::from_utf8_lossy(name).to_ascii_lowercase();
+        if ["makefile", "justfile", "jenkinsfile", "tiltfile"].contains(&name.as_str()) {
+            return Self::Script;
+        }
         let Some((stem, extension)) = name.rsplit_once('.') else { return Self::Other };
         let wraps_manifest = [".yaml", ".yml", ".json"].iter().any(|inner| stem.ends_with(inner));
         match extension {
@@ -39,9 +42,12 @@ impl Format {
             }
             "tpl" => Self::Template,
             "ts" | "mts" | "cts" | "tsx" => Self::TypeScript,
-            "js" | "mjs" | "cjs" | "py" | "go" | "java" | "kt" | "cs" => Self::Program,
+            "js" | "mjs" | "cjs" | "py" | "go" | "java" | "kt" | "cs" | "rb" | "rs" | "scala" => {
+                Self::Program
+            }
             "sh" | "bash" | "ps1" | "tf" | "hcl" | "jsonnet" | "libsonnet" | "cue" | "j2"
-            | "jinja" | "tmpl" | "tftpl" => Self::Script,
+            | "jinja" | "tmpl" | "tftpl" | "jinja2" | "tfvars" | "zsh" | "mk" | "groovy"
+            | "bzl" | "star" | "nix" | "pkl" | "dhall" | "bicep" => Self::Script,
             _ => Self::Other,
         }
     }

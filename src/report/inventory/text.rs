@@ -15,7 +15,7 @@ use crate::text::plural;
 const MAX_ROWS: usize = 8;
 const MAX_BLOCKERS: usize = 4;
 const BAR_WIDTH: usize = 20;
-const MAX_NAME: usize = 32;
+const MAX_NAME: usize = 36;
 /// Sentences are wrapped here.
 const WIDTH: usize = 100;
 
@@ -141,13 +141,13 @@ impl Screen<'_> {
     }
 }
 
-/// The end of a path says the most.
+/// Without its middle, if it is too long.
 fn shortened(name: &str) -> String {
-    match name.chars().count().checked_sub(MAX_NAME) {
-        Some(excess @ 1..) => {
-            String::from_iter(['…'].into_iter().chain(name.chars().skip(excess + 1)))
-        }
-        _ => name.to_owned(),
+    let (length, head) = (name.chars().count(), MAX_NAME / 2);
+    let tail = name.chars().skip(length.saturating_sub(MAX_NAME - head - 1));
+    match length > MAX_NAME {
+        true => name.chars().take(head).chain(['…']).chain(tail).collect(),
+        false => name.to_owned(),
     }
 }
 
