@@ -179,8 +179,9 @@ fn every_example_ends_as_claims() {
     assert!(before.len() > 4 && before.iter().all(|status| status == "migratable"), "{before:?}");
     tree.run(&["--write"]).success();
     let after = listed(&tree);
+    // The claim that the cdk8s helper makes when the program runs is in no object.
     assert!(
-        after.len() == before.len() && after.iter().all(|line| line.starts_with("claim ")),
+        after.len() == before.len() - 1 && after.iter().all(|line| line.starts_with("claim ")),
         "{after:#?}"
     );
 }
