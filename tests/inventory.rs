@@ -5,7 +5,6 @@ pub mod support;
 use regex::Regex;
 use serde_json::{Value, json};
 use support::fixture::Fixture;
-use support::process::Run;
 use support::tree::Tree;
 
 const POD: &str = include_str!("../examples/inference/finetune.yaml");

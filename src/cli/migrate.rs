@@ -117,7 +117,9 @@ pub fn run(args: Args) -> Result<Status> {
     Ok(status)
 }
 
-fn inventory_writer(format: Option<Format>) -> Result<fn(&Report, &mut dyn Write) -> Result<()>> {
+type Writer = fn(&Report, &mut dyn Write) -> Result<()>;
+
+fn inventory_writer(format: Option<Format>) -> Result<Writer> {
     match format {
         None | Some(Format::Text) => Ok(report::inventory::text),
         Some(Format::Json) => Ok(report::inventory::json),

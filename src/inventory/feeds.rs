@@ -16,12 +16,14 @@ const CHART: &str = "Chart.yaml";
 /// Keys that values for any chart may have.
 const COMMON_KEYS: [&str; 2] = ["global", "gpu2dra"];
 
+/// The chart of each release that a file gives values to; `None` for one that lives elsewhere.
+type ReleasedCharts = HashMap<Arc<Path>, Vec<Option<Arc<Path>>>>;
+
 /// Reads nothing until it is asked, which in most repositories it never is.
 pub struct Feeds<'a> {
     cx: &'a Context<'a>,
     deployers: OnceCell<Deployers>,
-    /// The chart of each release that a file gives values to; `None` for one that lives elsewhere.
-    released: OnceCell<HashMap<Arc<Path>, Vec<Option<Arc<Path>>>>>,
+    released: OnceCell<ReleasedCharts>,
     /// Each chart with the top keys of its values.
     charts: OnceCell<Vec<(Arc<Path>, HashSet<String>)>>,
 }
@@ -47,8 +49,8 @@ impl<'a> Feeds<'a> {
         found
     }
 
-    fn read_releases(&self) -> HashMap<Arc<Path>, Vec<Option<Arc<Path>>>> {
-        let mut released: HashMap<_, Vec<_>> = HashMap::new();
+    fn read_releases(&self) -> ReleasedCharts {
+        let mut released = ReleasedCharts::new();
         for release in &self.deployers().releases {
             let chart = match &release.chart {
                 ChartSource::Local(folder) => Some(Arc::from(&**folder)),
