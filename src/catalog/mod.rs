@@ -1,6 +1,7 @@
-//! What gpu2dra knows about vendors and kinds, as data. `gpu2dra.toml` can add rows.
+//! What gpu2dra knows about vendors, kinds and charts, as data. `gpu2dra.toml` can add rows.
 
 pub mod accelerators;
+pub mod charts;
 pub mod drivers;
 pub mod hazards;
 pub mod kinds;

@@ -59,9 +59,27 @@ pub struct Options {
     /// Also use this Helm values file; repeatable
     #[arg(long, value_name = "FILE", help_heading = "What to migrate")]
     values: Vec<PathBuf>,
+    /// Use this folder or archive as a copy of a chart that lives elsewhere; repeatable
+    #[arg(long, value_name = "NAME=PATH", value_parser = parse_chart, help_heading = "What to migrate")]
+    chart: Vec<(String, PathBuf)>,
+    /// Get such copies with your own `helm pull`, into a cache
+    #[arg(long, help_heading = "What to migrate")]
+    pub fetch_charts: bool,
     /// Use this instead of the nearest gpu2dra.toml
     #[arg(long, value_name = "FILE", help_heading = "What to migrate")]
     pub config: Option<PathBuf>,
+}
+
+fn parse_chart(text: &str) -> Result<(String, PathBuf), String> {
+    let named = text.split_once('=').filter(|(name, _)| !name.is_empty());
+    let (name, path) =
+        named.ok_or("give the chart's name and a path, such as ollama=../ollama.tgz")?;
+    let real =
+        std::fs::canonicalize(path).map_err(|error| format!("cannot open {path}: {error}"))?;
+    if real.is_dir() && !real.join("Chart.yaml").is_file() {
+        return Err(format!("{path} has no Chart.yaml"));
+    }
+    Ok((name.into(), real))
 }
 
 impl Options {
@@ -81,6 +99,7 @@ impl Options {
             opt_in: flags.opt_in.then_some(true),
             refresh: flags.refresh.then_some(true),
             values: flags.values,
+            chart: flags.chart.into_iter().collect(),
             exclude: flags.exclude,
             devices: flags.devices,
             ..Layer::default()

@@ -1,14 +1,22 @@
 //! A spinner on the terminal, for work that takes more than a second.
 
-use std::io::{self, IsTerminal};
+use std::io::{self, IsTerminal, Write};
 use std::sync::mpsc::{self, RecvTimeoutError, Sender};
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
 use indicatif::{ProgressBar, ProgressStyle};
 
+use crate::text::printable;
+
 const QUIET: Duration = Duration::from_secs(1);
 const TICK: Duration = Duration::from_millis(100);
+
+/// Reports a step that waits for the network on a line of its own, which a CI log keeps too.
+pub fn announce(step: &str) {
+    let over_spinner = if io::stderr().is_terminal() { "\r\x1b[2K" } else { "" };
+    writeln!(io::stderr(), "{over_spinner}{}", printable(step)).ok();
+}
 
 /// Clears its line when it is dropped.
 pub struct Progress(Option<(Sender<String>, JoinHandle<()>)>);

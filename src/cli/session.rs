@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, anyhow, ensure};
 
 use super::args::Options;
+use super::progress;
 use crate::cluster::{self, saved};
 use crate::config::Config;
 use crate::engine;
@@ -38,6 +39,7 @@ pub fn configuration(options: &Options, folder: &Path) -> Result<Config> {
         &super::rules(),
     )?;
     config.verify = options.verify;
+    config.fetch_charts = options.fetch_charts.then_some(progress::announce);
     Ok(config)
 }
 

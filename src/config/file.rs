@@ -36,6 +36,18 @@ pub(super) fn read(path: &Path, rules: &[&Rule]) -> Result<Layer> {
         .chain(&mut layer.devices)
         .chain(of_overrides)
         .for_each(|named| *named = folder.join(&*named));
+    // Whoever changes this file must not make a review read from outside the repository.
+    let real = |path: &Path| Path::new(".").join(path).canonicalize().ok();
+    for (name, copy) in &mut layer.chart {
+        let offset = find(&copy.to_string_lossy());
+        *copy = folder.join(&*copy);
+        if !real(copy).zip(real(folder)).is_some_and(|(copy, folder)| copy.starts_with(folder)) {
+            let message = format!(
+                "the copy of `{name}` is not in this file's folder; pass one that lies elsewhere as `--chart {name}=PATH`"
+            );
+            return Err(error_at(&file, offset, &message));
+        }
+    }
     Ok(layer)
 }
 

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 
 use serde::Deserialize;
 
+use crate::catalog::charts::ChartRow;
 use crate::catalog::{Accelerator, Kind};
 use crate::dra::{self, DeviceToleration, KubeVersion, Topology};
 use crate::model::{Rule, Severity};
@@ -88,6 +89,9 @@ pub struct Layer {
     pub devices: Option<PathBuf>,
     pub accelerators: Vec<Accelerator>,
     pub kinds: Vec<Kind>,
+    pub charts: Vec<ChartRow>,
+    /// Local copies of charts, by name.
+    pub chart: BTreeMap<String, PathBuf>,
     pub overrides: Vec<Layer>,
 }
 
@@ -207,6 +211,13 @@ impl Layer {
                     .into()
             })?;
         }
+        for row in &self.charts {
+            let is_complete =
+                !row.pods.is_empty() && row.pods.iter().all(|pod| !pod.containers.is_empty());
+            ensure(is_complete, "[[charts]]", || {
+                "each of `[[charts]]` needs `pods`, each with the paths of its `containers`".into()
+            })?;
+        }
         Ok(())
     }
 
@@ -217,9 +228,11 @@ impl Layer {
         let is_local = self.exclude.is_empty()
             && self.devices.is_none()
             && self.accelerators.is_empty()
-            && self.kinds.is_empty();
+            && self.kinds.is_empty()
+            && self.charts.is_empty()
+            && self.chart.is_empty();
         ensure(is_local && self.overrides.is_empty(), "[[overrides]]", || {
-            "`exclude`, `devices`, `accelerators` and `kinds` hold for the whole repository; move them above `[[overrides]]`".into()
+            "`exclude`, `devices`, `accelerators`, `kinds`, `charts` and `chart` hold for the whole repository; move them above `[[overrides]]`".into()
         })?;
         self.validate(rules)
     }

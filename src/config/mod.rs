@@ -5,6 +5,7 @@ mod layer;
 mod paths;
 
 use std::borrow::Cow;
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -13,6 +14,7 @@ pub use layer::{Layer, Settings, parse_label};
 pub use paths::Globs;
 
 use crate::catalog::Catalog;
+use crate::catalog::charts::Charts;
 use crate::dra::Published;
 use crate::model::Rule;
 
@@ -21,6 +23,11 @@ pub const FILE_NAME: &str = "gpu2dra.toml";
 #[derive(Debug, Default)]
 pub struct Config {
     pub catalog: Catalog,
+    pub charts: Charts,
+    /// Local copies of charts that live elsewhere, by the chart's name.
+    pub chart_copies: BTreeMap<String, PathBuf>,
+    /// Set if charts may be pulled, and told of each pull. Only a flag can allow that.
+    pub fetch_charts: Option<fn(&str)>,
     pub exclude: Globs,
     /// A saved list of the cluster's devices to plan against.
     pub devices: Option<PathBuf>,
@@ -50,6 +57,9 @@ impl Config {
             exclude: Globs::new(stored.exclude.iter().chain(&flags.exclude))?,
             devices: flags.devices.clone().or(stored.devices),
             catalog: Catalog::with(stored.accelerators, stored.kinds),
+            charts: Charts(stored.charts),
+            chart_copies: stored.chart.into_iter().chain(flags.chart.clone()).collect(),
+            fetch_charts: None,
             verify: false,
             hides_edits: false,
             base,

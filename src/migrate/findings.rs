@@ -84,17 +84,19 @@ rules! {
     /// claims of its runtime. Check what the finding names, and then allow this.
     OPERATOR_SETTING = hazard "operator-setting";
 
-    /// The limit is a value for a chart that lives elsewhere.
+    /// The limit goes to a chart that lives elsewhere, and no way was found to give it a claim.
     ///
-    /// Only the chart's templates can add claims. Run gpu2dra on the chart, or use `gpu2dra -` as
-    /// Helm's post-renderer. Flux and Argo CD run none, so there it takes a fork of the chart or a
-    /// config management plugin.
+    /// A release is migrated through its values if the chart is in the catalog, and its version is
+    /// known and takes claims. Otherwise it takes a copy of the chart, from `--fetch-charts` or
+    /// `--chart NAME=PATH`, and a deployer that patches what the chart prints: Flux, Kustomize or
+    /// helmfile. Argo CD and k3s do not. The finding gives the step that works for this release.
     EXTERNAL_CHART = error "external-chart";
 
     /// A limit stands where gpu2dra cannot tell which pod it reaches.
     ///
-    /// That is a manifest inside a string or a script, or a file without a `kind`, such as values for
-    /// a chart that is not in this repository. Pipe the finished manifest through `gpu2dra -`.
+    /// That is a manifest inside a string or a script, or a file without a `kind`, such as values that
+    /// no deployer in this repository names, or those of a workload that is switched off. Pipe the
+    /// finished manifest through `gpu2dra -`.
     EMBEDDED_LIMIT = warning "embedded-limit";
 
     /// The edit failed its own check, and was dropped.

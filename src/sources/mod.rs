@@ -7,6 +7,7 @@ mod helm;
 mod kustomize;
 mod manifest;
 mod plain;
+mod release;
 
 use std::path::Path;
 use std::sync::Arc;
@@ -98,6 +99,7 @@ impl<'a> Sources<'a> {
             }
             None => Surroundings::default(),
         };
+        let all = release::around(all, &deployers, repository, config);
         Self { context: Context::new(repository, config, surroundings, gate), deployers, all }
     }
 

@@ -13,4 +13,5 @@ mod helm;
 mod kustomize;
 mod preflight;
 mod quota;
+mod releases;
 mod scheduling;

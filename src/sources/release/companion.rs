@@ -1,0 +1,220 @@
+//! Gets new templates deployed with a release, in the namespace of its pods.
+
+use std::path::{Path, PathBuf};
+
+use serde_json::{Value, json};
+
+use super::advice;
+use super::installation::Installation;
+use super::proposal::{DocumentEdit, Proposal};
+use super::values::Operation;
+use crate::deploy::{Companion, Deployer, Written};
+use crate::model::{Data, DataPath, Problem, Unknown};
+use crate::syntax::yaml::{self, Style};
+
+/// The HelmRelease's name as it is applied and as it is written, if a variable stands in it.
+pub fn variable_name(release: &Installation) -> Option<(String, String)> {
+    let written = release.documents.value(&release.release.declaration);
+    let is_variable = release.release.deployer == Deployer::Flux && written.name().contains("${");
+    is_variable.then(|| (release.release.applied.name().to_owned(), written.name().to_owned()))
+}
+
+/// Spells the names of templates with the variable of [`variable_name`], so that they serve each
+/// release that is made of the same text.
+pub fn respell(value: &mut Value, (applied, written): &(String, String)) {
+    let mut names = Vec::new();
+    DataPath::walk(value, &mut |at, name| {
+        let is_name = at.last_key().is_some_and(|key| {
+            key.contains("ClaimTemplate")
+                || key == "forceRename"
+                || at.parent().last_key() == Some("metadata")
+        });
+        if let Some(rest) = name.text().strip_prefix(applied).filter(|_| is_name) {
+            names.push((at.clone(), format!("{written}{rest}")));
+        }
+    });
+    names.into_iter().for_each(|(at, name)| at.set(value, name.into()));
+}
+
+/// Adds the proposal's templates to it, as a manifest that the release's deployer applies.
+pub fn deploy(release: &Installation, proposal: &mut Proposal) -> Result<(), Problem> {
+    let mut templates = proposal.templates();
+    if let Some(variable) = variable_name(release) {
+        templates.iter_mut().for_each(|template| respell(template, &variable));
+    }
+    match &release.release.companion {
+        Companion::Folder { obstacle: Some(why), .. } => Err(obstructed(why)),
+        Companion::Folder { is_renamed: true, .. } => Err(cannot_deploy(
+            "the build would rename it, and not the reference to it",
+            "drop `namePrefix` and `nameSuffix` for this folder, or migrate this release by hand",
+        )),
+        Companion::Folder { folder, kustomization, stamped_namespace, .. } => {
+            for template in &mut templates {
+                let namespace = namespace(release, template, stamped_namespace.as_deref())?;
+                set_namespace(template, namespace);
+            }
+            let path = free_path(release, folder, ".yaml");
+            if let Some(kustomization) = kustomization {
+                proposal.edits.push(listing(release, kustomization, &path)?);
+            }
+            proposal.new_files.push((path, manifest(release, &templates)));
+            Ok(())
+        }
+        Companion::Chart(folder) => {
+            let path = free_path(release, &folder.join("templates"), ".yaml");
+            proposal.new_files.push((path, chart_template(release, templates)));
+            Ok(())
+        }
+        Companion::None if release.release.deployer == Deployer::Helmfile => {
+            add_dependency(release, templates, proposal)
+        }
+        Companion::None => Err(cannot_deploy(
+            "nothing applies a manifest with this release",
+            match release.release.deployer {
+                Deployer::ArgoCd => {
+                    "add an entry of `sources` whose `path` is a folder of this repository"
+                }
+                _ => "move the release into a folder that is applied to the cluster of its pods",
+            },
+        )),
+    }
+}
+
+fn obstructed(why: &Unknown) -> Problem {
+    Problem { cause: advice::unknown(why).cause, ..cannot_deploy(&why.cause, &why.help) }
+}
+
+fn cannot_deploy(why: &str, help: &str) -> Problem {
+    advice::external(format!("its claim template cannot be deployed with it: {why}"), help)
+}
+
+/// What a manifest beside the release must say, to end up in the namespace of the pods.
+fn namespace(
+    release: &Installation,
+    template: &Value,
+    stamped: Option<&str>,
+) -> Result<Option<String>, Problem> {
+    let (own, wanted) = (release.release, template.namespace());
+    let is_flux = own.deployer == Deployer::Flux;
+    if is_flux && !own.applied["spec"]["kubeConfig"].is_null() {
+        let help = "migrate this release by hand, and apply the template to that cluster";
+        return Err(cannot_deploy("`kubeConfig` sends the pods to another cluster", help));
+    }
+    let written = release.documents.value(&own.declaration);
+    let stays = is_flux
+        && own.applied["spec"]["targetNamespace"].is_null()
+        && wanted == own.namespace.as_deref();
+    let is_placed_alike = stamped.is_some()
+        || written.namespace() == wanted
+        || written.namespace().is_some_and(|name| name.contains("${"));
+    match (stamped, wanted) {
+        // Whatever places the HelmRelease then places the template too.
+        _ if stays && is_placed_alike => Ok(written.namespace().map(str::to_owned)),
+        (Some(stamped), Some(wanted)) if stamped == wanted => Ok(None),
+        (Some(stamped), Some(wanted)) => Err(cannot_deploy(
+            &format!("the build would put it in `{stamped}`, and the pods go to `{wanted}`"),
+            "move the release to the namespace of its pods, or migrate it by hand",
+        )),
+        (None, Some(wanted)) => Ok(Some(wanted.to_owned())),
+        (None, None) if own.deployer == Deployer::Kustomize => Ok(None),
+        (_, None) => {
+            Err(cannot_deploy("the namespace of the pods is not known", "name it in the release"))
+        }
+    }
+}
+
+pub fn set_namespace(template: &mut Value, namespace: Option<String>) {
+    let operation = namespace.map_or(Operation::Remove, |name| Operation::Set(name.into()));
+    operation.apply(template, &DataPath::ROOT.keys("metadata.namespace"));
+}
+
+fn free_path(release: &Installation, folder: &Path, extension: &str) -> PathBuf {
+    let is_plain =
+        |name: &&str| name.chars().all(|c| c.is_ascii_alphanumeric() || "-.".contains(c));
+    let owner = Some(release.owner).filter(is_plain).filter(|_| variable_name(release).is_none());
+    let stem = format!("{}-claims", owner.unwrap_or("release"));
+    let mut path = folder.join(format!("{stem}{extension}"));
+    for number in 2.. {
+        if !release.cx.repository.exists(&path) {
+            break;
+        }
+        path = folder.join(format!("{stem}-{number}{extension}"));
+    }
+    path
+}
+
+/// In the style of the release's own document.
+fn manifest(release: &Installation, documents: &[Value]) -> String {
+    let parsed = release.documents.get(&release.release.declaration);
+    let style =
+        parsed.as_ref().map(|it| Style { json: false, ..it.tree.style() }).unwrap_or_default();
+    let separator = format!("---{}", style.newline);
+    let text = Vec::from_iter(documents.iter().map(|it| yaml::emit(it, &style))).join(&separator);
+    if parsed.is_some_and(|it| it.tree.marker.is_some()) { separator + &text } else { text }
+}
+
+fn chart_template(release: &Installation, mut templates: Vec<Value>) -> String {
+    const OWN: &str = "RELEASE_NAMESPACE";
+    for template in &mut templates {
+        if template.namespace() == release.release.namespace.as_deref() {
+            set_namespace(template, Some(OWN.into()));
+        }
+    }
+    let text = manifest(release, &templates).replace("{{", "{{ \"{{\" }}");
+    text.replace(&format!("namespace: {OWN}"), "namespace: {{ .Release.Namespace }}")
+}
+
+fn listing(
+    release: &Installation,
+    kustomization: &Path,
+    new: &Path,
+) -> Result<DocumentEdit, Problem> {
+    let unreadable = || advice::unsafe_edit("its kustomization cannot be read");
+    let file = release.cx.repository.read(kustomization).map_err(|_| unreadable())?;
+    let documents = yaml::parse(&file.text).map_err(|_| unreadable())?;
+    let mut read = documents.iter().filter_map(|it| Some((it.span, it.value().ok()?)));
+    let (document, value) = read.find(|(_, value)| value.is_object()).ok_or_else(unreadable)?;
+    let name = new
+        .strip_prefix(kustomization.parent().unwrap_or(Path::new("")))
+        .map_err(|_| unreadable())?;
+    let is_dotted = value["resources"].items().iter().any(|entry| entry.text().starts_with("./"));
+    let entry = format!(
+        "{}{}",
+        if is_dotted { "./" } else { "" },
+        name.to_string_lossy().replace('\\', "/")
+    );
+    let append = (DataPath::ROOT.key("resources"), Operation::Append(entry.into()));
+    Ok(DocumentEdit::new(
+        Written { file: file.clone(), document, at: DataPath::ROOT },
+        vec![append],
+    ))
+}
+
+/// helmfile adds a local chart to a release as one of its dependencies.
+fn add_dependency(
+    release: &Installation,
+    templates: Vec<Value>,
+    proposal: &mut Proposal,
+) -> Result<(), Problem> {
+    const VERSION: &str = "0.1.0";
+    let declaration = &release.release.declaration;
+    if release.documents.value(declaration)["dependencies"].is_null()
+        && !release.release.applied["dependencies"].is_null()
+    {
+        return Err(cannot_deploy(
+            "its `dependencies` are inherited",
+            "list them in the release itself",
+        ));
+    }
+    let folder = free_path(release, declaration.file.path.parent().unwrap_or(Path::new("")), "");
+    let name = folder.file_name().unwrap_or_default().to_string_lossy().into_owned();
+    let chart = json!({"apiVersion": "v2", "name": name, "version": VERSION});
+    proposal.new_files.push((folder.join("Chart.yaml"), manifest(release, &[chart])));
+    proposal
+        .new_files
+        .push((folder.join("templates/claims.yaml"), chart_template(release, templates)));
+    let entry = json!({"chart": format!("./{name}"), "version": VERSION});
+    let append = (DataPath::ROOT.key("dependencies"), Operation::Append(entry));
+    proposal.edits.push(DocumentEdit::new(declaration.clone(), vec![append]));
+    Ok(())
+}

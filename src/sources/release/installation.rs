@@ -1,0 +1,134 @@
+//! A release of a chart that lives elsewhere, with all that is known about it.
+
+use std::sync::Arc;
+
+use serde_json::Value;
+
+use super::copies::ChartCopy;
+use super::documents::Documents;
+use super::patches::{self, Patch};
+use super::rendered::{self, RenderedObject};
+use super::stand_in::{StandIn, StandIns};
+use super::{values, version};
+use crate::catalog::charts::ChartRow;
+use crate::config::Config;
+use crate::deploy::{ChartSource, Deployer, Release};
+use crate::migrate::{self, Context, Outcome, Subject};
+use crate::model::{Data, Unknown, Unknowns};
+use crate::render::helm::Chart;
+
+pub struct Installation<'a> {
+    pub cx: &'a Context<'a>,
+    pub documents: &'a Documents<'a>,
+    pub release: &'a Release,
+    pub copy: &'a ChartCopy,
+    /// What the names of its templates start with.
+    pub owner: &'a str,
+    pub row: Option<&'a ChartRow>,
+    /// The oldest version of the chart that it may get, to be compared with the row's.
+    pub version: Option<semver::Version>,
+}
+
+/// The row for a release's chart, by its name.
+pub fn row<'c>(config: &'c Config, release: &Release) -> Option<&'c ChartRow> {
+    let ChartSource::Remote { name, repository, .. } = &release.chart else { return None };
+    config.charts.row(name, repository.as_deref())
+}
+
+impl<'a> Installation<'a> {
+    pub fn new(
+        cx: &'a Context<'a>,
+        documents: &'a Documents<'a>,
+        release: &'a Release,
+        copy: &'a ChartCopy,
+        owner: &'a str,
+    ) -> Self {
+        let row = row(cx.config, release);
+        let mut this = Self { cx, documents, release, copy, owner, row, version: None };
+        this.version = match this.written_version() {
+            Some(written) if this.chart().is_none() => version::oldest(written),
+            _ => this.chart().and_then(|chart| version::exact(&chart.version)),
+        };
+        // A chart on a library is tried with the values of that library, and the render decides.
+        let on_library =
+            this.chart().into_iter().flat_map(|chart| &chart.subcharts).find_map(|it| {
+                let mut rows = cx.config.charts.rows().filter(|_| it.chart.is_library);
+                let row = rows.find(|row| row.library.as_ref() == Some(&it.chart.name))?;
+                Some((row, version::exact(&it.chart.version).filter(|it| *it >= row.since)?))
+            });
+        if let (None, Some((row, version))) = (this.row, on_library) {
+            (this.row, this.version) = (Some(row), Some(version));
+        }
+        this
+    }
+
+    pub fn chart(&self) -> Option<&'a Arc<Chart>> {
+        self.copy.as_ref().ok()?.as_ref()
+    }
+
+    pub fn chart_name(&self) -> &'a str {
+        if let ChartSource::Remote { name, .. } = &self.release.chart { name } else { "" }
+    }
+
+    pub fn written_version(&self) -> Option<&'a str> {
+        let ChartSource::Remote { version, .. } = &self.release.chart else { return None };
+        version.as_deref()
+    }
+
+    /// The row, if this version of the chart is known to print claims.
+    pub fn current_row(&self) -> Option<&'a ChartRow> {
+        self.row.filter(|row| self.version.as_ref().is_some_and(|version| *version >= row.since))
+    }
+
+    pub fn layers(&self) -> Vec<Value> {
+        self.release.values.iter().map(|layer| layer.data.clone()).collect()
+    }
+
+    /// The layers over what is known of the chart's defaults.
+    pub fn merge(&self, layers: &[Value]) -> Value {
+        let defaults = self.chart().and_then(|chart| Some(&chart.defaults.as_ref()?.data));
+        values::merged(defaults.or(self.row.map(|row| &row.defaults)).into_iter().chain(layers))
+    }
+
+    pub fn stand_in_reader(&self) -> Option<StandIns<'a>> {
+        let namespace = self.release.namespace.as_deref();
+        self.row.map(|row| StandIns { row, owner: self.owner, namespace })
+    }
+
+    pub fn stand_ins(&self, values: &Value) -> Vec<StandIn> {
+        self.stand_in_reader().map(|reader| reader.read(values)).unwrap_or_default()
+    }
+
+    /// What lists its patches.
+    pub fn patch_lister(&self) -> Value {
+        match self.release.deployer {
+            Deployer::Kustomize => (self.documents.get(&self.release.declaration))
+                .map(|parsed| parsed.value.clone())
+                .unwrap_or_default(),
+            _ => self.release.applied.clone(),
+        }
+    }
+
+    pub fn patches(&self) -> Result<Vec<Patch>, Unknown> {
+        patches::listed(self.release, &self.patch_lister(), self.cx.repository)
+    }
+
+    /// `None` without a copy of the chart.
+    pub fn render(&self, layers: &[Value]) -> Result<Option<Vec<RenderedObject>>, Unknown> {
+        let Some(chart) = self.copy.clone()? else { return Ok(None) };
+        rendered::render(self.cx, self.release, &chart, layers, &self.patches()?).map(Some)
+    }
+
+    pub fn decide(&self, object: &Value, unknowns: &Unknowns) -> Outcome {
+        let file = &self.release.declaration.file.path;
+        let subject = Subject {
+            object,
+            unknowns,
+            file,
+            settings: &self.cx.config.settings(file),
+            namespaces: &Vec::from_iter(object.namespace().map(str::to_owned)),
+            salt: None,
+        };
+        migrate::decide(self.cx, subject)
+    }
+}

@@ -1,0 +1,164 @@
+//! Releases of charts that live elsewhere, whichever deployer makes them.
+//!
+//! `examine` takes each by the first way that applies: the chart's own values, a patch after rendering,
+//! or a refusal. `companion` gets its templates deployed, and `fixes` writes and confirms the edits.
+
+mod advice;
+mod bundles;
+mod by_patch;
+mod by_values;
+mod companion;
+mod copies;
+mod documents;
+mod enclosures;
+mod examine;
+mod fixes;
+mod installation;
+mod layers;
+mod patches;
+mod proposal;
+mod pull;
+mod rendered;
+mod repeats;
+mod report;
+mod requests;
+mod stand_in;
+mod values;
+mod version;
+
+use std::collections::HashMap;
+use std::path::Path;
+use std::sync::Arc;
+
+use copies::{ChartCopy, Copies};
+use documents::Documents;
+use installation::Installation;
+use rayon::prelude::*;
+
+use super::Source;
+use crate::catalog::charts::ChartAdapter;
+use crate::config::Config;
+use crate::deploy::{ChartSource, Deployer, Deployers, Release};
+use crate::migrate::Context;
+use crate::model::{Data, Plan};
+use crate::render::Bundle;
+use crate::repository::{Repository, Topics};
+
+/// A release's values lie in documents of the other sources, beside workloads that are theirs. So it
+/// owns no file, and takes over their findings on those values.
+struct Releases {
+    others: Vec<Box<dyn Source>>,
+    deployers: Arc<Deployers>,
+    foreign: Vec<ForeignRelease>,
+}
+
+struct ForeignRelease {
+    /// Among the releases of the deployers.
+    position: usize,
+    copy: ChartCopy,
+    /// What the names of its templates start with.
+    owner: String,
+}
+
+/// One source in place of `others`, which plans for them and for the releases.
+pub(super) fn around(
+    others: Vec<Box<dyn Source>>,
+    deployers: &Arc<Deployers>,
+    repository: &Repository,
+    config: &Config,
+) -> Vec<Box<dyn Source>> {
+    if deployers.releases.is_empty() {
+        return others;
+    }
+    let (mut copies, mut owners, mut foreign) =
+        (Copies::new(repository, config), HashMap::new(), Vec::new());
+    for (position, release) in deployers.releases.iter().enumerate() {
+        if matches!(release.chart, ChartSource::Local(_)) {
+            continue;
+        }
+        let copy = copies.of(release, may_ask(release, repository, config));
+        let mut owner = own_name(release);
+        // Releases that share the file with their limit can share only one name for its template.
+        let mut layers = release.values.iter().rev();
+        let asking = layers.find(|layer| !requests::paths(&layer.data, &config.catalog).is_empty());
+        let shared = asking
+            .and_then(documents::holder)
+            .filter(|it| it.file.path != release.declaration.file.path);
+        if let Some(written) = shared {
+            owner = owners.entry((documents::id(written), &written.at)).or_insert(owner).clone();
+        }
+        foreign.push(ForeignRelease { position, copy, owner });
+    }
+    vec![Box::new(Releases { others, deployers: deployers.clone(), foreign })]
+}
+
+/// Charts name their switches freely, so any mention of a GPU counts.
+fn may_ask(release: &Release, repository: &Repository, config: &Config) -> bool {
+    let adapter = installation::row(config, release).and_then(|row| row.adapter);
+    adapter == Some(ChartAdapter::LlmD)
+        || release.values.iter().map(|layer| layer.data.to_string()).any(|text| {
+            text.to_ascii_lowercase().contains("gpu")
+                || repository.topics_in(&text).any_of(Topics::ACCELERATOR)
+        })
+}
+
+fn own_name(release: &Release) -> String {
+    match (release.deployer, release.applied["alias"].as_str()) {
+        (Deployer::Flux, _) => release.applied.name().to_owned(),
+        (Deployer::Wrapper, Some(alias)) if release.name.is_empty() => alias.into(),
+        (Deployer::Wrapper, Some(alias)) if alias != release.name => {
+            format!("{}-{alias}", release.name)
+        }
+        (Deployer::Wrapper, None) if release.name.is_empty() => {
+            release.applied["name"].text().into()
+        }
+        _ => release.name.clone(),
+    }
+}
+
+impl Releases {
+    fn installations<'a>(
+        &'a self,
+        cx: &'a Context<'a>,
+        documents: &'a Documents<'a>,
+    ) -> Vec<Installation<'a>> {
+        let installation = |it: &'a ForeignRelease| {
+            Installation::new(
+                cx,
+                documents,
+                &self.deployers.releases[it.position],
+                &it.copy,
+                &it.owner,
+            )
+        };
+        self.foreign.iter().map(installation).collect()
+    }
+}
+
+impl Source for Releases {
+    fn owns(&self, path: &Path) -> bool {
+        self.others.iter().any(|source| source.owns(path))
+    }
+
+    fn plan(&self, cx: &Context) -> Plan {
+        let mut plan = Plan::from_iter(self.others.iter().map(|source| source.plan(cx)));
+        let documents = Documents::default();
+        let releases = self.installations(cx, &documents);
+        repeats::drop_from(&mut plan, &releases);
+        let examined = releases.par_iter().zip(enclosures::of(&releases));
+        let verdicts: Vec<_> =
+            examined.map(|(release, around)| examine::examine(release, &around)).collect();
+        let groups = fixes::groups(cx, &releases, &verdicts, &self.deployers.releases);
+        plan.absorb(report::plan(&releases, verdicts, groups));
+        plan
+    }
+
+    fn bundles(&self, cx: &Context, topics: Topics) -> Vec<Bundle> {
+        let mut all =
+            Vec::from_iter(self.others.iter().flat_map(|source| source.bundles(cx, topics)));
+        let documents = Documents::default();
+        let releases = self.installations(cx, &documents);
+        all.par_extend(releases.par_iter().filter_map(|release| bundles::of(release, topics)));
+        all
+    }
+}

@@ -1,0 +1,114 @@
+//! Makes a plan of the verdicts, in which each request is reported once.
+
+use std::collections::{HashMap, HashSet};
+use std::path::Path;
+use std::sync::Arc;
+
+use super::examine::Verdict;
+use super::fixes::Group;
+use super::installation::Installation;
+use super::requests::Request;
+use crate::migrate::findings::{EMBEDDED_LIMIT, legacy_limit};
+use crate::migrate::{self, Blockers};
+use crate::model::{DataPath, Finding, Fix, Migration, Plan, Problem, Refusal};
+use crate::text::Span;
+
+pub fn plan(releases: &[Installation], mut verdicts: Vec<Verdict>, groups: Vec<Group>) -> Plan {
+    let mut plan = Plan::default();
+    for Group { members, fix } in groups {
+        match fix {
+            Ok(fix) => plan
+                .migrations
+                .push(migration(fix, members.iter().map(|at| (&releases[*at], &verdicts[*at])))),
+            Err(problem) => {
+                members.iter().for_each(|at| verdicts[*at].blockers.push(problem.clone()))
+            }
+        }
+    }
+    // Releases that are made of the same text share their refusals.
+    let mut refused = HashMap::new();
+    for (release, verdict) in releases.iter().zip(verdicts) {
+        let is_shown = |request: &Request| release.cx.repository.in_scope(&request.location.path);
+        plan.findings.extend(verdict.idle.iter().filter(|it| is_shown(it)).map(idle));
+        let Some(blockers) = Blockers::of(verdict.blockers) else { continue };
+        for (key, request) in numbered(&verdict.requests).filter(|(_, it)| is_shown(it)) {
+            let locate = |at: &DataPath| release.documents.locate_value(release.release, at).0;
+            let known = |problem: &Problem| {
+                let is_written =
+                    release.release.values.iter().any(|it| !problem.at.get(&it.data).is_null());
+                Problem {
+                    at: if is_written { problem.at.clone() } else { DataPath::ROOT },
+                    ..problem.clone()
+                }
+            };
+            let workload = request.workload(release);
+            let findings = Vec::from_iter(
+                blockers.iter().map(|it| migrate::blocker(&workload, known(it), locate)),
+            );
+            let position = *refused.entry(key).or_insert_with(|| {
+                plan.refused.push(Refusal { workload, findings: Vec::new() });
+                plan.refused.len() - 1
+            });
+            let shown = &mut plan.refused[position].findings;
+            for finding in findings {
+                if shown.iter().all(|other| other.message != finding.message) {
+                    shown.push(finding.asking(request.demand().as_slice()));
+                }
+            }
+        }
+    }
+    plan
+}
+
+type RequestId = (Arc<Path>, Span, usize);
+
+/// One line may stand for several requests, through an alias or a chart that prints it twice.
+fn numbered(requests: &[Request]) -> impl Iterator<Item = (RequestId, &Request)> {
+    let mut seen: HashMap<_, usize> = HashMap::new();
+    requests.iter().map(move |request| {
+        let (path, span) = (request.location.path.clone(), request.location.span);
+        let count = seen.entry((path.clone(), span)).or_default();
+        *count += 1;
+        ((path, span, *count), request)
+    })
+}
+
+fn migration<'r, 'a: 'r>(
+    fix: Fix,
+    members: impl Iterator<Item = (&'r Installation<'a>, &'r Verdict)>,
+) -> Migration {
+    let mut migration = Migration { fix, ..Migration::default() };
+    let (mut requests, mut notes) = (HashSet::new(), HashSet::new());
+    for (release, verdict) in members {
+        let (Some(proposal), Some(first)) = (&verdict.proposal, verdict.requests.first()) else {
+            continue;
+        };
+        migration.assurance = migration.assurance.max(proposal.assurance);
+        for (_, request) in
+            numbered(&verdict.requests).filter(|(key, _)| requests.insert(key.clone()))
+        {
+            let workload = request.workload(release);
+
+            migration.findings.push(legacy_limit(&workload, request.demand().as_slice()));
+            migration.workloads.push(workload);
+        }
+        for decision in &proposal.decisions {
+            migration.needs.extend(decision.needs.iter().cloned());
+            let place = &first.location;
+            let new = decision
+                .problems
+                .iter()
+                .filter(|it| notes.insert((place.path.clone(), place.span, it.message.clone())));
+            migration
+                .findings
+                .extend(new.map(|it| it.clone().found_at(place.clone()).within(first.extent)));
+        }
+    }
+    migration
+}
+
+fn idle(request: &Request) -> Finding {
+    let message = "this limit reaches no pod, because its workload or container is switched off";
+    let help = "run gpu2dra again when you switch it on";
+    Finding::new(&EMBEDDED_LIMIT, request.location.clone(), message, help).within(request.extent)
+}
