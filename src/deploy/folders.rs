@@ -8,12 +8,8 @@ use globset::GlobBuilder;
 use regex::Regex;
 
 use super::checkout::Likeness;
-use super::reader::{Reader, has_placeholder};
+use super::reader::{Reader, has_extension, has_placeholder};
 use crate::render::kustomize::Contents;
-
-pub fn has_extension(path: &Path, extensions: &[&str]) -> bool {
-    path.extension().is_some_and(|own| extensions.iter().any(|extension| own == *extension))
-}
 
 /// The folder's kustomization, or else what Flux lists in the one that it generates.
 pub fn as_flux_reads(reader: &Reader, folder: &Path) -> Contents {

@@ -13,7 +13,7 @@ use crate::config::Config;
 use crate::model::{Data, Unknown};
 use crate::render::bundle;
 use crate::render::kustomize::{Address, Graph, Workspace};
-use crate::repository::{Format, KUSTOMIZATION_NAMES, Repository, Topics};
+use crate::repository::{KUSTOMIZATION_NAMES, Repository, Topics};
 
 pub struct Reader<'a> {
     pub repository: &'a Repository,
@@ -30,8 +30,12 @@ pub struct Reader<'a> {
 
 impl<'a> Reader<'a> {
     pub fn new(repository: &'a Repository, config: &'a Config) -> Self {
+        // Unlike a template of a manifest, such as `app.yaml.j2`.
+        let is_applied = |path: &&Arc<Path>| {
+            has_extension(path, &["yaml", "yml", "json"]) || path.ends_with("Kustomization")
+        };
         let paths = repository.files_with(Topics::DEPLOYER);
-        let paths = Vec::from_iter(paths.filter(|path| Format::of(path) == Format::Manifest));
+        let paths = Vec::from_iter(paths.filter(is_applied));
         let mut reader = Self {
             repository,
             workspace: Workspace::new(repository, &config.catalog),
@@ -115,6 +119,10 @@ impl<'a> Reader<'a> {
         let location = Some(self.workspace.location(address));
         Unknown { cause: cause.into(), help: help.into(), location }
     }
+}
+
+pub fn has_extension(path: &Path, extensions: &[&str]) -> bool {
+    path.extension().is_some_and(|own| extensions.iter().any(|extension| own == *extension))
 }
 
 /// A string or a number as text, unless it is empty.

@@ -12,7 +12,7 @@ use super::applied::Applied;
 use super::delivery::Delivery;
 use super::inventory::Inventory;
 use super::reach::Reach;
-use super::reader::Reader;
+use super::reader::{Reader, has_extension};
 use super::release::Release;
 use super::{argo, flux, folders, k3s};
 use crate::model::Data;
@@ -61,17 +61,23 @@ impl<'r> Traversal<'r> {
         };
         traversal.reach.is_incomplete = reader.has_hidden_deployers;
         for file in files_with_deployers(reader) {
-            if !traversal.reach.has(file) {
-                let roots = traversal.undeclared_in(file).into_iter();
-                let roots = roots.filter(|object| is_deployer(&object.resource.value));
-                traversal.queue.extend(roots.map(|root| (root, 0)));
-                traversal.follow_queue();
-            }
+            // A bootstrap may apply the rest of its own file.
+            traversal.follow_roots(file, flux::is_bootstrap);
+            traversal.follow_roots(file, is_deployer);
         }
         traversal.read_installs();
         traversal.add_undeclared_builds();
         traversal.keep_overlays_that_matter();
         traversal
+    }
+
+    fn follow_roots(&mut self, file: &Arc<Path>, is_root: fn(&Value) -> bool) {
+        if !self.reach.has(file) {
+            let objects = self.undeclared_in(file).into_iter();
+            let roots = objects.filter(|object| is_root(&object.resource.value));
+            self.queue.extend(roots.map(|root| (root, 0)));
+            self.follow_queue();
+        }
     }
 
     fn follow_queue(&mut self) {
@@ -149,7 +155,7 @@ impl<'r> Traversal<'r> {
         if tops.is_empty() && self.built_undeclared.insert(folder.into()) {
             let is_loose = |path: &&Arc<Path>| {
                 path.parent() == Some(folder)
-                    && folders::has_extension(path, &["yaml", "yml", "json"])
+                    && has_extension(path, &["yaml", "yml", "json"])
                     && !reader.graph.has(path)
             };
             let files = reader.repository.files_under(folder).filter(is_loose);

@@ -8,6 +8,7 @@ mod cdk8s;
 mod chart_renderer;
 pub mod check;
 pub mod ci;
+mod deployers;
 mod fence;
 mod helm;
 mod kustomize;

@@ -11,7 +11,7 @@ use crate::deploy::checkout::Likeness;
 use crate::deploy::delivery::Delivery;
 use crate::deploy::folders;
 use crate::deploy::layers::{self, LayerStack};
-use crate::deploy::reader::{Reader, has_placeholder, scalar};
+use crate::deploy::reader::{Reader, has_extension, has_placeholder, scalar};
 use crate::deploy::release::{ChartSource, Companion, Deployer, Release};
 use crate::model::{Data, DataPath, Unknown};
 use crate::render::kustomize::{Address, Contents, Overlay};
@@ -194,7 +194,7 @@ impl Application<'_> {
         let (include, exclude) = (glob("include"), glob("exclude"));
         let is_taken = |file: &&Arc<Path>| {
             let relative = file.strip_prefix(folder).unwrap_or(file);
-            folders::has_extension(file, &["yaml", "yml", "json"])
+            has_extension(file, &["yaml", "yml", "json"])
                 && !self.reader.graph.is_kustomization(file)
                 && (options["recurse"] == true || file.parent() == Some(folder))
                 && include.as_ref().is_none_or(|matches| matches(relative))

@@ -39,7 +39,7 @@ pub fn is_bootstrap(object: &Value) -> bool {
 pub fn bootstrapped_cluster(deployer: &Applied) -> Option<Arc<str>> {
     let path = sync_path(deployer.value()).filter(|_| is_bootstrap(deployer.value()))?;
     let path = path.trim_start_matches("./").trim_matches('/');
-    (!has_placeholder(path)).then(|| format!("Flux: {path}").into())
+    (!has_placeholder(path)).then(|| if path.is_empty() { "." } else { path }.into())
 }
 
 pub fn deliveries(

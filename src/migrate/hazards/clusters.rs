@@ -5,8 +5,8 @@ use std::collections::{BTreeSet, HashMap};
 use std::path::Path;
 use std::sync::Arc;
 
-/// Each is written `scheme: name`, such as `Flux: clusters/prod`. Names of different schemes may
-/// mean one cluster.
+/// Each is the path that Flux starts from, or a name with its scheme, such as `context: prod`. Names of
+/// different schemes may mean one cluster.
 pub type Clusters = BTreeSet<Arc<str>>;
 
 /// By file, or by the folder of a chart. `None` where they cannot be told.
@@ -29,7 +29,8 @@ pub(super) enum Overlap {
 impl Overlap {
     pub fn of(some: Option<&Clusters>, others: Option<&Clusters>) -> Self {
         let Some((some, others)) = some.zip(others) else { return Self::Unknown };
-        let mut schemes = some.iter().chain(others).map(|name| name.split(": ").next());
+        let mut schemes =
+            some.iter().chain(others).map(|name| name.split_once(": ").map(|(scheme, _)| scheme));
         let first = schemes.next();
         if !some.is_disjoint(others) {
             Self::Shared
@@ -56,10 +57,10 @@ mod tests {
     #[test]
     fn only_names_of_one_scheme_tell_clusters_apart() {
         let set = |names: &[&str]| Clusters::from_iter(names.iter().map(|name| Arc::from(*name)));
-        let with_prod = |names| Overlap::of(Some(&set(&["Flux: prod"])), Some(&set(names)));
-        assert_eq!(with_prod(&["Flux: dev", "Flux: prod"]), Overlap::Shared);
-        assert_eq!(with_prod(&["Flux: dev"]), Overlap::Apart);
-        assert_eq!(with_prod(&["Flux: dev", "context: dev"]), Overlap::Unknown);
-        assert_eq!(Overlap::of(Some(&set(&["Flux: dev"])), None), Overlap::Unknown);
+        let with_prod = |names| Overlap::of(Some(&set(&["prod"])), Some(&set(names)));
+        assert_eq!(with_prod(&["dev", "prod"]), Overlap::Shared);
+        assert_eq!(with_prod(&["dev"]), Overlap::Apart);
+        assert_eq!(with_prod(&["dev", "context: dev"]), Overlap::Unknown);
+        assert_eq!(Overlap::of(Some(&set(&["dev"])), None), Overlap::Unknown);
     }
 }

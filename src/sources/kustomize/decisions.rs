@@ -12,6 +12,7 @@ use serde_json::Value;
 use crate::migrate::{self, Context, Outcome, Subject};
 use crate::model::{Data, DataPath, Unknowns};
 use crate::render::kustomize::{Graph, ObjectOrigin, Resource};
+use crate::sources::deployed;
 
 pub struct Decisions<'a> {
     cx: &'a Context<'a>,
@@ -106,8 +107,11 @@ impl<'a> Decisions<'a> {
             salt: self.salts.get(origin).map(String::as_str),
         };
         let mut outcome = migrate::decide(self.cx, subject);
-        if let (Outcome::Migrated(migrated), true) = (&mut outcome, is_renamed) {
-            name_field.set(&mut migrated.object, name_field.get(object).clone());
+        if let Outcome::Migrated(migrated) = &mut outcome {
+            deployed::label_templates(migrated);
+            if is_renamed {
+                name_field.set(&mut migrated.object, name_field.get(object).clone());
+            }
         }
         let outcome = Rc::new(outcome);
         self.answers.borrow_mut().insert(question, (object.clone(), outcome.clone()));

@@ -10,7 +10,7 @@ use crate::migrate::findings::{LEGACY_LIMIT, unsafe_edit};
 use crate::migrate::{self, Migrated, Outcome, Subject};
 use crate::model::{Change, Data, DataPath, Finding, Location, Migration, Unknowns};
 use crate::render::bundle;
-use crate::sources::manifest;
+use crate::sources::{deployed, manifest};
 use crate::syntax::yaml::{self, Document};
 use crate::text::{Edit, SourceFile, Span};
 
@@ -49,6 +49,7 @@ pub(super) fn plan(
                 planned.plan.refused.push(migrate::refusal(refused, blockers, locate));
             }
             Outcome::Migrated(mut migrated) => {
+                deployed::label_templates(&mut migrated);
                 planned.claimed.extend(
                     migrated
                         .templates

@@ -1,0 +1,3 @@
+resources:
+  - captioner.yaml
+  - transcoder.yaml

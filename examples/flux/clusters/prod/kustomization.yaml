@@ -1,0 +1,3 @@
+resources:
+  - sync.yaml
+  - apps.yaml
