@@ -49,7 +49,7 @@ pub struct Options {
     #[arg(long, help_heading = "What to migrate")]
     opt_in: bool,
 
-    /// Bring charts that an earlier release migrated up to the current format
+    /// Migrate anew a chart that is in an earlier format, or that later edits have outgrown
     #[arg(long, help_heading = "What to migrate")]
     refresh: bool,
 

@@ -24,7 +24,7 @@ use anyhow::Result;
 use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::model::Rule;
-use crate::text::printable;
+use crate::report::readable;
 
 /// Migrates Kubernetes GPU limits to Dynamic Resource Allocation.
 ///
@@ -92,8 +92,7 @@ pub fn run(args: impl IntoIterator<Item = impl Into<OsString> + Clone>) -> ExitC
         log::start();
     }
     let status = dispatch(cli).unwrap_or_else(|error| {
-        let lines: Vec<_> =
-            format!("{error:#}").lines().map(|line| printable(line).into_owned()).collect();
+        let lines: Vec<_> = format!("{error:#}").lines().map(|line| readable(line)).collect();
         let red = anstyle::AnsiColor::Red.on_default().bold();
         writeln!(anstream::stderr(), "{red}error{red:#}: {}", lines.join("\n")).ok();
         Status::Failed

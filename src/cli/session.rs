@@ -12,7 +12,7 @@ use crate::config::Config;
 use crate::engine;
 use crate::model::Plan;
 use crate::repository::{self, MAX_FILE_SIZE, Place, Repository};
-use crate::text::{SourceFile, printable};
+use crate::text::SourceFile;
 
 pub const STDIN: &str = "<stdin>";
 
@@ -88,5 +88,5 @@ impl Session {
 
 /// For what is wrong with the run rather than with a file.
 pub fn warn(message: &str) {
-    writeln!(io::stderr(), "warning: {}", printable(message)).ok();
+    writeln!(io::stderr(), "warning: {}", crate::report::readable(message)).ok();
 }

@@ -58,7 +58,7 @@ pub fn plan(repository: &Repository, config: &Config, gate: Option<&Gate>) -> Pl
     let mut plan = sources.plan();
     plan.absorb(rules::check(&sources));
     plan.findings.extend(repository.skipped.iter().cloned());
-    let mut plan = settle::settle(plan, &sources.context, &rules().collect::<Vec<_>>());
+    let mut plan = settle::settle(plan, &sources, &rules().collect::<Vec<_>>());
     sources.context.surroundings.drop_advice_for_other_clusters(&mut plan);
     plan
 }

@@ -8,6 +8,7 @@ use crate::inventory;
 use crate::migrate::Context;
 use crate::migrate::findings::LEGACY_LIMIT;
 use crate::model::{Finding, Migration, Plan, Refusal, Rule};
+use crate::sources::Sources;
 
 /// The plan with only the fixes that may be applied. The workloads of the others are refused.
 pub(super) fn applicable(mut plan: Plan, cx: &Context) -> Plan {
@@ -15,10 +16,11 @@ pub(super) fn applicable(mut plan: Plan, cx: &Context) -> Plan {
     plan
 }
 
-pub(super) fn settle(plan: Plan, cx: &Context, rules: &[&Rule]) -> Plan {
+pub(super) fn settle(plan: Plan, sources: &Sources, rules: &[&Rule]) -> Plan {
+    let cx = &sources.context;
     let mut plan = applicable(plan, cx);
     // Before any finding is dropped: a rule that is switched off still explains a request.
-    plan.requests = inventory::manual_requests(&plan, cx);
+    plan.requests = inventory::manual_requests(&plan, sources);
     if plan.migrations.iter().any(|migration| !migration.workloads.is_empty()) {
         plan.findings.extend(cx.surroundings.advisories());
     }

@@ -6,8 +6,7 @@ use crate::model::{Finding, Migration};
 use crate::report::{self, Entry, Report};
 use crate::repository::Repository;
 
-/// The rule whose fix writes a chart's generated helper anew.
-const STALE_HELPER: &str = "stale-helper";
+use crate::sources::STALE_HELPER;
 
 #[derive(Clone, Copy)]
 pub struct Proposal<'r> {
@@ -50,7 +49,7 @@ impl<'r> Proposal<'r> {
 }
 
 pub fn is_stale_helper(finding: &Finding) -> bool {
-    finding.rule.id == STALE_HELPER
+    finding.rule == &STALE_HELPER
 }
 
 /// The folder of the chart that has `path` among its templates.

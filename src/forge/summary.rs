@@ -14,6 +14,7 @@ use crate::migrate::findings::LEGACY_LIMIT;
 use crate::model::{Finding, Location, Severity};
 use crate::report::{Entry, diff};
 use crate::repository::Patch;
+use crate::repository::{SKIPPED_FILE, UNUSED_IGNORE};
 use crate::text::{listing, plural};
 
 /// A longer patch is collapsed.
@@ -154,8 +155,7 @@ impl Summary<'_> {
 
 /// A note does no harm, and the other two rules are not about a line that could take a comment.
 fn is_worth_ignoring(finding: &Finding) -> bool {
-    finding.severity != Severity::Note
-        && !["unused-ignore", "skipped-file"].contains(&finding.rule.id)
+    finding.severity != Severity::Note && ![&UNUSED_IGNORE, &SKIPPED_FILE].contains(&finding.rule)
 }
 
 fn collapsed(patch: &str) -> String {

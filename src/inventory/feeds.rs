@@ -10,6 +10,7 @@ use serde_json::Value;
 use crate::deploy::{ChartSource, Deployers, ValuesOrigin};
 use crate::migrate::Context;
 use crate::model::Data;
+use crate::sources::Sources;
 use crate::syntax::yaml;
 
 const CHART: &str = "Chart.yaml";
@@ -22,19 +23,16 @@ type ReleasedCharts = HashMap<Arc<Path>, Vec<Option<Arc<Path>>>>;
 /// Reads nothing until it is asked, which in most repositories it never is.
 pub struct Feeds<'a> {
     cx: &'a Context<'a>,
-    deployers: OnceCell<Deployers>,
+    deployers: &'a Deployers,
     released: OnceCell<ReleasedCharts>,
     /// Each chart with the top keys of its values.
     charts: OnceCell<Vec<(Arc<Path>, HashSet<String>)>>,
 }
 
 impl<'a> Feeds<'a> {
-    pub fn new(cx: &'a Context<'a>) -> Self {
-        Self { cx, deployers: OnceCell::new(), released: OnceCell::new(), charts: OnceCell::new() }
-    }
-
-    pub fn deployers(&self) -> &Deployers {
-        self.deployers.get_or_init(|| Deployers::read(self.cx.repository, self.cx.config))
+    pub fn new(sources: &'a Sources<'a>) -> Self {
+        let (cx, deployers) = (&sources.context, &*sources.deployers);
+        Self { cx, deployers, released: OnceCell::new(), charts: OnceCell::new() }
     }
 
     /// Their folders. `wrapper` is the chart that the file is in.
@@ -51,7 +49,7 @@ impl<'a> Feeds<'a> {
 
     fn read_releases(&self) -> ReleasedCharts {
         let mut released = ReleasedCharts::new();
-        for release in &self.deployers().releases {
+        for release in &self.deployers.releases {
             let chart = match &release.chart {
                 ChartSource::Local(folder) => Some(Arc::from(&**folder)),
                 _ => None,

@@ -19,22 +19,21 @@ mod written;
 use feeds::Feeds;
 pub use manual::{RULES, report_manual};
 
-use crate::migrate::Context;
 use crate::model::{AcceleratorRequest, Plan, RequestStatus};
 use crate::sources::Sources;
 
 /// By file and position.
 pub fn all_requests(plan: &Plan, sources: &Sources) -> Vec<AcceleratorRequest> {
     let cx = &sources.context;
-    let feeds = Feeds::new(cx);
+    let feeds = Feeds::new(sources);
     let mut requests = ledger::requests(plan, cx, &feeds, claims::requests(sources));
-    targets::fill_in(&mut requests, cx.repository, feeds.deployers());
+    targets::fill_in(&mut requests, cx.repository, &sources.deployers);
     requests
 }
 
 /// The manual ones of [`all_requests`]. They need no second look at the claims.
-pub fn manual_requests(plan: &Plan, cx: &Context) -> Vec<AcceleratorRequest> {
-    let mut requests = ledger::requests(plan, cx, &Feeds::new(cx), Vec::new());
+pub fn manual_requests(plan: &Plan, sources: &Sources) -> Vec<AcceleratorRequest> {
+    let mut requests = ledger::requests(plan, &sources.context, &Feeds::new(sources), Vec::new());
     requests.retain(|request| request.status == RequestStatus::Manual);
     requests.shrink_to_fit();
     requests

@@ -21,6 +21,7 @@ use std::io::Write;
 use anyhow::Result;
 pub use contents::{Entry, Mode, Part, Report, git_path};
 pub use identity::{Subjects, qualified_name};
+pub use job_log::readable;
 pub use originals::Originals;
 pub use suggestion::Suggestion;
 pub use summary::summary;

@@ -11,9 +11,9 @@ use serde_json::{Value, json};
 
 use super::contents::{Entry, Report};
 use super::identity::fingerprints;
+use super::job_log::readable;
 use super::originals::Originals;
 use super::output::{end_column, write_json};
-use super::terminal::readable;
 use crate::model::{Fix, Location, Rule};
 use crate::repository::Patch;
 use crate::text::{SourceFile, Span, lines};

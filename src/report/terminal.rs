@@ -9,7 +9,7 @@ use anyhow::Result;
 use rayon::prelude::*;
 
 use super::contents::{Entry, Mode, Report};
-pub(super) use super::job_log::readable;
+use super::job_log::readable;
 use super::job_log::without_openers;
 use crate::migrate::findings::LEGACY_LIMIT;
 use crate::model::{Finding, Location, Severity};

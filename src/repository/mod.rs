@@ -22,6 +22,8 @@ pub use ignores::{IGNORE_NEEDLE, Ignores};
 pub use index::MAX_FILE_SIZE;
 pub use locate::{Place, find_config, locate};
 pub use patch::Patch;
-pub use rules::{CROSSES_REPOSITORIES, ENCRYPTED_FILE, RULES, UNREADABLE_FILE};
+pub use rules::{
+    CROSSES_REPOSITORIES, ENCRYPTED_FILE, RULES, SKIPPED_FILE, UNREADABLE_FILE, UNUSED_IGNORE,
+};
 pub use scan::{Scanner, Topics};
 pub use sops::is_sops_file;

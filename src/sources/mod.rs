@@ -12,6 +12,8 @@ mod release;
 use std::path::Path;
 use std::sync::Arc;
 
+pub use helm::STALE_HELPER;
+
 use crate::config::Config;
 use crate::deploy::Deployers;
 use crate::migrate::hazards::{Rendered, Surroundings};
@@ -63,7 +65,7 @@ trait Source: Sync {
 /// Every source of one repository.
 pub struct Sources<'a> {
     pub context: Context<'a>,
-    deployers: Arc<Deployers>,
+    pub deployers: Arc<Deployers>,
     all: Vec<Box<dyn Source>>,
 }
 

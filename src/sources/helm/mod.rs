@@ -39,7 +39,7 @@ use index::Index;
 use plan::Surveyed;
 use rayon::prelude::*;
 use releases::Releases;
-pub use rules::RULES;
+pub use rules::{RULES, STALE_HELPER};
 
 use super::Source;
 use crate::config::Config;
