@@ -173,16 +173,42 @@ fn a_base_counts_once_and_names_its_overlays() {
 
 #[test]
 fn every_example_ends_as_claims() {
-    let tree = example("");
-    let before = statuses(&tree);
-    assert!(before.len() > 4 && before.iter().all(|status| status == "migratable"), "{before:?}");
-    tree.run(&["--write"]).success();
-    let after = listed(&tree);
     // The claim that the cdk8s helper makes when the program runs is in no object.
+    let examples = [
+        ("inference", 0),
+        ("kustomize", 0),
+        ("chart", 0),
+        ("flux", 0),
+        ("argocd", 0),
+        ("cdk8s", 1),
+    ];
+    for (name, unlisted) in examples {
+        let tree = example(name);
+        let before = statuses(&tree);
+        assert!(
+            !before.is_empty() && before.iter().all(|it| it == "migratable"),
+            "{name}: {before:?}"
+        );
+        tree.run(&["--write"]).success();
+        assert_eq!(statuses(&tree), vec!["claim"; before.len() - unlisted], "{name}");
+    }
+}
+
+#[test]
+fn a_limit_that_a_post_renderer_replaces_is_no_longer_a_request() {
+    let fixture = concat!(env!("CARGO_MANIFEST_DIR"), "/fixtures/releases/patches/input");
+    let tree = Tree::copy_of(fixture);
+    let of_flux =
+        |tree: &Tree| Vec::from_iter(listed(tree).into_iter().filter(|it| it.contains(" flux/")));
+    let before = of_flux(&tree);
     assert!(
-        after.len() == before.len() - 1 && after.iter().all(|line| line.starts_with("claim ")),
-        "{after:#?}"
+        !before.is_empty() && before.iter().all(|it| it.starts_with("migratable ")),
+        "{before:?}"
     );
+    tree.run(&["--write"]).success();
+    let after = of_flux(&tree);
+    assert!(!after.is_empty() && after.iter().all(|it| it.starts_with("claim ")), "{after:?}");
+    tree.run(&["--check", "--strict"]).success();
 }
 
 #[test]

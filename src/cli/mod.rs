@@ -92,7 +92,7 @@ pub fn run(args: impl IntoIterator<Item = impl Into<OsString> + Clone>) -> ExitC
         log::start();
     }
     let status = dispatch(cli).unwrap_or_else(|error| {
-        let lines: Vec<_> = format!("{error:#}").lines().map(|line| readable(line)).collect();
+        let lines: Vec<_> = format!("{error:#}").lines().map(readable).collect();
         let red = anstyle::AnsiColor::Red.on_default().bold();
         writeln!(anstream::stderr(), "{red}error{red:#}: {}", lines.join("\n")).ok();
         Status::Failed

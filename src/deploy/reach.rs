@@ -20,8 +20,11 @@ pub struct Reach {
     pub default_namespaces: HashMap<Arc<Path>, HashSet<Option<String>>>,
     /// Whether some deployer's folders cannot be told, so that any file may reach any cluster.
     pub is_incomplete: bool,
-    followed: HashSet<(Arc<Path>, Option<Arc<str>>, Option<String>, bool)>,
+    followed: HashSet<Visit>,
 }
+
+/// A file, with its cluster, its default namespace, and whether an AppProject is in the way.
+type Visit = (Arc<Path>, Option<Arc<str>>, Option<String>, bool);
 
 impl Reach {
     pub fn has(&self, path: &Path) -> bool {

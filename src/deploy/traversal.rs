@@ -22,6 +22,9 @@ use crate::render::kustomize::{Address, Builder, Contents, Overlay, Target};
 const MAX_DEPTH: usize = 16;
 const MAX_VARIANTS: usize = 1_000;
 
+/// A form in which a deployer has been applied, with its cluster.
+type Variant = (Value, Option<Arc<str>>);
+
 pub struct Traversal<'r> {
     pub releases: Vec<Release>,
     pub overlays: Vec<Arc<Overlay>>,
@@ -33,8 +36,7 @@ pub struct Traversal<'r> {
     queue: VecDeque<(Rc<Applied>, usize)>,
     /// Kustomizations whose variables may be in a ConfigMap that another has yet to apply.
     deferred: VecDeque<(Rc<Applied>, usize)>,
-    /// Each form in which a deployer has been applied, with its cluster.
-    variants: HashMap<Address, HashSet<(Value, Option<Arc<str>>)>>,
+    variants: HashMap<Address, HashSet<Variant>>,
     /// HelmReleases and HelmCharts, which are read once all that they refer to is known.
     installs: Vec<Rc<Applied>>,
     /// The objects of builds that no deployer asks for, by their file.

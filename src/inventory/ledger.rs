@@ -40,10 +40,18 @@ pub fn requests(
     let assigned: Vec<_> = paths.into_par_iter().map(assign).collect();
 
     let packages = Packages::new(cx.repository, feeds);
-    let mut ledger = Ledger { cx, files: &files, requests: claims, fed: HashSet::new(), packages };
+    let mut ledger = Ledger {
+        cx,
+        files: &files,
+        requests: claims,
+        fed: HashSet::new(),
+        patched_away: HashSet::new(),
+        packages,
+    };
     for (index, claim) in ledger.requests.iter().enumerate() {
         ledger.packages.add_rendered(index, claim, None);
     }
+    ledger.add_patched_away(&plan.patched_away);
     for verdict in assigned.iter().flat_map(|(_, (_, unspelled))| unspelled) {
         ledger.add_unspelled(verdict);
     }
@@ -73,10 +81,31 @@ struct Ledger<'a, 'c> {
     requests: Vec<AcceleratorRequest>,
     /// The limits that are in the request of the line that they feed.
     fed: HashSet<(&'a Path, Span)>,
+    patched_away: HashSet<(&'a Path, Span)>,
     packages: Packages<'a, 'c>,
 }
 
 impl<'a> Ledger<'a, '_> {
+    /// Such a limit is a line of the claim that took its place, if that is in the same folder.
+    fn add_patched_away(&mut self, places: &[Location]) {
+        let mut claims = HashMap::new();
+        for (index, claim) in self.requests.iter().enumerate().filter(|_| !places.is_empty()) {
+            let folder = claim.location.path.parent().map(Path::to_owned);
+            claims.entry((folder, claim.resource.clone())).or_insert(index);
+        }
+        for place in places {
+            let Some(file) = self.files.get(&place.path) else { continue };
+            for limit in file.within(place.span).map(|index| &file.limits[index]) {
+                let key = (place.path.parent().map(Path::to_owned), Some(limit.resource.clone()));
+                let is_new = self.patched_away.insert((&limit.location.path, limit.location.span));
+                if let Some(index) = claims.get(&key).filter(|_| is_new) {
+                    let lines = limit.locations().map(|at| (at.path.clone(), at.line));
+                    self.requests[*index].other_lines.extend(lines);
+                }
+            }
+        }
+    }
+
     /// For a line that gets its limit from elsewhere: a value, a variable or an alias.
     fn add_unspelled(&mut self, verdict: &'a Verdict<'a>) {
         let finding = verdict.finding();
@@ -123,7 +152,8 @@ impl<'a> Ledger<'a, '_> {
         limit: &'a WrittenLimit,
         verdict: Option<&Verdict>,
     ) {
-        if self.fed.contains(&(&*limit.location.path, limit.location.span)) {
+        let place = (&*limit.location.path, limit.location.span);
+        if self.fed.contains(&place) || verdict.is_none() && self.patched_away.contains(&place) {
             return;
         }
         let mut request = match verdict {

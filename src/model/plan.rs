@@ -77,6 +77,8 @@ pub struct Plan {
     pub migrations: Vec<Migration>,
     pub refused: Vec<Refusal>,
     pub findings: Vec<Finding>,
+    /// Limits that stay in a release's values, and that a patch takes out of its pods.
+    pub patched_away: Vec<Location>,
     /// The engine fills these in: all of them for an inventory, and otherwise the manual ones.
     pub requests: Vec<AcceleratorRequest>,
 }
@@ -89,6 +91,7 @@ impl Plan {
             self.migrations.extend(other.migrations);
         }
         self.refused.extend(other.refused);
+        self.patched_away.extend(other.patched_away);
         self.findings.extend(other.findings);
     }
 

@@ -173,14 +173,14 @@ fn value_sets(
     let mut findings = Vec::new();
     let mut read = |paths: &[Arc<Path>]| {
         let parse = |path: &Arc<Path>| {
-            let file = repository.read(path).map_err(|finding| *finding)?;
-            Values::parse(file.clone()).map(Arc::new).map_err(|error| unparsable(&file, &error))
+            let file = repository.read(path)?;
+            Values::parse(file.clone())
+                .map(Arc::new)
+                .map_err(|error| Box::new(unparsable(&file, &error)))
         };
-        Vec::from_iter(
-            paths
-                .iter()
-                .filter_map(|path| parse(path).map_err(|finding| findings.push(finding)).ok()),
-        )
+        Vec::from_iter(paths.iter().filter_map(|path| {
+            parse(path).map_err(|finding: Box<Finding>| findings.push(*finding)).ok()
+        }))
     };
     let (found, given) = (read(found), read(given));
     let alone = found.into_iter().chain(given.iter().cloned()).map(|values| vec![values]);

@@ -104,7 +104,7 @@ impl Strays<'_> {
                 let message =
                     format!("no pod in the chart `{}` was found to take this limit", chart.name);
                 let help = format!(
-                    "remove it if it is unused; else pass the values that use it with `--values`, or {POST_RENDER}"
+                    "if `helm template` prints it, pass the values that use it with `--values`, or {POST_RENDER}"
                 );
                 plan.findings.push(Finding::new(&EMBEDDED_LIMIT, location.clone(), message, help));
             }

@@ -21,10 +21,14 @@ pub struct Decisions<'a> {
     pub salts: HashMap<ObjectOrigin, String>,
     /// Workloads whose templates would be in one build twice, unless they take the name that a patch gives.
     pub named_by_patch: HashSet<ObjectOrigin>,
-    namespaces: RefCell<HashMap<Arc<Path>, Option<Rc<[String]>>>>,
-    /// Each with its object, so that no other can take its address.
-    answers: RefCell<HashMap<Question, (Arc<Value>, Rc<Outcome>)>>,
+    namespaces: RefCell<HashMap<Arc<Path>, Namespaces>>,
+    answers: RefCell<HashMap<Question, Answer>>,
 }
+
+type Namespaces = Option<Rc<[String]>>;
+
+/// With its object, so that no other can take its address.
+type Answer = (Arc<Value>, Rc<Outcome>);
 
 #[derive(PartialEq, Eq, Hash)]
 struct Question {

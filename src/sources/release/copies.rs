@@ -17,7 +17,7 @@ use crate::render::helm::{Chart, Library};
 use crate::repository::{self, Repository, Scanner};
 
 /// `None` if there is no copy, and an error if one that was asked for cannot be had.
-pub type ChartCopy = Result<Option<Arc<Chart>>, Unknown>;
+pub type ChartCopy = Result<Option<Arc<Chart>>, Box<Unknown>>;
 
 /// Reads or pulls each chart once.
 pub struct Copies<'a> {
@@ -75,7 +75,7 @@ impl<'a> Copies<'a> {
                 .into(),
                 location: None,
             })?;
-        self.load(archive).map(Some).map_err(unusable)
+        Ok(Some(self.load(archive).map_err(unusable)?))
     }
 
     /// An archive with the name that `helm pull` gives it.

@@ -22,6 +22,8 @@ pub struct Verdict {
     pub requests: Vec<Request>,
     /// In workloads that are switched off.
     pub idle: Vec<Request>,
+    /// In the values, and removed by a patch.
+    pub patched_away: Vec<Request>,
     pub proposal: Option<Proposal>,
     /// Their paths are in the values.
     pub blockers: Vec<Problem>,
@@ -33,11 +35,15 @@ pub fn examine(release: &Installation, enclosure: &Enclosure) -> Verdict {
     let (mut requests, idle) = requests::in_values(release, &values, &release.stand_ins(&values));
     let (rendered, patches) = (release.render(&layers), release.patches().unwrap_or_default());
     let added = requests::in_patches(release, &patches);
+    let patched_away = match are_removed(release, &requests, &patches, enclosure) {
+        true => requests.clone(),
+        false => Vec::new(),
+    };
     if let Ok(Some(objects)) = &rendered {
         requests.extend(added);
         requests = requests::in_objects(release, objects, requests);
     } else {
-        if are_removed(release, &requests, &patches, enclosure) {
+        if !patched_away.is_empty() {
             requests.clear();
         }
         requests.extend(added);
@@ -50,9 +56,10 @@ pub fn examine(release: &Installation, enclosure: &Enclosure) -> Verdict {
     let name = &release.release.name;
     if !is_in_scope || ignored == requests.len() {
         debug!("release `{name}`: no limit reaches its pods, or none in PATH that is not ignored");
-        return Verdict { idle, ..Verdict::default() };
+        return Verdict { idle, patched_away, ..Verdict::default() };
     }
-    let unknowns = release.release.unknown_values.iter().chain(rendered.as_ref().err());
+    let unknowns =
+        release.release.unknown_values.iter().chain(rendered.as_ref().err().map(Box::as_ref));
     let mut blockers = Vec::from_iter(unknowns.chain(&enclosure.obstacle).map(advice::unknown));
     if ignored > 0 {
         let message = "another limit of this release has an ignore comment".into();
@@ -73,7 +80,7 @@ pub fn examine(release: &Installation, enclosure: &Enclosure) -> Verdict {
             None => "is refused",
         }
     );
-    Verdict { requests, idle, proposal, blockers }
+    Verdict { requests, idle, patched_away, proposal, blockers }
 }
 
 /// Whether there is a sure removal for each request.

@@ -109,12 +109,12 @@ impl<'a> Installation<'a> {
         }
     }
 
-    pub fn patches(&self) -> Result<Vec<Patch>, Unknown> {
+    pub fn patches(&self) -> Result<Vec<Patch>, Box<Unknown>> {
         patches::listed(self.release, &self.patch_lister(), self.cx.repository)
     }
 
     /// `None` without a copy of the chart.
-    pub fn render(&self, layers: &[Value]) -> Result<Option<Vec<RenderedObject>>, Unknown> {
+    pub fn render(&self, layers: &[Value]) -> Result<Option<Vec<RenderedObject>>, Box<Unknown>> {
         let Some(chart) = self.copy.clone()? else { return Ok(None) };
         rendered::render(self.cx, self.release, &chart, layers, &self.patches()?).map(Some)
     }

@@ -28,7 +28,7 @@ pub fn listed(
     release: &Release,
     lister: &Value,
     repository: &Repository,
-) -> Result<Vec<Patch>, Unknown> {
+) -> Result<Vec<Patch>, Box<Unknown>> {
     let lists = |holder: DataPath, keys: &[&str]| {
         Vec::from_iter(keys.iter().flat_map(|key| holder.key(key).expand(lister, "*")))
     };
@@ -43,7 +43,7 @@ pub fn listed(
         Deployer::Helmfile => {
             let programs = ["postRenderer", "transformers"];
             if let Some(key) = programs.iter().find(|key| !lister[key].is_null()) {
-                return Err(unreadable(format!("its `{key}` may change its pods")));
+                return Err(unreadable(format!("its `{key}` may change its pods")).into());
             }
             lists(DataPath::ROOT, &["jsonPatches", "strategicMergePatches"])
         }

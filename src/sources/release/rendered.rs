@@ -30,7 +30,7 @@ pub fn render(
     chart: &Chart,
     layers: &[Value],
     patches: &[Patch],
-) -> Result<Vec<RenderedObject>, Unknown> {
+) -> Result<Vec<RenderedObject>, Box<Unknown>> {
     let catalog = &cx.config.catalog;
     let failure = |why: &str| Unknown {
         cause: format!("the copy of the chart `{}` cannot be rendered: {why}", chart.name).into(),
@@ -47,7 +47,7 @@ pub fn render(
     };
     let rendering = helm::render(chart, &settings);
     if let Some(first) = rendering.failures.first() {
-        return Err(failure(&first.message));
+        return Err(failure(&first.message).into());
     }
     let mut objects = Vec::new();
     for printed in &rendering.files {
@@ -55,7 +55,7 @@ pub fn render(
             printed.unknown_documents(catalog).into_iter().find_map(|it| it.unknown.clone());
         let unparsed = printed.unparsed(catalog).first().map(|it| it.message.as_str());
         if let Some(why) = unknown.as_ref().map(|it| &*it.cause).or(unparsed) {
-            return Err(failure(why));
+            return Err(failure(why).into());
         }
         let found = printed.objects(catalog).iter();
         objects.extend(found.map(|it| (it.value.clone(), it.unknowns.clone())));
@@ -72,7 +72,8 @@ pub fn render(
         return Err(failure(&format!(
             "a patch names `{}`, which it does not print",
             patch.body.name()
-        )));
+        ))
+        .into());
     }
     if !patches.is_empty() {
         objects = patched(cx, objects, patches);

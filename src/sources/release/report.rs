@@ -30,6 +30,7 @@ pub fn plan(releases: &[Installation], mut verdicts: Vec<Verdict>, groups: Vec<G
     for (release, verdict) in releases.iter().zip(verdicts) {
         let is_shown = |request: &Request| release.cx.repository.in_scope(&request.location.path);
         plan.findings.extend(verdict.idle.iter().filter(|it| is_shown(it)).map(idle));
+        plan.patched_away.extend(verdict.patched_away.into_iter().map(|it| it.location));
         let Some(blockers) = Blockers::of(verdict.blockers) else { continue };
         for (key, request) in numbered(&verdict.requests).filter(|(_, it)| is_shown(it)) {
             let locate = |at: &DataPath| release.documents.locate_value(release.release, at).0;

@@ -45,10 +45,8 @@ pub struct Unparsed {
 
 impl PrintedDocument {
     pub fn new(text: &str, span: Span, content: Span, marks: &[&Mark]) -> Self {
-        let (conditions, marks): (Vec<_>, Vec<_>) = marks
-            .iter()
-            .map(|mark| Mark::clone(mark))
-            .partition(|mark| is_condition(mark, content));
+        let (conditions, marks): (Vec<_>, Vec<_>) =
+            marks.iter().copied().cloned().partition(|mark| is_condition(mark, content));
         let mut document = Self {
             span: documents::trimmed(text, span),
             doubts: Vec::new(),

@@ -44,7 +44,7 @@ pub fn wrap(line: &str) -> Vec<String> {
         return vec![line.to_owned()];
     }
     let margin = line.len() - content.len();
-    let (breaks, mut pieces) = (breaks(content), vec![0..content.len()]);
+    let (breaks, mut pieces) = (breaks(content), Vec::from_iter(std::iter::once(0..content.len())));
     // Break as far out as will do, so that an argument stays on one line where it fits.
     for rank in 0..=breaks.iter().map(|(_, rank)| *rank).max().unwrap_or(0) {
         let split = |piece: Range<usize>| {
