@@ -142,7 +142,7 @@ def try_repository(
         result.faults.append(str(crash))
         return result
     result.statuses.update(request["status"] for request in requests)
-    listed = {(Path(request["path"]), request["line"]) for request in requests}
+    listed = {(Path(at["path"]), at["line"]) for request in requests for at in request["lines"]}
     result.unlisted = [
         f"{path}:{line}" for path, line in searched_limits(source) if (path, line) not in listed
     ]

@@ -99,6 +99,8 @@ fn resolve(value: &mut Value, templates: &[Value], pod_claims: &[Value]) {
             .unwrap_or_else(|| panic!("no template is named {name}"))
             .clone();
         found["metadata"]["name"].take();
+        // Only a manifest's templates take their workload's labels, for `kubectl apply -l`.
+        found["metadata"]["labels"].take();
         // Only a chart's templates are kept after an upgrade.
         if let Some(annotations) = found["metadata"]["annotations"].as_object_mut() {
             annotations.remove("helm.sh/resource-policy");
