@@ -27,10 +27,15 @@ pub struct Accelerator {
     pub link: Option<Link>,
     /// The attribute that devices under one PCIe root share.
     pub pcie: Option<String>,
+    /// The most devices that one PCIe root can hold. Ruling out more takes the scheduler seconds.
+    pub most_per_pcie_root: Option<u64>,
     /// The attribute that holds the NUMA node's number.
     pub numa: Option<String>,
     /// Completes "the cluster needs".
     needs: Option<String>,
+    /// The row before a correction. A template's name without a hash stands for the claim of that row.
+    #[serde(skip)]
+    pub(super) first_released: Option<Box<Accelerator>>,
 }
 
 /// Groups of directly linked devices.
@@ -90,6 +95,20 @@ impl Accelerator {
         })
     }
 
+    /// The device of this row whose selectors are all among `selectors`.
+    pub fn device_selected_by(&self, selectors: &[&str]) -> Option<Device<'_>> {
+        let profile_in = |pattern: &String| {
+            let (before, after) = pattern.split_once("{profile}")?;
+            selectors.iter().find_map(|it| it.strip_prefix(before)?.strip_suffix(after))
+        };
+        let profile = self.selectors.iter().find_map(profile_in).unwrap_or_default();
+        let legacy = (self.respell.iter())
+            .find_map(|(old, new)| Some(format!("{}{old}", profile.strip_suffix(new)?)));
+        let device =
+            self.device(&self.resource.replace('*', legacy.as_deref().unwrap_or(profile)))?;
+        device.selectors.iter().all(|own| selectors.contains(&own.as_str())).then_some(device)
+    }
+
     pub fn device(&self, resource: &str) -> Option<Device<'_>> {
         let legacy = capture(&self.resource, resource)?;
         // The profile goes into CEL, so it may hold only what a resource name can.
@@ -118,6 +137,13 @@ impl Accelerator {
                 .map(|selector| selector.replace("{profile}", profile))
                 .collect(),
         })
+    }
+}
+
+impl Device<'_> {
+    /// With the row as it was before any correction.
+    pub fn as_first_released(&self) -> Self {
+        Self { row: self.row.first_released.as_deref().unwrap_or(self.row), ..self.clone() }
     }
 }
 

@@ -5,7 +5,10 @@ pub mod charts;
 pub mod drivers;
 pub mod hazards;
 pub mod kinds;
+pub mod nics;
 pub mod products;
+pub mod sharing;
+pub mod xids;
 
 use std::sync::LazyLock;
 
@@ -18,8 +21,17 @@ pub use kinds::{Adapter, Kind};
 use crate::model::Data;
 
 static BUILT_IN: LazyLock<Rows> = LazyLock::new(|| {
-    let tables = concat!(include_str!("accelerators.toml"), include_str!("kinds.toml"));
-    toml::from_str(tables).expect("the built-in catalog is valid")
+    let tables = concat!(
+        include_str!("accelerators.toml"),
+        include_str!("first_released.toml"),
+        include_str!("kinds.toml")
+    );
+    let mut rows: Rows = toml::from_str(tables).expect("the built-in catalog is valid");
+    for row in &mut rows.accelerators {
+        let first = rows.first_released.iter().find(|first| first.resource == row.resource);
+        row.first_released = first.cloned().map(Box::new);
+    }
+    rows
 });
 
 #[derive(Debug, Default, Deserialize)]
@@ -28,6 +40,7 @@ struct Rows {
     vendor_domains: Vec<String>,
     not_accelerators: Vec<String>,
     accelerators: Vec<Accelerator>,
+    first_released: Vec<Accelerator>,
     unsupported: Vec<Unsupported>,
     kinds: Vec<Kind>,
 }

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use crate::config::{Layer, parse_label};
-use crate::dra::{DeviceToleration, KubeVersion, Topology};
+use crate::dra::{DeviceToleration, KubeVersion, Sharing, Topology};
 
 #[derive(clap::Args, Clone, Default)]
 #[command(next_help_heading = "What to claim")]
@@ -29,6 +29,15 @@ pub struct Options {
     /// Also express GPU model and memory node selectors as device selectors
     #[arg(long)]
     lift_node_selectors: bool,
+    /// As --lift-node-selectors, and remove the labels that were lifted exactly
+    #[arg(long)]
+    replace_node_selectors: bool,
+    /// How to migrate a shared GPU; without it, such a pod is refused
+    #[arg(long, value_name = "MODE")]
+    sharing: Option<Sharing>,
+    /// Claim a pod's fabric NICs with its GPUs, on the same PCIe roots
+    #[arg(long)]
+    align_nics: bool,
     /// Send migrated pods to the node pool that runs the DRA driver; repeatable
     #[arg(long, value_name = "KEY=VALUE", value_parser = parse_label)]
     node_selector: Vec<(String, String)>,
@@ -49,9 +58,12 @@ pub struct Options {
     #[arg(long, help_heading = "What to migrate")]
     opt_in: bool,
 
-    /// Migrate anew a chart that is in an earlier format, or that later edits have outgrown
+    /// Bring generated claims and helpers up to the current options and release
     #[arg(long, help_heading = "What to migrate")]
     refresh: bool,
+    /// Remove the generated templates that nothing names, once their rollout is over
+    #[arg(long, help_heading = "What to migrate")]
+    prune: bool,
 
     /// Render before and after with the real helm or kustomize, and refuse on any other difference
     #[arg(long, help_heading = "What to migrate")]
@@ -93,6 +105,10 @@ impl Options {
             toleration: flags.no_toleration.then_some(false),
             tolerate: Some(flags.tolerate).filter(|tolerations| !tolerations.is_empty()),
             lift_node_selectors: flags.lift_node_selectors.then_some(true),
+            replace_node_selectors: flags.replace_node_selectors.then_some(true),
+            sharing: flags.sharing,
+            align_nics: flags.align_nics.then_some(true),
+            prune: flags.prune.then_some(true),
             allow: flags.allow,
             node_selector: flags.node_selector.into_iter().collect(),
             all_charts: flags.all_charts.then_some(true),

@@ -6,8 +6,10 @@ use std::path::PathBuf;
 use serde::Deserialize;
 
 use crate::catalog::charts::ChartRow;
+use crate::catalog::nics::Nic;
+use crate::catalog::xids::FencePolicy;
 use crate::catalog::{Accelerator, Kind};
-use crate::dra::{self, DeviceToleration, KubeVersion, Topology};
+use crate::dra::{self, DeviceToleration, KubeVersion, Sharing, Topology};
 use crate::model::{Rule, Severity};
 use crate::text::nearest;
 
@@ -16,6 +18,10 @@ pub struct Settings {
     pub claims: dra::Options,
     pub no_toleration: bool,
     pub lift_node_selectors: bool,
+    /// Whether the node labels that were lifted exactly are removed.
+    pub replace_node_selectors: bool,
+    /// Whether a pod's fabric NICs are claimed with its GPUs.
+    pub align_nics: bool,
     pub allow: BTreeSet<String>,
     pub node_selector: BTreeMap<String, String>,
     pub all_charts: bool,
@@ -23,6 +29,8 @@ pub struct Settings {
     pub opt_in: bool,
     /// Whether what an earlier release generated is written anew.
     pub refresh: bool,
+    /// Whether generated templates that nothing names are removed.
+    pub prune: bool,
     /// Helm values files, relative to the working directory.
     pub values: BTreeSet<PathBuf>,
     /// Whether a plain limit means a share of a GPU. Unless this says, the repository's files do.
@@ -70,11 +78,17 @@ pub struct Layer {
     pub toleration: Option<bool>,
     pub tolerate: Option<Vec<DeviceToleration>>,
     pub lift_node_selectors: Option<bool>,
+    pub replace_node_selectors: Option<bool>,
+    pub sharing: Option<Sharing>,
+    pub align_nics: Option<bool>,
     pub allow: Vec<String>,
     pub node_selector: BTreeMap<String, String>,
     pub all_charts: Option<bool>,
     pub opt_in: Option<bool>,
     pub refresh: Option<bool>,
+    /// Only a flag can say that a rollout is over.
+    #[serde(skip)]
+    pub prune: Option<bool>,
     pub values: Vec<PathBuf>,
     pub shared_gpus: Option<bool>,
     pub schedulers: Vec<String>,
@@ -88,6 +102,8 @@ pub struct Layer {
     pub exclude: Vec<String>,
     pub devices: Option<PathBuf>,
     pub accelerators: Vec<Accelerator>,
+    pub nics: Vec<Nic>,
+    pub fence: FencePolicy,
     pub kinds: Vec<Kind>,
     pub charts: Vec<ChartRow>,
     /// Local copies of charts, by name.
@@ -116,9 +132,14 @@ impl Layer {
         set(&mut claims.numa_node, &self.numa_node.map(Some));
         set(&mut claims.selectors, &self.selectors);
         set(&mut claims.tolerations, &self.tolerate);
+        set(&mut claims.sharing, &self.sharing.map(Some));
         claims.classes.extend(self.device_classes.clone());
         set(&mut settings.no_toleration, &self.toleration.map(|wanted| !wanted));
         set(&mut settings.lift_node_selectors, &self.lift_node_selectors);
+        set(&mut settings.replace_node_selectors, &self.replace_node_selectors);
+        settings.lift_node_selectors |= settings.replace_node_selectors;
+        set(&mut settings.align_nics, &self.align_nics);
+        set(&mut settings.prune, &self.prune);
         set(&mut settings.all_charts, &self.all_charts);
         set(&mut settings.opt_in, &self.opt_in);
         set(&mut settings.refresh, &self.refresh);
@@ -203,6 +224,9 @@ impl Layer {
                 })?;
             }
         }
+        for row in &self.nics {
+            row.validate().or_else(|why| ensure(false, &row.resource, || why))?;
+        }
         for row in &self.kinds {
             let is_complete = !row.kinds.is_empty()
                 && (!row.pods.is_empty() || !row.embeds.is_empty() || row.inert);
@@ -228,11 +252,13 @@ impl Layer {
         let is_local = self.exclude.is_empty()
             && self.devices.is_none()
             && self.accelerators.is_empty()
+            && self.nics.is_empty()
+            && self.fence == FencePolicy::default()
             && self.kinds.is_empty()
             && self.charts.is_empty()
             && self.chart.is_empty();
         ensure(is_local && self.overrides.is_empty(), "[[overrides]]", || {
-            "`exclude`, `devices`, `accelerators`, `kinds`, `charts` and `chart` hold for the whole repository; move them above `[[overrides]]`".into()
+            "`exclude`, `devices`, `accelerators`, `nics`, `fence`, `kinds`, `charts` and `chart` hold for the whole repository; move them above `[[overrides]]`".into()
         })?;
         self.validate(rules)
     }

@@ -15,6 +15,8 @@ pub use paths::Globs;
 
 use crate::catalog::Catalog;
 use crate::catalog::charts::Charts;
+use crate::catalog::nics::Nic;
+use crate::catalog::xids::FencePolicy;
 use crate::dra::Published;
 use crate::model::Rule;
 
@@ -24,6 +26,9 @@ pub const FILE_NAME: &str = "gpu2dra.toml";
 pub struct Config {
     pub catalog: Catalog,
     pub charts: Charts,
+    /// The rows of `[[nics]]`.
+    pub nics: Vec<Nic>,
+    pub fence: FencePolicy,
     /// Local copies of charts that live elsewhere, by the chart's name.
     pub chart_copies: BTreeMap<String, PathBuf>,
     /// Set if charts may be pulled, and told of each pull. Only a flag can allow that.
@@ -58,6 +63,8 @@ impl Config {
             devices: flags.devices.clone().or(stored.devices),
             catalog: Catalog::with(stored.accelerators, stored.kinds),
             charts: Charts(stored.charts),
+            nics: stored.nics,
+            fence: stored.fence,
             chart_copies: stored.chart.into_iter().chain(flags.chart.clone()).collect(),
             fetch_charts: None,
             verify: false,

@@ -1,13 +1,13 @@
-//! The claim that stands in for one limit: its selectors, and its ladder of topologies.
+//! The claim that stands in for one limit, and its name.
 
 use serde_json::Value;
 
+use super::ladder::{Attributes, Tier};
 use super::names::{MAX_SUBDOMAIN, fit};
 use super::spec::{Alternative, ClaimSpec, Constraint, Request, Selector, Toleration};
-use super::{Field, KubeVersion, Options, Stated, Topology, cel};
+use super::{Field, KubeVersion, Options, Stated, Topology};
 use crate::catalog::Device;
 use crate::model::Count;
-use crate::text::{listing, short_hash};
 
 /// Above this, a tier that cannot fit takes the scheduler seconds to rule out.
 const MAX_LADDER: u64 = 8;
@@ -38,14 +38,6 @@ pub struct Claim {
     pub suffix: String,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Tier {
-    pub name: String,
-    pub selectors: Vec<String>,
-    /// The attribute that its devices share.
-    pub attribute: Option<String>,
-}
-
 impl Claim {
     /// The error says which option the driver cannot honour.
     pub fn new(
@@ -55,17 +47,19 @@ impl Claim {
         form: ClaimForm,
     ) -> Result<Self, String> {
         let mut claim = Self::unnamed(device, count, options, form)?;
-        let is_usual = (form == ClaimForm::Ladder && *options == Options::default())
-            || Self::unnamed(device, count, &Options::default(), ClaimForm::Ladder)
-                .is_ok_and(|usual| usual == claim);
         // A template's spec cannot change, so another spec needs another name.
-        let hash = if is_usual {
-            String::new()
-        } else {
-            format!("-{}", short_hash(&claim.devices(KubeVersion::default()).to_string()))
+        let hash = match Self::first_released(device, count).is_some_and(|first| first == claim) {
+            true => String::new(),
+            false => format!("-{}", claim.spec().name_hash()),
         };
         claim.suffix = format!("-{}-{count}{hash}", device.name);
         Ok(claim)
+    }
+
+    /// What a name without a hash stands for: the first release's claim under its default options.
+    pub(super) fn first_released(device: &Device, count: &Count) -> Option<Self> {
+        let device = device.as_first_released();
+        Self::unnamed(&device, count, &Options::default(), ClaimForm::Ladder).ok()
     }
 
     fn unnamed(
@@ -154,135 +148,4 @@ impl Claim {
             && self.count.exact() != Some(1)
             && has_tiers
     }
-}
-
-/// The attributes of one device that a claim may name.
-struct Attributes<'a> {
-    device: &'a Device<'a>,
-    options: &'a Options,
-}
-
-impl Attributes<'_> {
-    fn published(&self, attribute: Option<&String>) -> Option<String> {
-        let is_published = |attribute: &&String| {
-            let in_cluster = self
-                .options
-                .published
-                .as_ref()
-                .map(|published| published.get(self.device.row.driver()));
-            in_cluster.is_none_or(|names| names.is_some_and(|names| names.contains(*attribute)))
-        };
-        attribute.filter(is_published).cloned()
-    }
-
-    /// The tier of directly linked groups of this size.
-    fn link(&self, size: u64) -> Option<Tier> {
-        let link = self.device.row.link.as_ref().filter(|link| link.counts.contains(&size))?;
-        let attribute =
-            self.published(Some(&link.attribute.replace("{count}", &size.to_string())))?;
-        Some(Tier {
-            name: link.name.clone(),
-            selectors: vec![has(&attribute)],
-            attribute: Some(attribute),
-        })
-    }
-
-    fn tiers(&self, size: u64) -> Vec<Tier> {
-        let row = self.device.row;
-        // The scheduler does not know that such devices can only be prepared as a whole group.
-        let only_whole =
-            self.published(row.link.as_ref().and_then(|link| link.only_whole.as_ref()));
-        let guard = only_whole.as_deref().map(|attribute| format!("!{}", has(attribute)));
-        let tier = |name: &str, attribute: Option<String>| Tier {
-            name: name.to_owned(),
-            selectors: attribute.as_deref().map(has).into_iter().chain(guard.clone()).collect(),
-            attribute,
-        };
-        let mut tiers = Vec::from_iter(self.link(size));
-        match self.options.topology {
-            Topology::Prefer => {
-                let shared = [("pcie", &row.pcie), ("numa", &row.numa)];
-                tiers.extend(shared.into_iter().filter_map(|(name, attribute)| {
-                    Some(tier(name, Some(self.published(attribute.as_ref())?)))
-                }));
-                if !tiers.is_empty() || guard.is_some() {
-                    tiers.push(tier("any", None));
-                }
-            }
-            required @ (Topology::Pcie | Topology::Numa) if guard.is_some() => {
-                tiers.push(tier(required.name(), None))
-            }
-            _ => tiers.clear(),
-        }
-        tiers
-    }
-
-    fn required(&self, count: &Count) -> Result<Option<String>, String> {
-        let row = self.device.row;
-        let (attribute, what) = match self.options.topology {
-            Topology::Prefer | Topology::None => return Ok(None),
-            Topology::Pcie => (self.published(row.pcie.as_ref()), "PCIe root"),
-            Topology::Numa => (self.published(row.numa.as_ref()), "NUMA node"),
-            Topology::Nvlink => match row
-                .link
-                .as_ref()
-                .filter(|link| count.exact().is_none_or(|size| !link.counts.contains(&size)))
-            {
-                Some(link) => {
-                    let sizes = listing(&link.counts, "or");
-                    return Err(format!(
-                        "`topology` is nvlink, but linked groups of {} have {sizes} devices, not {count}",
-                        self.device.resource
-                    ));
-                }
-                None => {
-                    (count.exact().and_then(|size| self.link(size)?.attribute), "NVLink partition")
-                }
-            },
-        };
-        attribute.map(Some).ok_or_else(|| {
-            self.unpublished(&format!("`topology` is {}", self.options.topology.name()), what)
-        })
-    }
-
-    fn unpublished(&self, wish: &str, what: &str) -> String {
-        let place = if self.options.published.is_some() { " in this cluster" } else { "" };
-        format!(
-            "{wish}, but the driver {} publishes no {what} for {}{place}",
-            self.device.row.driver(),
-            self.device.resource
-        )
-    }
-
-    fn selectors(&self) -> Result<Vec<String>, String> {
-        let mut selectors = self.device.selectors.clone();
-        if let Some(node) = self.options.numa_node {
-            let attribute = self.published(self.device.row.numa.as_ref());
-            let attribute =
-                attribute.ok_or_else(|| self.unpublished("`numa-node` is set", "NUMA node"))?;
-            selectors.push(format!("{} && {} == {node}", has(&attribute), read(&attribute)));
-        }
-        for selector in &self.options.selectors {
-            let driver = self.device.row.driver();
-            cel::vet(selector, Some(driver)).map_err(|why| {
-                format!("a selector does not suit {}: {why}", self.device.resource)
-            })?;
-            let guards: Vec<String> = cel::guards(selector, driver)
-                .into_iter()
-                .filter(|guard| !selectors.contains(guard))
-                .collect();
-            selectors.extend(guards);
-            selectors.push(selector.clone());
-        }
-        Ok(selectors)
-    }
-}
-
-fn read(attribute: &str) -> String {
-    let (domain, name) = attribute.split_once('/').unwrap_or_default();
-    format!("device.attributes[{}].{name}", cel::quote(domain))
-}
-
-fn has(attribute: &str) -> String {
-    format!("has({})", read(attribute))
 }

@@ -3,7 +3,10 @@
 mod assign;
 pub mod cel;
 mod claim;
+pub mod fabric;
 mod field;
+mod generated;
+mod ladder;
 pub mod lift;
 mod names;
 mod options;
@@ -15,8 +18,9 @@ mod version;
 pub use assign::{Ask, PodClaim, Role, assign};
 pub use claim::{Claim, ClaimForm};
 pub use field::{Field, name_has_placeholder, text_has_placeholder};
+pub use generated::{Generated, heading};
 pub use names::{is_label_key, is_label_value, is_subdomain};
-pub use options::{DeviceToleration, Options, Published, Topology};
+pub use options::{DeviceToleration, Options, Published, Sharing, Topology};
 pub use spec::{
     Alternative, ClaimReference, ClaimSpec, Constraint, MAX_DEVICES, Relation, Request, Selector,
     Toleration,

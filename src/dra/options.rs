@@ -16,6 +16,8 @@ pub struct Options {
     pub numa_node: Option<u32>,
     pub selectors: Vec<String>,
     pub tolerations: Vec<DeviceToleration>,
+    /// How a shared GPU is claimed. Without it, such a pod is refused.
+    pub sharing: Option<Sharing>,
     /// DeviceClasses to use instead of the catalog's, by resource name.
     pub classes: BTreeMap<String, String>,
     /// Where the cluster is known, what its drivers publish.
@@ -55,6 +57,17 @@ impl Topology {
     pub fn is_required(self) -> bool {
         !matches!(self, Self::Prefer | Self::None)
     }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, clap::ValueEnum)]
+#[serde(rename_all = "kebab-case")]
+pub enum Sharing {
+    /// Each pod claims a share of a GPU's capacity; needs Kubernetes 1.36
+    Shares,
+    /// The workloads of a namespace name one ResourceClaim
+    Claim,
+    /// Each pod gets privileged access to a GPU, whoever else holds it
+    AdminAccess,
 }
 
 /// `KEY[:EFFECT][:SECONDS]`

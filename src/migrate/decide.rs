@@ -14,7 +14,7 @@ use super::pod::PodPlan;
 use super::site::Site;
 use super::sites::sites;
 use super::subject::Subject;
-use super::{adapters, audit, hazards, rewrite, strays};
+use super::{adapters, audit, fabric, hazards, lifted, rewrite, strays};
 use crate::model::{Data, DataPath, Problem, Severity};
 use crate::text::{listing, short_hash};
 
@@ -147,17 +147,15 @@ fn rewrite_pods(
         for pod in pods {
             pod.rewrite(&owner, &mut migrated)?;
         }
-        if let Some(clash) = migrated.templates.iter().find(|new| cx.is_name_taken(new, subject)) {
-            clash.name().clone_into(&mut taken);
-            continue;
+        audit::audit(subject, sites, &migrated, &cx.config.catalog).map_err(|fault| {
+            unsafe_edit(format!("this cannot be edited safely: {fault}"), "migrate it by hand")
+        })?;
+        fabric::align(cx, subject, pods, &owner, &mut migrated)?;
+        lifted::remove_labels(subject, pods, &mut migrated);
+        match migrated.templates.iter().find(|new| cx.is_name_taken(new, subject)) {
+            Some(clash) => clash.name().clone_into(&mut taken),
+            None => return Ok(migrated),
         }
-        return match audit::audit(subject, sites, &migrated, &cx.config.catalog) {
-            Ok(()) => Ok(migrated),
-            Err(fault) => Err(unsafe_edit(
-                format!("this cannot be edited safely: {fault}"),
-                "migrate it by hand",
-            )),
-        };
     }
     Err(unsafe_edit(format!("another template is already named `{taken}`"), "rename that template"))
 }

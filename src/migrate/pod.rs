@@ -22,9 +22,9 @@ pub(super) struct PodPlan<'a> {
     subject: Subject<'a>,
     pub site: &'a Site<'a>,
     asks: Vec<Ask<'a>>,
-    assessment: Assessment,
+    pub assessment: Assessment,
     /// Each entry of `resourceClaims` with what its template asks for; empty if one is impossible.
-    claims: Vec<(PodClaim<'a>, Claim)>,
+    pub claims: Vec<(PodClaim<'a>, Claim)>,
     notes: Vec<Problem>,
 }
 

@@ -4,10 +4,14 @@ use std::collections::BTreeSet;
 
 use serde_json::Value;
 
-use crate::dra::{ClaimSpec, Field};
+use crate::dra::{self, ClaimSpec, Field};
 use crate::model::{DataPath, Step};
-use crate::syntax::yaml::{self, Document};
+use crate::syntax::yaml::{self, Document, Layout};
 use crate::text::Edit;
+
+/// Of the templates that any source writes as YAML.
+pub const LAYOUT: Layout =
+    Layout { heading: dra::heading, compact_lists: &["selectors", "tolerations", "constraints"] };
 
 /// Confirmed edits that make `document` hold `desired`, with templates in front of the objects at
 /// the given paths, which are in document order.
@@ -27,7 +31,7 @@ pub fn edits(
             _ => in_front = templates,
         }
     }
-    let edits = document.edit_with_documents(&desired, &in_front)?;
+    let edits = document.edit_with_documents(&desired, &in_front, LAYOUT)?;
     // An OpenShift Template fills its parameters in after parsing, as strings.
     let is_bare = |count: &&String| {
         desired["kind"] != "Template"

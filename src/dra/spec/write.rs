@@ -6,6 +6,7 @@ use serde_json::{Map, Value};
 use super::parts::{Alternative, ClaimSpec, Configuration, Constraint, Request, Toleration};
 use crate::dra::stated::{Listed, Stated, Unclear};
 use crate::dra::version::KubeVersion;
+use crate::text::short_hash;
 
 impl ClaimSpec {
     /// The value of `devices`. What is unknown is left out, and a placeholder is kept.
@@ -15,6 +16,11 @@ impl ClaimSpec {
             ("constraints", list(&self.constraints, constraint)),
             ("config", list(&self.config, configuration)),
         ])
+    }
+
+    /// What sets a template with this spec apart by name. It is the same for every API version.
+    pub fn name_hash(&self) -> String {
+        short_hash(&self.to_value(KubeVersion::default()).to_string())
     }
 }
 

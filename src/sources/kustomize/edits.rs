@@ -9,7 +9,7 @@ use super::solve::Draft;
 use crate::model::{Change, Data, DataPath, Fix, Step};
 use crate::render::kustomize::{self, Address, Workspace};
 use crate::sources::manifest;
-use crate::syntax::yaml::{self, Style};
+use crate::syntax::yaml::Style;
 use crate::text::{self, Edit, Span, lines};
 
 /// `others`, and the changes of `documents`. The error says why one cannot be edited.
@@ -34,7 +34,8 @@ fn change(draft: &Draft, address: &Address) -> Result<Change, String> {
             .lister_of(&address.file)
             .and_then(|lister| style_of(workspace, lister))
             .unwrap_or_default();
-        let documents: Vec<String> = values.iter().map(|value| yaml::emit(value, &style)).collect();
+        let documents: Vec<String> =
+            values.iter().map(|value| manifest::LAYOUT.emit(value, &style)).collect();
         return Ok(Change::create(&address.file, documents.join(&format!("---{}", style.newline))));
     }
     let file = workspace.original(&address.file).ok_or(GONE)?;

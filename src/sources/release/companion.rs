@@ -10,6 +10,7 @@ use super::proposal::{DocumentEdit, Proposal};
 use super::values::Operation;
 use crate::deploy::{Companion, Deployer, Written};
 use crate::model::{Data, DataPath, Problem, Unknown};
+use crate::sources::manifest::LAYOUT;
 use crate::syntax::yaml::{self, Style};
 
 /// The HelmRelease's name as it is applied and as it is written, if a variable stands in it.
@@ -149,7 +150,7 @@ fn manifest(release: &Installation, documents: &[Value]) -> String {
     let style =
         parsed.as_ref().map(|it| Style { json: false, ..it.tree.style() }).unwrap_or_default();
     let separator = format!("---{}", style.newline);
-    let text = Vec::from_iter(documents.iter().map(|it| yaml::emit(it, &style))).join(&separator);
+    let text = Vec::from_iter(documents.iter().map(|it| LAYOUT.emit(it, &style))).join(&separator);
     if parsed.is_some_and(|it| it.tree.marker.is_some()) { separator + &text } else { text }
 }
 

@@ -7,9 +7,32 @@ use super::scalar::{double_quoted, quote};
 
 /// `value` as a block document, each line with its line break.
 pub fn emit(value: &Value, style: &Style) -> String {
-    let mut block = Block::new(style);
-    block.value(value, 0);
-    block.text
+    Layout::PLAIN.emit(value, style)
+}
+
+/// How new documents of one sort are laid out, beyond the style of the file.
+#[derive(Clone, Copy)]
+pub struct Layout {
+    /// The line of comment above a document.
+    pub heading: fn(&Value) -> Option<String>,
+    /// The keys of the lists whose items take one line each, where that fits.
+    pub compact_lists: &'static [&'static str],
+}
+
+/// The longest line that a compact item may make.
+const WIDTH: usize = 120;
+
+impl Layout {
+    pub const PLAIN: Self = Self { heading: |_| None, compact_lists: &[] };
+
+    pub fn emit(&self, value: &Value, style: &Style) -> String {
+        let mut block = Block { compact_lists: self.compact_lists, ..Block::new(style) };
+        if let Some(heading) = (self.heading)(value) {
+            block.line(0, &format!("# {heading}"));
+        }
+        block.value(value, 0);
+        block.text
+    }
 }
 
 pub(super) fn is_nested(value: &Value) -> bool {
@@ -29,12 +52,13 @@ pub(super) fn fits_literal(text: &str) -> bool {
 /// Whole lines of block YAML.
 pub(super) struct Block<'s> {
     style: &'s Style,
+    compact_lists: &'static [&'static str],
     pub text: String,
 }
 
 impl<'s> Block<'s> {
     pub fn new(style: &'s Style) -> Self {
-        Self { style, text: String::new() }
+        Self { style, compact_lists: &[], text: String::new() }
     }
 
     pub fn line(&mut self, column: usize, content: &str) {
@@ -79,13 +103,27 @@ impl<'s> Block<'s> {
         self.text.push(':');
         if is_nested(value) {
             self.text.push_str(self.style.newline);
-            return self.value(value, column + self.style.step_to(value));
+            let column = column + self.style.step_to(value);
+            return match value.as_array().filter(|_| self.compact_lists.contains(&key)) {
+                Some(items) => items.iter().for_each(|item| self.compact_item(item, column)),
+                None => self.value(value, column),
+            };
         }
         self.text.push(' ');
         match value.as_str().filter(|text| fits_literal(text)) {
             Some(text) => self.literal(text, column + self.style.indent),
             None => self.value(value, 0),
         }
+    }
+
+    fn compact_item(&mut self, item: &Value, column: usize) {
+        let line = Flow { style: self.style, lines: None }.value(item, "");
+        if column + self.style.dash_width + line.len() > WIDTH || line.contains("\\n") {
+            return self.entry(None, item, column);
+        }
+        self.pad(column);
+        self.text.push('-');
+        self.line(column + self.style.dash_width, &line);
     }
 
     pub fn literal(&mut self, text: &str, column: usize) {

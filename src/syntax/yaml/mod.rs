@@ -9,7 +9,7 @@ mod style;
 mod tree;
 mod value;
 
-pub use emit::emit;
+pub use emit::{Layout, emit};
 pub use parse::{parse, parse_section, parse_section_within, sections};
 pub use rewrite::rewrite;
 pub use scalar::quote;

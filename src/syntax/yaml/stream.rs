@@ -2,8 +2,8 @@
 
 use serde_json::{Value, json};
 
-use super::emit::Flow;
-use super::{Document, Error, emit, parse};
+use super::emit::{Flow, Layout};
+use super::{Document, Error, parse};
 use crate::text::{Edit, Span, lines};
 
 /// Comments that speak to a tool about the object below them.
@@ -11,7 +11,7 @@ const PRAGMAS: [&str; 3] = ["gpu2dra:", "yaml-language-server:", "# Source: "];
 
 impl Document<'_> {
     /// Puts new documents in front of this one, below the file's header comment.
-    fn prepend(&self, values: &[&Value]) -> Edit {
+    fn prepend(&self, values: &[&Value], layout: Layout) -> Edit {
         if self.is_in_json_stream() {
             let (style, content) = (self.style(), self.content());
             let flow = Flow { style: &style, lines: indentation_step(content.of(self.text)) };
@@ -21,8 +21,11 @@ impl Document<'_> {
         let style = super::Style { json: false, ..self.style() };
         let offset = self.place_in_front();
         let separator = format!("---{}", style.newline);
-        let body =
-            values.iter().map(|value| emit(value, &style)).collect::<Vec<_>>().join(&separator);
+        let body = values
+            .iter()
+            .map(|value| layout.emit(value, &style))
+            .collect::<Vec<_>>()
+            .join(&separator);
         let precedes_marker = self.marker.is_some_and(|marker| offset <= marker.start);
         Edit::insert(offset, if precedes_marker { separator + &body } else { body + &separator })
     }
@@ -117,7 +120,7 @@ impl Document<'_> {
 
     /// Confirmed edits that make this document hold `desired`.
     pub fn edit(&self, desired: &Value) -> Result<Vec<Edit>, Error> {
-        self.edit_with_documents(desired, &[])
+        self.edit_with_documents(desired, &[], Layout::PLAIN)
     }
 
     /// The same, with new objects in front of it.
@@ -125,6 +128,7 @@ impl Document<'_> {
         &self,
         desired: &Value,
         in_front: &[Value],
+        layout: Layout,
     ) -> Result<Vec<Edit>, Error> {
         let mut edits = super::rewrite(self, desired)?;
         let mut objects: Vec<&Value> = in_front.iter().collect();
@@ -133,7 +137,7 @@ impl Document<'_> {
             return self.confirm(&edits, &[&list(&objects, desired)]).map(|()| edits);
         }
         if !objects.is_empty() {
-            edits.insert(0, self.prepend(&objects));
+            edits.insert(0, self.prepend(&objects, layout));
         }
         objects.push(desired);
         self.confirm(&edits, &objects).map(|()| edits)

@@ -1,0 +1,1 @@
+//! How each device plugin shares a GPU, and how its DRA driver does.

@@ -1,0 +1,1 @@
+//! Claims that hold GPUs together with the NICs beside them.

@@ -1,0 +1,1 @@
+//! Decides how a pod that shares a GPU claims it.

@@ -1,0 +1,1 @@
+//! Refreshes, resizes and rolls back a migrated workload.

@@ -1,0 +1,1 @@
+//! Installs the program as users do.

@@ -1,0 +1,1 @@
+//! Allocates GPUs with the NICs of their own PCIe roots.

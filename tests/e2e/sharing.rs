@@ -1,0 +1,1 @@
+//! Fills shared GPUs with migrated pods.
