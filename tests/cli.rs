@@ -260,3 +260,12 @@ mod unix {
         assert_eq!(tree.files(), expected.files());
     }
 }
+
+#[test]
+fn a_path_within_another_is_migrated_once_outside_git() {
+    let tree = Tree::copy_of("examples/chart");
+    let once = Tree::copy_of("examples/chart");
+    once.run(&["--write"]).success();
+    tree.run(&["--write", ".", "values.yaml"]).success();
+    assert_eq!(tree.files(), once.files());
+}

@@ -131,6 +131,18 @@ fn a_write_that_it_left_unfinished_is_finished() {
     assert_eq!(tree.files(), finished);
 }
 
+#[test]
+fn a_journal_that_came_with_a_checkout_replaces_nothing() {
+    let tree = Tree::copy_of("tests/released/interrupted");
+    tree.commit("Half a fix");
+    let files = tree.files();
+    for mode in ["--check", "--write"] {
+        let refusal = tree.run(&[mode]).exits(2);
+        assert!(refusal.stderr.contains("git tracks"), "{refusal}");
+    }
+    assert_eq!(tree.files(), files);
+}
+
 fn pod(resource: &str, count: u64) -> Value {
     let container = json!({"name": "main", "resources": {"limits": {resource: count}}});
     json!({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "app"}, "spec": {"containers": [container]}})

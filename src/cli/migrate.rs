@@ -1,5 +1,6 @@
 //! The main command: show, write, check, filter or list.
 
+use std::collections::BTreeSet;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
@@ -130,15 +131,20 @@ fn inventory_writer(format: Option<Format>) -> Result<Writer> {
 
 fn plan_paths(args: &Args, locks: &mut Vec<std::fs::File>) -> Result<Vec<Part>> {
     let mut parts = Vec::new();
-    for place in session::places(&args.paths)? {
-        if args.write {
-            locks.extend(write::lock(&place.root)?);
-            if write::recover(&place.root)? > 0 {
-                writeln!(io::stderr(), "Finished the fix that an interrupted run had begun.").ok();
-            }
+    let places = session::places(&args.paths)?;
+    // In one order, so that two runs never each hold a root that the other waits for.
+    for root in BTreeSet::from_iter(places.iter().filter(|_| args.write).map(|place| &place.root)) {
+        locks.extend(write::lock(root)?);
+        for done in write::recover(root)? {
+            writeln!(io::stderr(), "{}", report::readable(&done)).ok();
         }
+    }
+    for place in places {
         let progress = Progress::start("searching");
         let session = Session::open(place, &args.options)?;
+        if args.write {
+            write::remove_leftovers(&session.repository);
+        }
         progress.set(format!("planning for {} files", session.repository.searched()));
         parts.push(plan(session, args)?);
     }

@@ -30,19 +30,16 @@ pub fn find_config(path: &Path) -> Option<PathBuf> {
 pub fn locate(paths: &[PathBuf]) -> Result<Vec<Place>> {
     let working_directory =
         Path::new(".").canonicalize().context("cannot find the working directory")?;
+    let real = paths.iter().map(|path| real_path(path)).collect::<Result<Vec<_>>>()?;
+    let given: BTreeSet<&Path> = real.iter().map(PathBuf::as_path).collect();
     let mut groups: Vec<(Option<PathBuf>, Vec<PathBuf>)> = Vec::new();
-    for path in paths {
-        let real =
-            path.canonicalize().with_context(|| format!("cannot open {}", path.display()))?;
-        ensure!(
-            real.is_dir() || real.is_file(),
-            "{} is no file or folder; to read a pipe, use `gpu2dra -`",
-            path.display()
-        );
-        let root = root_of(&real);
+    for path in &real {
+        // Outside a repository, a PATH within another belongs with that one.
+        let outermost = path.ancestors().filter(|above| given.contains(above)).last();
+        let root = repository_of(path).or_else(|| unit_above(outermost.unwrap_or(path)));
         match groups.iter_mut().find(|(known, _)| *known == root) {
-            Some((_, members)) => members.push(real),
-            None => groups.push((root, vec![real])),
+            Some((_, members)) => members.push(path.clone()),
+            None => groups.push((root, vec![path.clone()])),
         }
     }
     let place = |(root, members): (Option<PathBuf>, Vec<PathBuf>)| {
@@ -61,19 +58,35 @@ pub fn locate(paths: &[PathBuf]) -> Result<Vec<Place>> {
     Ok(groups.into_iter().map(place).collect())
 }
 
-fn root_of(path: &Path) -> Option<PathBuf> {
-    let holds =
-        |folder: &&Path, names: &[&str]| names.iter().any(|name| folder.join(name).exists());
-    let folders = || path.ancestors().filter(|folder| folder.is_dir());
-    // A template or a patch means nothing without the chart or the kustomization above it.
+fn real_path(path: &Path) -> Result<PathBuf> {
+    let real = path.canonicalize().with_context(|| format!("cannot open {}", path.display()))?;
+    ensure!(
+        real.is_dir() || real.is_file(),
+        "{} is no file or folder; to read a pipe, use `gpu2dra -`",
+        path.display()
+    );
+    Ok(real)
+}
+
+fn folders_from(path: &Path) -> impl Iterator<Item = &Path> {
+    path.ancestors().filter(|folder| folder.is_dir())
+}
+
+fn holds(folder: &Path, names: &[&str]) -> bool {
+    names.iter().any(|name| folder.join(name).exists())
+}
+
+fn repository_of(path: &Path) -> Option<PathBuf> {
+    let nearest_with = |name| folders_from(path).find(|folder| holds(folder, &[name]));
+    nearest_with(FILE_NAME).or_else(|| nearest_with(".git")).map(Path::to_owned)
+}
+
+/// A template or a patch means nothing without the chart or the kustomization above it.
+fn unit_above(path: &Path) -> Option<PathBuf> {
     let is_unit = |folder: &&Path| {
         holds(folder, &["Chart.yaml", "cdk8s.yaml"]) || holds(folder, &KUSTOMIZATION_NAMES)
     };
-    let unit = || folders().take(3).find(is_unit).filter(|unit| *unit != path);
-    let root = folders()
-        .find(|folder| holds(folder, &[FILE_NAME]))
-        .or_else(|| folders().find(|folder| holds(folder, &[".git"])));
-    root.or_else(unit).map(Path::to_owned)
+    folders_from(path).take(3).find(is_unit).filter(|unit| *unit != path).map(Path::to_owned)
 }
 
 fn common_folder(paths: &[PathBuf]) -> PathBuf {

@@ -27,3 +27,4 @@ pub use rules::{
 };
 pub use scan::{Scanner, Topics};
 pub use sops::is_sops_file;
+pub use tracked::tracked_among;

@@ -1,4 +1,4 @@
-//! Finds the files that `.gitignore` matches and git tracks all the same.
+//! Asks git's index which files it tracks, such as those that `.gitignore` matches all the same.
 
 use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
@@ -17,8 +17,7 @@ pub(super) fn unreached(
     work_trees: &[PathBuf],
 ) -> Vec<PathBuf> {
     let mut pending = work_trees.to_vec();
-    pending
-        .extend(place.root.ancestors().find(|top| top.join(".git").exists()).map(Path::to_owned));
+    pending.extend(work_tree_around(&place.root).map(Path::to_owned));
     let (mut seen, mut hidden) = (HashSet::new(), Vec::new());
     while let Some(top) = pending.pop() {
         if !seen.insert(top.clone()) {
@@ -41,6 +40,20 @@ pub(super) fn unreached(
     let mut hidden_by_user = DotIgnores::default();
     hidden.retain(|path| !hidden_by_user.hide(path) && path.parent().is_some_and(is_real));
     hidden
+}
+
+/// Those of the absolute `paths` that git tracks in the work tree around `folder`.
+pub fn tracked_among(folder: &Path, paths: &[PathBuf]) -> Vec<PathBuf> {
+    let Some(top) = work_tree_around(folder).filter(|_| !paths.is_empty()) else {
+        return Vec::new();
+    };
+    let wanted: HashSet<&PathBuf> = paths.iter().collect();
+    let tracked = git_index::read(top).into_iter().map(|tracked| top.join(tracked.path));
+    tracked.filter(|path| wanted.contains(path)).collect()
+}
+
+fn work_tree_around(folder: &Path) -> Option<&Path> {
+    folder.ancestors().find(|top| top.join(".git").exists())
 }
 
 /// Whether an absolute path exists, and leads through no link.

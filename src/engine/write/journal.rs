@@ -1,167 +1,76 @@
-//! Makes several renames one step, across a failure or a crash.
+//! The list of a batch's files, which stands in the repository's root while they are renamed.
 //!
-//! A journal is a file in the repository's root with the paths of one batch, each ended by a zero byte.
-//! While it exists, every file of the batch has either been renamed into place or is still staged, and
-//! has its old contents beside it.
+//! Each field ends with a zero byte. Format 1 has only paths. Format 2 opens with an empty field, and
+//! has for each file its path and the fingerprints of its old and its new contents.
 
-use std::fs::{self, File, TryLockError};
+use std::fs;
 use std::path::{Component, Path, PathBuf};
-use std::sync::Arc;
 
-use anyhow::{Context, Result, bail, ensure};
+use sha2::{Digest, Sha256};
 
-use super::disk::{Disk, RealDisk};
-use super::{sibling, staged};
-use crate::repository::Patch;
-use crate::text::{SourceFile, short_hash};
+use super::names::{kept, staged};
+use crate::repository::Format;
 
-const PREFIX: &str = ".gpu2dra-journal-";
+/// Of a file's contents. Empty for a file that does not exist.
+#[derive(Clone, Default, PartialEq)]
+pub(super) struct Fingerprint(Vec<u8>);
 
-fn journal_of(root: &Path, patches: &[Patch]) -> PathBuf {
-    root.join(format!("{PREFIX}{}", short_hash(&format!("{:?}", patches[0].path))))
-}
-
-fn kept(target: &Path) -> PathBuf {
-    sibling(target, "old")
-}
-
-pub(super) fn is_pending(root: &Path, patches: &[Patch]) -> bool {
-    patches.len() > 1 && journal_of(root, patches).exists()
-}
-
-/// Renames the staged files into place, or if one fails, puts back those before it.
-pub(super) fn rename_together(
-    disk: &dyn Disk,
-    root: &Path,
-    patches: &[Patch],
-    originals: &[Arc<SourceFile>],
-) -> Result<()> {
-    let journal = journal_of(root, patches);
-    let targets: Vec<PathBuf> = patches.iter().map(|patch| root.join(patch.path)).collect();
-    let begin = || {
-        for ((patch, target), original) in patches.iter().zip(&targets).zip(originals) {
-            match patch.base {
-                Some(_) => disk.create(
-                    &kept(target),
-                    &original.encoding.encode(original.text.clone()),
-                    Some(target),
-                )?,
-                None => disk.discard(&kept(target)),
-            }
-        }
-        let listing: Vec<u8> = patches
-            .iter()
-            .flat_map(|patch| [patch.path.as_os_str().as_encoded_bytes(), b"\0"].concat())
-            .collect();
-        disk.create(&staged(&journal), &listing, None)?;
-        disk.rename(&staged(&journal), &journal)
-    };
-    let mut result = begin().context("cannot prepare the files of the fix");
-    for (done, target) in targets.iter().enumerate() {
-        if result.is_ok() {
-            result = disk
-                .rename(&staged(target), target)
-                .with_context(|| format!("cannot replace {}", patches[done].path.display()));
-            if result.is_err() {
-                targets[..done]
-                    .iter()
-                    .try_for_each(|target| undo(disk, target))
-                    .context("the fix is written in part")?;
-            }
-        }
-    }
-    [staged(&journal), journal]
-        .into_iter()
-        .chain(targets.iter().map(|target| kept(target)))
-        .for_each(|path| disk.discard(&path));
-    result
-}
-
-/// Stages the new contents again first, so that the journal holds true at every step.
-fn undo(disk: &dyn Disk, target: &Path) -> std::io::Result<()> {
-    if !kept(target).exists() {
-        return disk.rename(target, &staged(target));
-    }
-    let spare = sibling(target, "tmp");
-    for (from, to) in [(target, staged(target)), (&kept(target), target.to_owned())] {
-        disk.create(&spare, &fs::read(from)?, Some(target))
-            .and_then(|()| disk.rename(&spare, &to))
-            .inspect_err(|_| disk.discard(&spare))?;
-    }
-    Ok(())
-}
-
-fn journals(root: &Path) -> Vec<PathBuf> {
-    let entries = fs::read_dir(root).into_iter().flatten().flatten();
-    entries
-        .filter(|entry| entry.file_name().as_encoded_bytes().starts_with(PREFIX.as_bytes()))
-        .map(|entry| entry.path())
-        .collect()
-}
-
-/// Keeps other writers out until it is dropped, where the system can lock a folder.
-pub fn lock(root: &Path) -> Result<Option<File>> {
-    let Ok(folder) = File::open(root) else { return Ok(None) };
-    match folder.try_lock() {
-        Err(TryLockError::WouldBlock) => folder
-            .lock()
-            .map(|()| Some(folder))
-            .context("cannot wait for another `gpu2dra --write`"),
-        locked => Ok(locked.ok().map(|()| folder)),
-    }
-}
-
-/// For a run that may not write: a half-written fix would be taken for a migrated workload.
-pub fn refuse_if_interrupted(root: &Path) -> Result<()> {
-    ensure!(
-        journals(root).is_empty(),
-        "a `gpu2dra --write` was interrupted in {}; run it again to finish its fix",
-        root.display()
-    );
-    Ok(())
-}
-
-/// Finishes the batches of an interrupted run. Returns how many there were.
-pub fn recover(root: &Path) -> Result<usize> {
-    let journals = journals(root);
-    for journal in &journals {
-        let listing =
-            fs::read(journal).with_context(|| format!("cannot read {}", journal.display()))?;
-        let targets = listing
-            .split(|byte| *byte == 0)
-            .filter(|name| !name.is_empty())
-            .map(|name| target(root, name));
-        let targets: Vec<PathBuf> = targets
-            .collect::<Option<_>>()
-            .with_context(|| format!("{} is damaged; remove it", journal.display()))?;
-        let pending: Vec<&PathBuf> =
-            targets.iter().filter(|target| staged(target).is_file()).collect();
-        let is_untouched = |target: &Path| {
-            [kept(target), staged(target)]
+impl Fingerprint {
+    pub fn of(path: &Path) -> Self {
+        let hex = |bytes: Vec<u8>| {
+            Sha256::digest(bytes)
                 .iter()
-                .any(|known| fs::read(known).ok() == fs::read(target).ok())
+                .flat_map(|byte| format!("{byte:02x}").into_bytes())
+                .collect()
         };
-        if let Some(changed) = pending.iter().find(|target| !is_untouched(target)) {
-            bail!(
-                "{} changed after an interrupted `gpu2dra --write`; merge {} into it, remove that file, and run again",
-                changed.display(),
-                staged(changed).display()
-            );
-        }
-        for target in pending {
-            RealDisk
-                .rename(&staged(target), target)
-                .with_context(|| format!("cannot replace {}", target.display()))?;
-        }
-        [journal.clone()]
-            .into_iter()
-            .chain(targets.iter().map(|target| kept(target)))
-            .for_each(|path| RealDisk.discard(&path));
+        Self(fs::read(path).map(hex).unwrap_or_default())
     }
-    Ok(journals.len())
+
+    pub fn is_absent(&self) -> bool {
+        self.0.is_empty()
+    }
 }
 
-/// A journal can be committed by anyone, so it is believed only about files in the repository.
+pub(super) struct Listed {
+    /// Absolute.
+    pub target: PathBuf,
+    pub old: Fingerprint,
+    /// `None` for a file that a journal of format 1 lists and that is no longer staged.
+    pub new: Option<Fingerprint>,
+}
+
+/// The journal for `paths`, whose old and new contents already lie beside them.
+pub(super) fn encode<'p>(root: &Path, paths: impl Iterator<Item = &'p Path>) -> Vec<u8> {
+    let mut bytes = vec![0];
+    for path in paths {
+        let [old, new] = [kept, staged].map(|sibling| Fingerprint::of(&sibling(&root.join(path))));
+        for field in [path.as_os_str().as_encoded_bytes(), &old.0, &new.0] {
+            bytes.extend(field.iter().chain([&0]));
+        }
+    }
+    bytes
+}
+
+/// `None` if it is damaged.
+pub(super) fn decode(root: &Path, bytes: &[u8]) -> Option<Vec<Listed>> {
+    let fields = Vec::from_iter(bytes.strip_suffix(&[0])?.split(|byte| *byte == 0));
+    let Some(([], fields)) = fields.split_first().map(|(first, rest)| (*first, rest)) else {
+        let of_format_1 = |name: &&[u8]| {
+            let target = target(root, name)?;
+            let new = Some(Fingerprint::of(&staged(&target))).filter(|new| !new.is_absent());
+            Some(Listed { old: Fingerprint::of(&kept(&target)), new, target })
+        };
+        return fields.iter().map(of_format_1).collect();
+    };
+    let (files, []) = fields.as_chunks() else { return None };
+    let listed = |[name, old, new]: &[&[u8]; 3]| {
+        let [old, new] = [old, new].map(|field| Fingerprint(field.to_vec()));
+        Some(Listed { target: target(root, name)?, old, new: Some(new) })
+    };
+    files.iter().map(listed).collect()
+}
+
+/// Anyone can write a journal, so it is believed only about files that a fix could hold.
 fn target(root: &Path, name: &[u8]) -> Option<PathBuf> {
     #[cfg(unix)]
     let path = Path::new(<std::ffi::OsStr as std::os::unix::ffi::OsStrExt>::from_bytes(name));
@@ -169,6 +78,8 @@ fn target(root: &Path, name: &[u8]) -> Option<PathBuf> {
     let path = Path::new(std::str::from_utf8(name).ok()?);
     let is_plain =
         path.components().all(|part| matches!(part, Component::Normal(name) if name != ".git"));
+    let is_editable = !matches!(Format::of(path), Format::Script | Format::Program);
     let target = root.join(path);
-    (is_plain && target.parent()?.canonicalize().ok()?.starts_with(root)).then_some(target)
+    (is_plain && is_editable && target.parent()?.canonicalize().ok()?.starts_with(root))
+        .then_some(target)
 }

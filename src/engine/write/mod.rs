@@ -2,20 +2,24 @@
 //!
 //! Fixes that share a file form a batch. All new contents of a batch are staged beside their files
 //! before the first is renamed into place. A batch of several files is also listed in a journal, from
-//! which the next `--write` finishes it after a crash.
+//! which the next `--write` finishes it, or takes it back, after a crash.
 
 mod disk;
 mod journal;
+mod names;
+mod recovery;
 #[cfg(test)]
 mod tests;
+mod together;
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use disk::{Disk, RealDisk};
-pub use journal::{lock, recover, refuse_if_interrupted};
+use names::staged;
 use rayon::prelude::*;
+pub use recovery::{lock, recover, refuse_if_interrupted, remove_leftovers};
 
 use crate::model::{Finding, Migration, Plan, rules};
 use crate::repository::{Patch, Repository};
@@ -129,24 +133,10 @@ fn commit(disk: &dyn Disk, repository: &Repository, batch: &[Migration]) -> Resu
     };
     let result = stage().and_then(|originals| match &targets[..] {
         [only] => disk.rename(&staged(only), only).with_context(|| failed(&patches[0])),
-        _ => journal::rename_together(disk, repository.root(), &patches, &originals),
+        _ => together::rename_together(disk, repository.root(), &patches, &originals),
     });
-    if result.is_err() && !journal::is_pending(repository.root(), &patches) {
+    if result.is_err() && !together::is_pending(repository.root(), &patches) {
         targets.iter().for_each(|target| disk.discard(&staged(target)));
     }
     result
-}
-
-fn staged(target: &Path) -> PathBuf {
-    sibling(target, "new")
-}
-
-/// A hidden name beside `target` that fits wherever that does.
-fn sibling(target: &Path, role: &str) -> PathBuf {
-    let name = format!("{:?}", target.file_name().unwrap_or_default());
-    target.with_file_name(format!(
-        ".gpu2dra-{}{}.{role}",
-        crate::text::short_hash(&name),
-        crate::text::short_hash(&format!("{name}."))
-    ))
 }

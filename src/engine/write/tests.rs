@@ -79,13 +79,15 @@ fn visible(root: &Path) -> Files {
     on_disk(root).into_iter().filter(|(name, _)| !name.starts_with('.')).collect()
 }
 
+fn open(root: &Path) -> Repository {
+    crate::engine::open(locate(&[root.into()]).unwrap().remove(0), &Config::default()).unwrap()
+}
+
 /// A fix of two files and a new one.
 fn planned() -> (TempDir, Repository, Plan) {
     let folder = TempDir::new().unwrap();
     before().iter().for_each(|(name, text)| fs::write(folder.path().join(name), text).unwrap());
-    let repository =
-        crate::engine::open(locate(&[folder.path().into()]).unwrap().remove(0), &Config::default())
-            .unwrap();
+    let repository = open(folder.path());
     let edit = |name: &str| {
         Change::edit(&repository.read(Path::new(name)).unwrap(), vec![Edit::insert(0, "new ")])
     };
@@ -131,9 +133,13 @@ fn the_next_run_finishes_what_a_crash_left() {
             }));
             let is_mixed = ![before(), after()].contains(&visible(root));
             assert!(!is_mixed || refuse_if_interrupted(root).is_err());
-            let expected =
-                if recover(root).unwrap() > 0 { vec![after()] } else { vec![before(), after()] };
-            assert!(expected.contains(&visible(root)), "{:?}", on_disk(root));
+            let expected = if recover(root).unwrap().is_empty() {
+                vec![before(), after()]
+            } else {
+                vec![after()]
+            };
+            remove_leftovers(&open(root));
+            assert!(expected.contains(&on_disk(root)), "{:?}", on_disk(root));
         },
     );
 }
@@ -157,16 +163,51 @@ fn a_file_that_changed_after_it_was_read_is_kept() {
     assert_eq!(on_disk(repository.root()), files(&[("a.yaml", "a\n"), ("c.yaml", "mine\n")]));
 }
 
+/// After `a.yaml` and `b.yaml` were renamed into place, and before `c.yaml` was.
+fn crashed() -> TempDir {
+    let (folder, repository, mut plan) = planned();
+    write_to(
+        &Faulty { done: AtomicUsize::new(0), failing: 10..usize::MAX },
+        &repository,
+        &mut plan,
+    );
+    let half = files(&[("a.yaml", "new a\n"), ("b.yaml", "b\n"), ("c.yaml", "c\n")]);
+    assert_eq!(visible(repository.root()), half);
+    folder
+}
+
+/// What recovery says after `name` was given `text`, and the files that it leaves.
+fn recovered_after_edit(name: &str, text: &str) -> (String, Files) {
+    let folder = crashed();
+    let root = folder.path().canonicalize().unwrap();
+    fs::write(root.join(name), text).unwrap();
+    let said = recover(&root).map_or_else(|error| error.to_string(), |said| said.concat());
+    (said, on_disk(&root))
+}
+
+#[test]
+fn recovery_names_the_files_that_it_finishes() {
+    let (said, left) = recovered_after_edit("c.yaml", "c\n");
+    assert_eq!(said, "Finished the fix that an interrupted run had begun: c.yaml.");
+    assert_eq!(left, after());
+}
+
+#[test]
+fn a_fix_with_a_file_that_was_reset_is_taken_back() {
+    let (said, left) = recovered_after_edit("a.yaml", "a\n");
+    assert!(said.starts_with("Took back") && said.ends_with(": b.yaml."), "{said}");
+    assert_eq!(left, before());
+}
+
 #[test]
 fn recovery_keeps_an_edit_made_since_the_crash() {
-    let (_folder, repository, mut plan) = planned();
-    write_to(&Faulty { done: AtomicUsize::new(0), failing: 9..usize::MAX }, &repository, &mut plan);
-    fs::write(repository.root().join("c.yaml"), "mine\n").unwrap();
-    assert!(
-        recover(repository.root())
-            .unwrap_err()
-            .to_string()
-            .contains("c.yaml changed after an interrupted")
+    let (_, left) = recovered_after_edit("c.yaml", "mine\n");
+    assert_eq!(left, files(&[("a.yaml", "a\n"), ("c.yaml", "mine\n")]));
+
+    let (said, left) = recovered_after_edit("a.yaml", "new a\nmine\n");
+    assert!(said.starts_with("a.yaml changed after an interrupted"), "{said}");
+    assert_eq!(
+        [&left["a.yaml"], &left["b.yaml"], &left["c.yaml"]],
+        ["new a\nmine\n", "b\n", "c\n"]
     );
-    assert_eq!(visible(repository.root())["c.yaml"], "mine\n");
 }
