@@ -3,7 +3,7 @@
   name: gpu2dra
   description: Fail on legacy GPU limits and on faults in DRA claims.
   entry: gpu2dra --check
-  language: rust
+  language: python
   files: &sources (\.(ya?ml|json|tpl|[cm]?ts)|(^|/)(Kustomization|gpu2dra\.toml))$
   pass_filenames: false
 
@@ -11,7 +11,7 @@
   name: gpu2dra --write
   description: Rewrite legacy GPU limits as DRA claims.
   entry: gpu2dra --write
-  language: rust
+  language: python
   files: *sources
   pass_filenames: false
 
@@ -28,5 +28,13 @@
   description: Like gpu2dra-write, with the program that is on PATH.
   entry: gpu2dra --write
   language: system
+  files: *sources
+  pass_filenames: false
+
+- id: gpu2dra-source
+  name: gpu2dra
+  description: Like gpu2dra, built with cargo, for a revision that is no release.
+  entry: gpu2dra --check
+  language: rust
   files: *sources
   pass_filenames: false

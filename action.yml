@@ -32,9 +32,26 @@ inputs:
 runs:
   using: composite
   steps:
+    - id: download
+      name: Download the release
+      if: inputs.install == 'true'
+      shell: bash
+      working-directory: ${{ github.action_path }}
+      env:
+        REPOSITORY: ${{ github.server_url }}/${{ github.action_repository || github.repository }}
+        REF: ${{ github.action_ref }}
+      run: |
+        status=0
+        bash scripts/download "$REPOSITORY" "$REF" "$RUNNER_TEMP/gpu2dra" || status=$?
+        case $status in
+          0) echo "$RUNNER_TEMP/gpu2dra/bin" >>"$GITHUB_PATH" ;;
+          3) echo "missing=true" >>"$GITHUB_OUTPUT" ;;
+          *) exit "$status" ;;
+        esac
+
     - id: source
       name: Identify this version
-      if: inputs.install == 'true'
+      if: steps.download.outputs.missing == 'true'
       shell: bash
       working-directory: ${{ github.action_path }}
       run: |
@@ -42,7 +59,7 @@ runs:
         echo "digest=$digest" >>"$GITHUB_OUTPUT"
 
     - name: Restore the program
-      if: inputs.install == 'true'
+      if: steps.download.outputs.missing == 'true'
       uses: actions/cache/restore@v5
       with:
         path: ${{ runner.temp }}/gpu2dra
@@ -50,7 +67,7 @@ runs:
 
     - id: build
       name: Build the program
-      if: inputs.install == 'true'
+      if: steps.download.outputs.missing == 'true'
       shell: bash
       # Not in the workspace, where a pull request could supply cargo's configuration.
       working-directory: ${{ github.action_path }}

@@ -31,6 +31,7 @@ jobs:
       - if: runner.os == 'Linux'
         run: sudo apt-get update && sudo apt-get install --yes musl-tools
       - run: rustup toolchain install 1.95 --profile minimal --target "$TARGET" && rustup default 1.95
+      - run: pipx install "maturin>=1.9,<2"
       - run: scripts/package "$TARGET"
       - uses: actions/upload-artifact@v4
         with:
@@ -49,7 +50,9 @@ jobs:
         with:
           persist-credentials: false
       - name: Check that the tag is the crate's version
-        run: grep --fixed-strings --line-regexp "version = \"${GITHUB_REF_NAME#v}\"" Cargo.toml
+        run: |
+          grep --fixed-strings --line-regexp "version = \"${GITHUB_REF_NAME#v}\"" Cargo.toml
+          grep --fixed-strings "\"gpu2dra==${GITHUB_REF_NAME#v}\"" pyproject.toml
       - uses: actions/download-artifact@v5
         with:
           path: dist
@@ -65,8 +68,23 @@ jobs:
       - name: Sign the checksums
         working-directory: dist
         run: |
-          sha256sum gpu2dra* > SHA256SUMS
+          echo "$GITHUB_SHA" > COMMIT
+          sha256sum COMMIT gpu2dra* > SHA256SUMS
           cosign sign-blob --yes --bundle SHA256SUMS.sigstore.json SHA256SUMS
       - run: gh release create "$GITHUB_REF_NAME" --verify-tag --generate-notes dist/*
         env:
           GH_TOKEN: ${{ github.token }}
+
+  wheels:
+    needs: publish
+    runs-on: ubuntu-24.04
+    environment: pypi
+    permissions:
+      id-token: write
+    steps:
+      - uses: actions/download-artifact@v5
+        with:
+          path: dist
+          merge-multiple: true
+      - run: rm dist/*.tar.gz
+      - uses: pypa/gh-action-pypi-publish@release/v1

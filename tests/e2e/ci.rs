@@ -21,7 +21,7 @@ use crate::support::tree::Tree;
 
 const PUBLISHED: &str = "OWNER/gpu2dra@v0.1.0";
 
-fn source(path: &str) -> String {
+pub fn source(path: &str) -> String {
     fs::read_to_string(Path::new(env!("CARGO_MANIFEST_DIR")).join(path)).unwrap()
 }
 
