@@ -58,3 +58,40 @@ pub fn gotmpl(text: &str) {
 pub fn typescript(text: &str) {
     migrate(&[("cdk8s.yaml", "language: typescript\n"), ("main.ts", text)]);
 }
+
+const WORKLOAD: &str = "\
+apiVersion: apps/v1
+kind: Deployment
+metadata: {name: app}
+spec:
+  template:
+    spec:
+      containers:
+        - name: main
+          resources:
+            limits:
+              nvidia.com/gpu: 1
+";
+
+/// The input is an overlay's kustomization, and after its first `---` the files that it names.
+pub fn kustomize(text: &str) {
+    let (kustomization, named) = text.split_once("\n---\n").unwrap_or((text, ""));
+    migrate(&[
+        ("base/kustomization.yaml", "resources: [app.yaml]\n"),
+        ("base/app.yaml", WORKLOAD),
+        ("prod/kustomization.yaml", kustomization),
+        ("prod/patch.yaml", named),
+    ]);
+}
+
+/// The input holds objects of Flux, Argo CD or k3s, or is a helmfile.
+pub fn deployers(text: &str) {
+    let path = if text.contains("releases:") { "helmfile.yaml" } else { "clusters/prod/apps.yaml" };
+    migrate(&[
+        ("apps/app/kustomization.yaml", "resources: [app.yaml]\n"),
+        ("apps/app/app.yaml", WORKLOAD),
+        ("charts/app/Chart.yaml", "apiVersion: v2\nname: app\nversion: 1.0.0\n"),
+        ("charts/app/templates/app.yaml", WORKLOAD),
+        (path, text),
+    ]);
+}
