@@ -58,7 +58,12 @@ impl Placement {
 impl Cluster {
     /// Starts a control plane with every vendor's device class and these nodes.
     pub fn start(version: Version, nodes: &[Node]) -> Self {
-        let cluster = Self { version, servers: Servers::start(version) };
+        Self::start_with_gates(version, nodes, &[])
+    }
+
+    /// The same, with more feature gates on, such as `DRAConsumableCapacity`.
+    pub fn start_with_gates(version: Version, nodes: &[Node], gates: &[&str]) -> Self {
+        let cluster = Self { version, servers: Servers::start(version, gates) };
         cluster.apply_objects(&devices::inventory(version, nodes));
         cluster
     }

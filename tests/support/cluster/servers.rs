@@ -20,12 +20,14 @@ pub struct Servers {
 }
 
 impl Servers {
-    pub fn start(version: Version) -> Self {
+    pub fn start(version: Version, more_gates: &[&str]) -> Self {
         let mut servers = Self { version, folder: Tree::empty(), running: Vec::new() };
         let (gates, api) = match version {
             Version::V1_32 => ("DynamicResourceAllocation=true", "resource.k8s.io/v1beta1=true"),
             Version::V1_34 => ("DRADeviceTaints=true", "resource.k8s.io/v1alpha3=true"),
         };
+        let gates =
+            more_gates.iter().fold(gates.to_owned(), |all, gate| format!("{all},{gate}=true"));
         let [port, etcd_port, peer_port] = free_ports();
         let etcd = format!("http://127.0.0.1:{etcd_port}");
         servers.write_credentials(port);
