@@ -1,6 +1,6 @@
-//! `--since`: takes from a plan what the plan of an earlier commit had too.
+//! `--since`: takes from a plan what an earlier commit had too, and adds what the change breaks.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::hash::{BuildHasher, RandomState};
 use std::path::Path;
 use std::sync::Arc;
@@ -12,7 +12,9 @@ use crate::config::Config;
 use crate::git::Git;
 use crate::model::{AcceleratorRequest, Finding, Plan};
 use crate::report::Subjects;
-use crate::repository::Repository;
+use crate::repository::{Repository, Topics, UNUSED_IGNORE};
+use crate::rules;
+use crate::sources::Sources;
 use crate::text::SourceFile;
 
 /// The repository where the work on `HEAD` branched from `name`. Later commits of `name` do not count:
@@ -30,6 +32,28 @@ pub fn baseline(repository: &Repository, config: &Config, name: &str) -> Result<
     })?;
     let commit = git.merge_base(&named, "HEAD")?.unwrap_or(named);
     revision::at(repository, config, &git, &commit)
+}
+
+/// Adds the findings that take both revisions to see, such as a spec that changed under its name.
+pub fn add_breakages(plan: &mut Plan, config: &Config, before: &Repository, now: &Repository) {
+    if before.files_with(Topics::DRA).next().is_none() {
+        return;
+    }
+    let [before, now] = [before, now].map(|repository| Sources::discover(repository, config, None));
+    let (ignores, mut seen) = (&now.context.ignores, HashSet::new());
+    let place = |finding: &Finding| (finding.location.path.clone(), finding.location.span);
+    for finding in rules::check_change(&before, &now) {
+        let Finding { rule, location, extent, message, .. } = &finding;
+        let severity = config.settings(&location.path).severity(rule, finding.severity);
+        // Each overlay that uses a file finds it anew.
+        let is_wanted = !ignores.silences(rule, &location.path, *extent)
+            && seen.insert((place(&finding), message.clone()));
+        let severity = severity.filter(|_| is_wanted);
+        plan.findings.extend(severity.map(|severity| Finding { severity, ..finding }));
+    }
+    // The plan was made without these findings, so it took their ignore comments for unused.
+    let unused = HashSet::<_>::from_iter(ignores.unused(&[]).iter().map(place));
+    plan.findings.retain(|it| it.rule != &UNUSED_IGNORE || unused.contains(&place(it)));
 }
 
 /// Each old finding accounts for one current finding, so a copy of an old workload is new.

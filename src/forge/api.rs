@@ -13,6 +13,7 @@ pub struct Change {
     pub start: String,
     /// Without the files that it deletes.
     pub files: Vec<ChangedFile>,
+    pub deleted: Vec<ChangedFile>,
     /// The forge stopped listing files before the end.
     pub truncated: bool,
 }

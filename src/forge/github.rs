@@ -134,12 +134,16 @@ impl Forge for GitHub {
             old_path: file.previous_filename.unwrap_or_else(|| file.filename.clone()),
             path: file.filename,
         };
+        let truncated = files.len() < pull.changed_files;
+        let (deleted, kept): (Vec<_>, Vec<_>) =
+            files.into_iter().partition(|file| file.status == "removed");
         Ok(Change {
             head: pull.head.sha,
             start: pull.base.sha.clone(),
             base: pull.base.sha,
-            truncated: files.len() < pull.changed_files,
-            files: files.into_iter().filter(|file| file.status != "removed").map(changed).collect(),
+            truncated,
+            files: kept.into_iter().map(changed).collect(),
+            deleted: deleted.into_iter().map(changed).collect(),
         })
     }
 

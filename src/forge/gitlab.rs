@@ -136,16 +136,14 @@ impl Forge for GitLab {
         let Version { head, base, start, state } = self.newest_version()?;
         let files: Vec<File> =
             self.client.list_by(&format!("{}/diffs", self.merge_request), DIFFS_PER_PAGE)?;
-        let files = files
-            .into_iter()
-            .filter(|file| file.deleted_file != Some(true))
-            .map(changed_file)
-            .collect();
+        let (deleted, kept): (Vec<_>, Vec<_>) =
+            files.into_iter().partition(|file| file.deleted_file == Some(true));
         Ok(Change {
             head,
             base,
             start,
-            files,
+            files: kept.into_iter().map(changed_file).collect(),
+            deleted: deleted.into_iter().map(changed_file).collect(),
             truncated: state.is_some_and(|state| state.starts_with("overflow")),
         })
     }

@@ -17,6 +17,7 @@ mod suggestion;
 mod summary;
 mod target;
 mod touched;
+mod undo;
 mod wording;
 
 use std::fmt::Display;
@@ -31,6 +32,7 @@ pub use publish::{Outcome, publish};
 pub use review::Review;
 pub use target::{Given, Target, variable};
 pub use touched::keep_touched;
+pub use undo::without_change;
 
 pub fn warn(message: impl Display) {
     let line = crate::report::github::inert(&format!("warning: {message}"));

@@ -1,14 +1,22 @@
-//! Judges the DRA that people write themselves.
+//! Judges the DRA in a repository: what people write, and what they make of generated claims.
 
 pub mod admission;
 mod attributes;
+mod conflicts;
 mod dangling;
 mod definitions;
+mod faults;
+mod generated;
+mod history;
+mod immutable;
 mod input;
 mod invalid;
 mod kinds;
 mod namesakes;
 mod pages;
+mod partitions;
+mod quotas;
+mod references;
 mod taints;
 mod topology;
 mod version;
@@ -18,14 +26,16 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use definitions::Definitions;
+pub use history::check_change;
 use input::RuleInput;
 pub use pages::RULES;
 use rayon::prelude::*;
+use references::PodReference;
 
 use crate::dra::ClaimSpec;
 use crate::migrate::Context;
 use crate::model::{Finding, Plan, Problem};
-use crate::render::bundle::{Locator, Object};
+use crate::render::bundle::{Bundle, Locator, Object};
 use crate::repository::Topics;
 use crate::sources::Sources;
 use crate::text::Span;
@@ -50,7 +60,20 @@ pub fn check(sources: &Sources) -> Plan {
     }
     let plans: Vec<Plan> =
         files.par_iter().map(|(path, places)| check_file(cx, &definitions, path, places)).collect();
-    plans.into_iter().collect()
+    let mut plan = Plan::from_iter(plans);
+    plan.findings.extend(check_together(sources, &bundles));
+    plan
+}
+
+/// The rules that compare objects with each other.
+fn check_together(sources: &Sources, bundles: &[Bundle]) -> Vec<Finding> {
+    let Context { repository, config, .. } = sources.context;
+    let (references, quotas) =
+        (PodReference::all_in(bundles, &config.catalog), quotas::bundles(sources));
+    let mut faults = generated::check(bundles, &references, config);
+    faults.extend(conflicts::check(bundles, &config.catalog));
+    faults.extend(quotas::check(sources, bundles, &quotas));
+    faults::findings(repository, faults)
 }
 
 fn check_file(
@@ -109,6 +132,7 @@ fn judge(input: &RuleInput) -> Vec<Problem> {
     let mut problems = Vec::from_iter(version::check(input));
     problems.extend(invalid::check(object, claim.as_ref(), input.settings.claims.version));
     problems.extend(attributes::check(input, claim.as_ref()));
+    problems.extend(claim.as_ref().and_then(|claim| partitions::check(input, claim)));
     problems.extend(claim.and_then(|claim| topology::check(input, &claim)));
     problems.extend(taints::check(object));
     problems
@@ -119,9 +143,7 @@ fn locate(locator: &mut Locator, variants: &Variants, problems: Vec<Vec<Problem>
     for ((_, object), problems) in variants.iter().zip(problems) {
         let locations = locator.locate(object, problems.iter().map(|problem| &problem.at));
         for (problem, location) in problems.into_iter().zip(locations) {
-            let is_in_object = location.path == object.path;
-            let extent = if is_in_object { object.extent } else { location.span };
-            findings.push(problem.found_at(location).within(extent));
+            findings.push(faults::finding(object, problem, location));
         }
     }
     findings

@@ -11,10 +11,52 @@ rules! {
     /// that lists the claim, the pod holds devices that it cannot see. With the template in another
     /// namespace, it stays Pending.
     ///
-    /// A template that is nowhere in the repository is taken to come from elsewhere. A claim is called
-    /// unused only if its class, or failing that its name, is an accelerator's or a ComputeDomain's: a
-    /// network driver serves the whole pod, and no container needs to list its claim.
+    /// A template that is nowhere in the repository is taken to come from elsewhere, unless `--since` or
+    /// a review shows that the change removed it, or pointed the pod away from one that is there.
+    ///
+    /// A claim is called unused only if its class, or failing that its name, is an accelerator's or a
+    /// ComputeDomain's: a network driver serves the whole pod, and no container needs to list its claim.
     DANGLING_CLAIM = error "dangling-claim";
+
+    /// The counts in a claim disagree with each other, with its partition or with its name.
+    ///
+    /// A generated template has its count in every tier, in the NVLink partition and in its name. After
+    /// an edit of only some, a pod gets another number of devices on another node, or stays Pending. To
+    /// resize, write the new limit, such as `nvidia.com/gpu: 4`, in the container and run `gpu2dra --write`.
+    ///
+    /// The alternatives of your own templates may have any counts. They are reported only for asking
+    /// more devices of a partition than it has, which is a warning if another alternative can be met.
+    MISCOUNTED_CLAIM = error "miscounted-claim";
+
+    /// Two templates or claims that are applied together have one name and different specs.
+    ///
+    /// A spec cannot change, so the second is rejected, and its pods get the devices of the first.
+    /// Objects count as applied together in one file, overlay or chart. Generated templates also do in
+    /// one cdk8s package, and in one folder of plain manifests unless both files hold the same workload.
+    TEMPLATE_CONFLICT = error "template-conflict";
+
+    /// A change gives a template or a claim another spec under the same name.
+    ///
+    /// The API server rejects the update, and pods keep getting the old devices. Add the new spec under
+    /// a new name. Resizing and `--refresh` do that for generated templates.
+    ///
+    /// It takes `--since` or a review to see this. A hook is exempt, and so is an object with Argo CD's
+    /// `Force=true` or Flux's `force` annotation, since those are deleted and created anew.
+    CHANGED_TEMPLATE = error "changed-template";
+
+    /// A generated claim has a fault that this release no longer writes.
+    ///
+    /// A ladder that guards on `gpuModuleID` keeps its pods off nodes whose GPUs have that attribute and
+    /// no NVSwitch. One that first asks for eight MIG slices on one PCIe root times the scheduler out.
+    /// `gpu2dra --write --refresh` writes the corrected claim under a new name.
+    OUTDATED_CLAIM = warning "outdated-claim";
+
+    /// A claim is in a namespace whose ResourceQuota counts only limits.
+    ///
+    /// `requests.nvidia.com/gpu` does not count claims, so the namespace can take any number of devices.
+    /// Cap `<class>.deviceclass.resource.k8s.io/devices` too, in a quota without scopes. From Kubernetes
+    /// 1.36 the old key also counts the claims of `gpu.nvidia.com`, which are then not reported.
+    CLAIM_ESCAPES_QUOTA = warning "claim-escapes-quota";
 
     /// The API server would reject this claim, template, DeviceClass or DeviceTaintRule.
     ///

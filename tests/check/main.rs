@@ -7,4 +7,5 @@ mod cases;
 mod large;
 mod rules;
 mod since;
+mod slips;
 mod unknowns;

@@ -9,6 +9,7 @@ mod faults;
 mod mock;
 mod reruns;
 mod since;
+mod slips;
 mod suggestions;
 mod untrusted;
 mod wording;

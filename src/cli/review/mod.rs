@@ -124,23 +124,27 @@ fn examine(args: &Args, top: &Path, checkout: Checkout, change: &mut Change) -> 
         let baseline = (args.since.as_deref())
             .map(|name| baseline(&session, git.as_ref(), name, change))
             .transpose()?;
-        if let Some(git) = git {
+        if let Some(git) = &git {
             session.repository =
-                revision::at(&session.repository, &session.config, &git, &change.head)?;
+                revision::at(&session.repository, &session.config, git, &change.head)?;
         }
         confine::values(options, &session, top)?;
         let mut plan = session.plan()?;
-        if let Some(baseline) = baseline.filter(|_| plan.all_findings().next().is_some()) {
-            let current = std::mem::replace(&mut session.repository, baseline);
-            confine::values(options, &session, top)?;
+        let baseline =
+            baseline.map_or_else(|| before_change(&session, git.as_ref(), top, change), Ok)?;
+        let current = std::mem::replace(&mut session.repository, baseline);
+        confine::values(options, &session, top)?;
+        if args.since.is_some() && plan.all_findings().next().is_some() {
             since::keep_new(&mut plan, &current, (&session.plan()?, &session.repository));
-            session.repository = current;
         }
+        let baseline = std::mem::replace(&mut session.repository, current);
         let name = |path| report::git_path(&session.repository, path);
         let found: HashSet<String> =
             plan.all_findings().map(|(found, _)| name(&found.location.path)).collect();
         checkout.complete(top, change, &found)?;
         forge::keep_touched(&mut plan, &session.repository, change);
+        // A change can break a pod in a file that it does not touch.
+        since::add_breakages(&mut plan, &session.config, &baseline, &session.repository);
         parts.push(Part { repository: session.repository, plan });
     }
     Ok(Report { parts, mode: Mode::Check, colour: false })
@@ -160,6 +164,21 @@ fn baseline(
         fork = git.merge_base(&named, &change.head)?;
     }
     since::baseline(&session.repository, &session.config, fork.as_deref().unwrap_or(name))
+}
+
+/// The repository without the change: from git if the clone has its base, and else from the forge's diff.
+fn before_change(
+    Session { repository, config }: &Session,
+    with_head: Option<&Git>,
+    top: &Path,
+    change: &Change,
+) -> Result<Repository> {
+    if let Some(git) = with_head
+        && let Some(fork) = git.merge_base(&change.base, &change.head)?
+    {
+        return revision::at(repository, config, git, &fork);
+    }
+    Ok(forge::without_change(repository, config, top, change))
 }
 
 /// Annotations and the job's summary on GitHub; the job's log elsewhere.
