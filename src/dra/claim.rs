@@ -4,6 +4,7 @@ use serde_json::Value;
 
 use super::ladder::{Attributes, Tier};
 use super::names::{MAX_SUBDOMAIN, fit};
+use super::portion::Portion;
 use super::spec::{Alternative, ClaimSpec, Constraint, Request, Selector, Toleration};
 use super::{Field, KubeVersion, Options, Stated, Topology};
 use crate::catalog::Device;
@@ -13,6 +14,8 @@ use crate::model::Count;
 const MAX_LADDER: u64 = 8;
 /// Room in a template's name for what Kustomize may put around it.
 const NAME_RESERVE: usize = 20;
+/// Stands in the name of a shared ResourceClaim where a template has its workload's.
+const SHARED_OWNER: &str = "shared";
 
 /// What the pod's scheduler and queue accept.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -27,6 +30,8 @@ pub struct Claim {
     pub request: String,
     pub class: String,
     pub count: Count,
+    /// Of each device.
+    pub portion: Portion,
     /// For every tier.
     pub selectors: Vec<String>,
     pub tolerations: Vec<Value>,
@@ -46,7 +51,9 @@ impl Claim {
         options: &Options,
         form: ClaimForm,
     ) -> Result<Self, String> {
-        let mut claim = Self::unnamed(device, count, options, form)?;
+        let allotment = options.allotments.get(&device.resource).cloned().unwrap_or_default();
+        let device = &allotment.device(device);
+        let mut claim = Self::unnamed(device, count, options, form)?.taking(allotment.portion)?;
         // A template's spec cannot change, so another spec needs another name.
         let hash = match Self::first_released(device, count).is_some_and(|first| first == claim) {
             true => String::new(),
@@ -75,8 +82,9 @@ impl Claim {
         let required = if count.exact() == Some(1) { None } else { attributes.required(count)? };
         Ok(Self {
             request: device.row.request.clone(),
-            class: options.classes.get(&device.resource).unwrap_or(&device.row.class).clone(),
+            class: options.class(device).to_owned(),
             count: count.clone(),
+            portion: Portion::Device,
             selectors: attributes.selectors()?,
             tolerations: options
                 .tolerations
@@ -89,8 +97,27 @@ impl Claim {
         })
     }
 
+    fn taking(mut self, portion: Portion) -> Result<Self, String> {
+        if portion.is_replica() && self.count != Count::Exact(1) {
+            return Err(format!("no claim stands for {} replicas of a shared GPU", self.count));
+        }
+        let own = portion.selectors();
+        self.selectors.retain(|selector| !own.contains(selector));
+        Ok(Self { selectors: [own, self.selectors].concat(), portion, ..self })
+    }
+
+    /// The name of its template, or of the ResourceClaim that a namespace shares, which has no owner.
     pub fn template_name(&self, owner: &str) -> String {
+        let owner = if self.portion == Portion::SharedClaim { SHARED_OWNER } else { owner };
         fit(owner.trim_end_matches(['-', '.']), &self.suffix, MAX_SUBDOMAIN - NAME_RESERVE)
+    }
+
+    /// The entry of a pod's `resourceClaims` names its object under this key.
+    pub fn reference_key(&self) -> &'static str {
+        match self.portion {
+            Portion::SharedClaim => "resourceClaimName",
+            _ => "resourceClaimTemplateName",
+        }
     }
 
     /// The value of `spec.devices` in a claim.
@@ -129,12 +156,18 @@ impl Claim {
         let selector =
             |text: &String| Selector { expression: text.as_str().into(), ..Selector::default() };
         let toleration = |value| Toleration::read(&Field::certain(value));
+        let amount = |(name, quantity): (&str, String)| (name.to_owned(), Stated::Known(quantity));
         Alternative {
             name,
             class: self.class.as_str().into(),
             count: (&self.count).into(),
             selectors: self.selectors.iter().chain(own_selectors).map(selector).collect(),
             tolerations: self.tolerations.iter().map(toleration).collect(),
+            admin_access: match self.portion {
+                Portion::AdminAccess => Stated::Known(true),
+                _ => Stated::Absent,
+            },
+            capacity: self.portion.capacity().into_iter().map(amount).collect(),
             ..Alternative::default()
         }
     }

@@ -4,11 +4,13 @@ use serde_json::Value;
 
 use super::claim::Claim;
 use super::field::Field;
+use super::options::Options;
+use super::portion::{Allotment, Portion};
 use super::spec::{Alternative, ClaimSpec, Request};
 use super::version::KubeVersion;
+use crate::catalog::sharing::SHARING;
 use crate::catalog::{Catalog, Device};
 use crate::model::{Count, Data};
-use crate::text::{listing, printable};
 
 /// A template named `OWNER-DEVICE-COUNT[-HASH]`, which any release may have written.
 #[derive(Debug)]
@@ -18,6 +20,7 @@ pub struct Generated<'a> {
     pub device: Device<'a>,
     /// As its name says. An edited spec may ask for another.
     pub count: Count,
+    pub portion: Portion,
     /// Whether its spec is the one that its name stands for. A helper in a chart or a cdk8s program
     /// hashes its whole table of claims, so what it renders may not be.
     pub is_untouched: bool,
@@ -30,11 +33,13 @@ impl<'a> Generated<'a> {
             .filter(|_| template["kind"] == "ResourceClaimTemplate")?;
         let [request] = &spec.requests[..] else { return None };
         let first = &request.alternatives[0];
-        if !first.capacity.is_empty() || first.admin_access.known() == Some(&true) {
-            return None;
-        }
+        let portion = Portion::of(first)?;
         let selectors = Vec::from_iter(first.selectors.iter().map(|it| it.expression.shown()));
-        let rows = catalog.accelerators().filter(|row| request.name.shown() == row.request);
+        let rows = match portion {
+            Portion::Metered(_) => vec![SHARING.hami.device().row],
+            _ => catalog.accelerators().collect(),
+        };
+        let rows = rows.into_iter().filter(|row| request.name.shown() == row.request);
         let named = rows.filter_map(|row| {
             let device = row.device_selected_by(&selectors)?;
             Some((NameParts::of(template.name(), &device, first)?, device))
@@ -47,13 +52,23 @@ impl<'a> Generated<'a> {
             && (name.hash == Some(&spec.name_hash())
                 || Claim::first_released(&device, &name.count)
                     .is_some_and(|claim| claim.spec().name_hash() == spec.name_hash()));
-        let looks_generated = name.hash.is_some() || has_generated_shape(request, &device);
+        // Only the first release wrote names without a hash, and it shared nothing.
+        let looks_generated = name.hash.is_some()
+            || portion == Portion::Device && has_generated_shape(request, &device);
         (is_untouched || looks_generated).then_some(Self {
             owner: name.owner,
             device,
             count: name.count,
+            portion,
             is_untouched,
         })
+    }
+
+    /// The options under which a new claim for its device takes the same portion.
+    pub fn options(&self, current: &Options) -> Options {
+        let allotment = Allotment { slice: None, portion: self.portion.clone() };
+        let allotments = [(self.device.resource.clone(), allotment)].into();
+        Options { allotments, ..current.clone() }
     }
 }
 
@@ -97,30 +112,12 @@ fn has_generated_shape(request: &Request, device: &Device) -> bool {
     })
 }
 
-/// The line of comment above a new template: what it asks for, and how to change that.
-pub fn heading(template: &Value) -> Option<String> {
-    let spec = ClaimSpec::of(&Field::certain(template))?;
-    let asked = spec.requests.iter().map(|request| {
-        let first = &request.alternatives[0];
-        format!("{} of {}", first.written_count().unwrap_or(Count::Exact(1)), first.class.shown())
-    });
-    let closeness = match spec.requests.iter().any(|request| request.is_first_available) {
-        true => ", close together if possible",
-        false if spec.constraints.is_empty() => "",
-        false => ", close together",
-    };
-    let asked = printable(&listing(asked, "and")).into_owned();
-    Some(format!(
-        "Asks for {asked}{closeness}. To resize, add the new limit and run `gpu2dra --write`."
-    ))
-}
-
 #[cfg(test)]
 mod tests {
     use serde_json::json;
 
     use super::*;
-    use crate::dra::{ClaimForm, Options, Topology, template};
+    use crate::dra::{ClaimForm, Metered, Topology, template};
 
     fn written(resource: &str, count: u64, options: &Options) -> Value {
         let catalog = Catalog::default();
@@ -152,6 +149,33 @@ mod tests {
                 let template = written(resource, count, &options);
                 assert_eq!(read(&template), Some((resource.to_string(), Some(count), true)));
             }
+        }
+    }
+
+    #[test]
+    fn a_portion_is_read_back_and_written_again() {
+        let catalog = Catalog::default();
+        let selectors =
+            vec!["device.attributes['hami-core-gpu.project-hami.io'].uuid != 'a'".into()];
+        let portions = [
+            Portion::AllShares(1),
+            Portion::AllShares(4),
+            Portion::Unshared,
+            Portion::OneShare,
+            Portion::Uncounted,
+            Portion::AdminAccess,
+            Portion::Metered(Metered::default()),
+            Portion::Metered(Metered { memory: Some(3000), cores: Some(0), selectors }),
+        ];
+        for portion in portions {
+            let allotment = Allotment { slice: None, portion: portion.clone() };
+            let allotments = [("nvidia.com/gpu".to_owned(), allotment)].into();
+            let old = written("nvidia.com/gpu", 1, &Options { allotments, ..Options::default() });
+            let found = Generated::read(&old, &catalog).unwrap();
+            assert_eq!((&found.portion, found.is_untouched), (&portion, true));
+            let options = found.options(&Options::default());
+            let new = Claim::new(&found.device, &found.count, &options, ClaimForm::Ladder).unwrap();
+            assert_eq!(new.template_name(found.owner), old.name());
         }
     }
 

@@ -7,7 +7,9 @@ use std::sync::Arc;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+use super::portion::{Allotment, DriverShares};
 use super::{KubeVersion, is_label_key};
+use crate::catalog::Device;
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Options {
@@ -18,6 +20,10 @@ pub struct Options {
     pub tolerations: Vec<DeviceToleration>,
     /// How a shared GPU is claimed. Without it, such a pod is refused.
     pub sharing: Option<Sharing>,
+    /// How NVIDIA's driver is set to share GPUs. Unless this says, the repository's files do.
+    pub driver_shares: Option<DriverShares>,
+    /// What a limit stands for, by resource name, where that is not one whole device of its row.
+    pub allotments: BTreeMap<String, Allotment>,
     /// DeviceClasses to use instead of the catalog's, by resource name.
     pub classes: BTreeMap<String, String>,
     /// Where the cluster is known, what its drivers publish.
@@ -68,6 +74,16 @@ pub enum Sharing {
     Claim,
     /// Each pod gets privileged access to a GPU, whoever else holds it
     AdminAccess,
+}
+
+impl Sharing {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Shares => "shares",
+            Self::Claim => "claim",
+            Self::AdminAccess => "admin-access",
+        }
+    }
 }
 
 /// `KEY[:EFFECT][:SECONDS]`
@@ -138,11 +154,27 @@ impl TryFrom<String> for DeviceToleration {
 }
 
 impl Options {
+    pub fn class<'a>(&'a self, device: &'a Device) -> &'a str {
+        self.classes.get(&device.resource).unwrap_or(&device.row.class)
+    }
+
     /// Rejects what the target version cannot express.
     pub fn validate(&self) -> Result<(), String> {
         if !self.tolerations.is_empty() && !self.version.has_device_taints() {
             return Err(format!(
                 "`tolerate` needs Kubernetes 1.33 or later: {} has no device taints",
+                self.version
+            ));
+        }
+        let (mode, oldest) = match self.sharing {
+            Some(mode @ Sharing::Shares) => (mode, KubeVersion::SHARES),
+            Some(mode @ Sharing::AdminAccess) => (mode, KubeVersion::ADMIN_ACCESS),
+            _ => return Ok(()),
+        };
+        if self.version < oldest {
+            return Err(format!(
+                "`--sharing {}` needs Kubernetes {oldest} or later, and the claims are written for {}: if your cluster is that new, pass `--kube-version {oldest}`",
+                mode.name(),
                 self.version
             ));
         }

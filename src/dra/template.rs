@@ -43,6 +43,20 @@ pub fn template(claim: &Claim, name: &str, owner: &Value, version: KubeVersion) 
     ])
 }
 
+/// The ResourceClaim that the workloads of a namespace name.
+pub fn shared_claim(claim: &Claim, namespace: Option<&str>, version: KubeVersion) -> Value {
+    let mut metadata = json!({"name": claim.template_name("")});
+    if let Some(namespace) = namespace {
+        metadata["namespace"] = namespace.into();
+    }
+    object([
+        ("apiVersion", version.api_version().into()),
+        ("kind", "ResourceClaim".into()),
+        ("metadata", metadata),
+        ("spec", object([("devices", claim.devices(version))])),
+    ])
+}
+
 /// `helm test --logs` takes every test hook for a pod, so a test's template is part of the release.
 fn leave_out_test_events(annotations: &mut Map<String, Value>) {
     let Some(hook) = annotations.get(HELM_HOOK).and_then(Value::as_str) else { return };

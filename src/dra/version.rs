@@ -23,6 +23,10 @@ pub struct KubeVersion(pub u8);
 impl KubeVersion {
     pub const OLDEST: Self = Self(32);
     pub const NEWEST: Self = Self(37);
+    /// The first in which DRAAdminAccess is on by default.
+    pub const ADMIN_ACCESS: Self = Self(34);
+    /// The first in which DRAConsumableCapacity is on by default.
+    pub const SHARES: Self = Self(36);
 
     /// The version of claims, templates and classes to write.
     pub fn api_version(self) -> &'static str {

@@ -49,8 +49,37 @@ rules! {
     /// The container asks for a share of a GPU.
     ///
     /// Beside HAMi's `nvidia.com/gpumem`, or as `nvidia.com/gpu.shared`, the count means parts of a
-    /// card. A claim takes whole devices, and the drivers' own sharing modes are alpha.
+    /// card, and a plain claim takes whole devices. The finding names the mode of `--sharing` that
+    /// migrates it, if there is one.
     GPU_FRACTION = error "gpu-fraction";
+
+    /// The workload names a ResourceClaim that others in its namespace name too.
+    ///
+    /// That is what `--sharing claim` writes. All of its pods, 256 at most, follow the first to one
+    /// device of one node, so that node must suit them all. The claim holds its device alone: each
+    /// namespace needs one of its own.
+    SHARED_CLAIM = warning "shared-claim";
+
+    /// The ResourceClaim of `--sharing claim` cannot be written where it would be deployed.
+    ///
+    /// It goes in front of one of the namespace's workloads. A chart or a program cannot hold it,
+    /// because a second release would own it too, and a build that renames it would lose it. Add the
+    /// claim that the finding gives to any manifest that is applied to the namespace.
+    UNDEPLOYED_CLAIM = error "undeployed-claim";
+
+    /// The claim has admin access, which is a privilege.
+    ///
+    /// That is what `--sharing admin-access` writes. Such a pod gets a device whoever holds it, and
+    /// nothing limits how many do. The API server rejects the template unless the namespace has the
+    /// label `resource.kubernetes.io/admin-access: "true"`, and then anyone who can create claims
+    /// there can reach every device of the cluster. Intel's driver also adds the GPU's MEI device.
+    ADMIN_ACCESS = warning "admin-access";
+
+    /// The pod selects nodes by a label that says how the device plugin shares them.
+    ///
+    /// The selector is kept. GPU Feature Discovery derives the label from the plugin's settings, so a
+    /// node that runs the DRA driver instead will not match. Remove the selector, or set the label.
+    SHARING_LABEL = warning "sharing-label";
 
     /// The accelerator has no DRA equivalent that gpu2dra knows.
     ///

@@ -38,6 +38,12 @@ pub(super) struct Evidence {
 #[derive(Debug, Default)]
 pub(super) struct PluginSettings(BTreeMap<String, BTreeMap<&'static str, Vec<Evidence>>>);
 
+impl super::Surroundings {
+    pub fn clusters_of(&self, path: &Path) -> Option<&super::Clusters> {
+        self.clusters.of(path)
+    }
+}
+
 impl PluginSettings {
     /// The settings that a workload in `file` may meet, each with the evidence that is surest to.
     pub fn about(

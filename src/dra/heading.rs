@@ -1,0 +1,51 @@
+//! The line of comment above a new template or shared claim: what it asks for, and how to change that.
+
+use serde_json::Value;
+
+use super::field::Field;
+use super::portion::{Metered, Portion};
+use super::spec::{Alternative, ClaimSpec};
+use crate::model::Count;
+use crate::text::{listing, printable};
+
+pub fn heading(object: &Value) -> Option<String> {
+    let spec = ClaimSpec::of(&Field::certain(object))?;
+    let firsts = || spec.requests.iter().map(|request| &request.alternatives[0]);
+    let asked = printable(&listing(firsts().map(asked), "and")).into_owned();
+    if object["kind"] == "ResourceClaim" {
+        return Some(format!("Holds {asked} for every pod of the namespace that names it."));
+    }
+    let closeness = match spec.requests.iter().any(|request| request.is_first_available) {
+        true => ", close together if possible",
+        false if spec.constraints.is_empty() => "",
+        false => ", close together",
+    };
+    let advice = match firsts().filter_map(Portion::of).find(Portion::is_shared) {
+        None => " To resize, add the new limit and run `gpu2dra --write`.",
+        Some(Portion::Metered(_)) => {
+            " To resize, add all of the new limits and run `gpu2dra --write --sharing shares`."
+        }
+        Some(Portion::AdminAccess) => " Its namespace must permit that.",
+        Some(_) => "",
+    };
+    Some(format!("Asks for {asked}{closeness}.{advice}"))
+}
+
+fn asked(request: &Alternative) -> String {
+    let count = request.written_count().unwrap_or(Count::Exact(1));
+    let devices = format!("{count} of {}", request.class.shown());
+    match Portion::of(request).unwrap_or_default() {
+        Portion::Device | Portion::SharedClaim => devices,
+        Portion::AllShares(all) => format!("{devices}, each with all {all} of its shares"),
+        Portion::Unshared => format!("{devices} that the driver does not share"),
+        Portion::OneShare => format!("one share of {devices}"),
+        Portion::Uncounted => format!("{devices}, shared with any number of pods"),
+        Portion::AdminAccess => format!("admin access to {devices}, whoever holds it"),
+        Portion::Metered(Metered { memory, cores, .. }) => {
+            let memory = memory.map_or("all memory".into(), |size| format!("{size} MiB"));
+            let cores = cores.filter(|percent| *percent > 0);
+            let cores = cores.map(|percent| format!(" and {percent}% of the cores"));
+            format!("{memory}{} on {devices}", cores.unwrap_or_default())
+        }
+    }
+}

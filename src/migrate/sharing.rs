@@ -1,1 +1,0 @@
-//! Decides how a pod that shares a GPU claims it.

@@ -1,0 +1,153 @@
+//! Writes the ResourceClaim of `--sharing claim` once for each namespace.
+//!
+//! A decision only makes a pod name the claim. Where it goes depends on all the others, so it is
+//! settled here, on what the fixes render. Each fix that needs a claim gains the same edit, which is
+//! made once whichever of them are applied.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+
+use tracing::debug;
+
+use super::hosts::{self, Deployed};
+use crate::catalog::sharing::SHARING;
+use crate::dra::{self, Allotment, Claim, ClaimForm, Portion};
+use crate::migrate::context::Context;
+use crate::migrate::findings::{SHARED_CLAIM, UNDEPLOYED_CLAIM};
+use crate::model::{Change, Data, Finding, Migration, Plan};
+use crate::render::Bundle;
+use crate::repository::Repository;
+use crate::syntax::yaml::Layout;
+
+/// Everything about DRA that a repository would apply.
+type Renderer<'r> = &'r dyn Fn(&Repository) -> Vec<Bundle>;
+
+/// A migration, and the claims that its pods may name.
+struct Sharer {
+    migration: Migration,
+    claims: BTreeMap<String, Claim>,
+}
+
+/// Refuses the migrations whose claim is not in the repository, and cannot be put there.
+pub fn provide_shared_claims(cx: &Context, plan: &mut Plan, layout: Layout, render: Renderer) {
+    if cx.config.hides_edits {
+        return;
+    }
+    let shares = |it: &mut Migration| it.findings.iter().any(|found| found.rule == &SHARED_CLAIM);
+    let sharer = |migration| Sharer { claims: claims_of(cx, &migration), migration };
+    let mut sharers = Vec::from_iter(plan.migrations.extract_if(.., shares).map(sharer));
+    if sharers.is_empty() {
+        return;
+    }
+    add_claims(cx, &mut sharers, layout, render);
+    let served = served(cx, &sharers, render).unwrap_or_default();
+    for (at, Sharer { migration, claims }) in sharers.into_iter().enumerate() {
+        if served.contains(&at) {
+            plan.migrations.push(migration);
+            continue;
+        }
+        plan.refuse(migration, |limit| {
+            let version = cx.config.settings(&limit.path).claims.version;
+            let objects = claims.values().map(|claim| dra::shared_claim(claim, None, version));
+            let help = objects.fold(
+                "add this to a manifest that is applied to its namespace, and run gpu2dra again:"
+                    .to_owned(),
+                |help, object| format!("{help}\n{object}"),
+            );
+            let message = "no place was found from which its shared ResourceClaim is deployed";
+            Finding::new(&UNDEPLOYED_CLAIM, limit, message, help)
+        });
+    }
+}
+
+fn claims_of(cx: &Context, migration: &Migration) -> BTreeMap<String, Claim> {
+    let (catalog, mut claims) = (&cx.config.catalog, BTreeMap::new());
+    for finding in &migration.findings {
+        for demand in &finding.demands {
+            let mut options = cx.config.settings(&finding.location.path).claims.clone();
+            let allotment = Allotment { slice: None, portion: Portion::SharedClaim };
+            options.allotments.insert(demand.resource.clone(), allotment);
+            let device = (catalog.device(&demand.resource))
+                .or_else(|| SHARING.shares.replica(catalog, &demand.resource));
+            let claim = device
+                .and_then(|it| Claim::new(&it, &demand.count, &options, ClaimForm::Plain).ok());
+            claims.extend(claim.map(|claim| (claim.template_name(""), claim)));
+        }
+    }
+    claims
+}
+
+fn with_fixes(cx: &Context, sharers: &[Sharer]) -> Option<Repository> {
+    cx.repository.with_fixes(sharers.iter().map(|it| &it.migration.fix)).ok()
+}
+
+/// For each sharer, the rendered workloads that it makes name one of its claims.
+fn users_of<'a>(sharers: &[Sharer], users: &[Deployed<'a>]) -> Vec<Vec<Deployed<'a>>> {
+    let (mut by_file, mut by_name) = (HashMap::<_, Vec<_>>::new(), HashMap::<_, Vec<_>>::new());
+    for user in users {
+        by_file.entry(&*user.object.path).or_default().push(*user);
+        by_name.entry(user.object.value.name()).or_default().push(*user);
+    }
+    let of_sharer = |Sharer { migration, claims }: &Sharer| {
+        let is_changed = |user: &&Deployed| {
+            migration.fix.changes.iter().any(|change| change.path == user.object.path)
+        };
+        let mut own = Vec::new();
+        for workload in &migration.workloads {
+            let named = by_name.get(workload.name.as_str()).into_iter().flatten();
+            let mut found = Vec::from_iter(named.filter(is_changed));
+            // A build, or a chart, may give it another name than it is reported under.
+            if found.is_empty() {
+                found.extend(by_file.get(&*workload.location.path).into_iter().flatten());
+            }
+            own.extend(found.into_iter().filter(|user| claims.contains_key(user.claim)));
+        }
+        own
+    };
+    sharers.iter().map(of_sharer).collect()
+}
+
+fn add_claims(cx: &Context, sharers: &mut [Sharer], layout: Layout, render: Renderer) {
+    let Some(migrated) = with_fixes(cx, sharers) else { return };
+    let bundles = render(&migrated);
+    let (users, mut providers) = hosts::survey(cx, &bundles);
+    let mut copies: HashMap<_, Vec<Deployed>> = HashMap::new();
+    users.iter().for_each(|user| copies.entry(user.source()).or_default().push(*user));
+    let own_users = users_of(sharers, &users);
+
+    let mut candidates = Vec::new();
+    for (sharer, users) in sharers.iter().zip(&own_users) {
+        candidates.extend(users.iter().map(|user| (user, &sharer.claims[user.claim])));
+    }
+    // A base that many overlays build serves them all.
+    candidates.sort_by_key(|(user, _)| std::cmp::Reverse(copies[&user.source()].len()));
+    let mut edits: HashMap<_, Change> = HashMap::new();
+    for (user, claim) in candidates {
+        if providers.of(user).next().is_none()
+            && let Some(edit) = user.host(cx, &migrated, claim, layout)
+        {
+            debug!("{}: gains the ResourceClaim `{}`", edit.path.display(), user.claim);
+            copies[&user.source()].iter().for_each(|copy| providers.add(*copy));
+            edits.insert(user.source(), edit);
+        }
+    }
+    for (sharer, users) in sharers.iter_mut().zip(&own_users) {
+        let hosts = users.iter().filter_map(|user| providers.of(user).next());
+        for edit in hosts.filter_map(|host| edits.get(&host.source())) {
+            sharer.migration.fix.add(edit.clone());
+        }
+    }
+}
+
+/// The positions of the sharers whose pods all get their claim, once.
+fn served(cx: &Context, sharers: &[Sharer], render: Renderer) -> Option<HashSet<usize>> {
+    let bundles = render(&with_fixes(cx, sharers)?);
+    let (users, providers) = hosts::survey(cx, &bundles);
+    let has_claim = |user| providers.of(user).next().is_some() && !providers.is_repeated_for(user);
+    let own_users = users_of(sharers, &users);
+    let is_served = |at: &usize| match &own_users[*at][..] {
+        // Its pods cannot be rendered, so the claim's name is all that there is to go by.
+        [] => sharers[*at].claims.keys().any(|name| providers.has_any(name)),
+        users => users.iter().all(has_claim),
+    };
+    Some((0..sharers.len()).filter(is_served).collect())
+}
