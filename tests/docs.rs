@@ -27,7 +27,7 @@ fn pages() -> Vec<(PathBuf, String)> {
     let root = Path::new(env!("CARGO_MANIFEST_DIR"));
     let paths = fs::read_dir(root.join("docs")).unwrap().map(|entry| entry.unwrap().path());
     paths
-        .chain([root.join("README.md")])
+        .chain(["README.md", "CONTRIBUTING.md"].map(|name| root.join(name)))
         .map(|path| (path.clone(), fs::read_to_string(path).unwrap()))
         .collect()
 }
