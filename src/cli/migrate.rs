@@ -163,6 +163,9 @@ fn plan(mut session: Session, args: &Args) -> Result<Part> {
         let old = findings(&mut session, args)?;
         since::keep_new(&mut plan, &repository, (&old, &session.repository));
     }
+    if !args.inventory {
+        since::add_breakages(&mut plan, &session.config, &session.repository, &repository);
+    }
     Ok(Part { repository, plan })
 }
 

@@ -10,7 +10,7 @@ use similar::{Algorithm, DiffTag};
 
 use super::contents::Report;
 use super::job_log::{fenced, readable};
-use crate::repository::{Patch, Repository};
+use crate::repository::{Patch, Repository, is_removed};
 use crate::text::{Edit, Encoding, SourceFile, Span, lines};
 
 const CONTEXT: usize = 3;
@@ -39,7 +39,10 @@ pub fn unified(repository: &Repository, patch: &Patch, name: &Path) -> Result<St
     let original = patch.original(repository)?;
     let old_name =
         if patch.base.is_some() { header_name("a", name) } else { "/dev/null".to_owned() };
-    let mut diff = format!("--- {old_name}\n+++ {}\n", header_name("b", name));
+    let only_deletes = patch.edits.iter().all(|edit| edit.text.is_empty());
+    let goes = only_deletes && is_removed(&patch.apply(repository)?.1);
+    let new_name = if goes { "/dev/null".to_owned() } else { header_name("b", name) };
+    let mut diff = format!("--- {old_name}\n+++ {new_name}\n");
     if original.encoding.is_utf16() {
         diff.insert_str(0, "# The next file is UTF-16. It is shown as UTF-8 here, so only --write can apply this.\n");
     }

@@ -21,7 +21,7 @@ pub use format::{Format, KUSTOMIZATION_NAMES};
 pub use ignores::{IGNORE_NEEDLE, Ignores};
 pub use index::MAX_FILE_SIZE;
 pub use locate::{Place, find_config, locate};
-pub use patch::Patch;
+pub use patch::{Patch, is_removed};
 pub use rules::{
     CROSSES_REPOSITORIES, ENCRYPTED_FILE, RULES, SKIPPED_FILE, UNREADABLE_FILE, UNUSED_IGNORE,
 };

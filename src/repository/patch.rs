@@ -20,11 +20,19 @@ pub struct Patch<'f> {
     pub edits: Vec<&'f Edit>,
 }
 
+/// A file that a patch leaves without a byte is removed.
+pub fn is_removed(edited: &SourceFile) -> bool {
+    edited.text.is_empty() && edited.encoding == Encoding::Utf8
+}
+
 impl Repository {
     /// The repository as it would be after `fixes`.
     pub fn with_fixes<'f>(&self, fixes: impl IntoIterator<Item = &'f Fix>) -> Result<Self> {
         let patched = Patch::all(fixes).into_iter().map(|patch| Ok(patch.apply(self)?.1));
-        Ok(self.with_files(patched.collect::<Result<Vec<_>>>()?))
+        let (removed, edited): (Vec<_>, Vec<_>) =
+            patched.collect::<Result<Vec<_>>>()?.into_iter().partition(is_removed);
+        let removed: HashSet<_> = removed.iter().map(|file| &*file.path).collect();
+        Ok(self.with_files(edited).retaining(|path| !removed.contains(path)))
     }
 }
 

@@ -22,7 +22,7 @@ use rayon::prelude::*;
 pub use recovery::{lock, recover, refuse_if_interrupted, remove_leftovers};
 
 use crate::model::{Finding, Migration, Plan, rules};
-use crate::repository::{Patch, Repository};
+use crate::repository::{Patch, Repository, is_removed};
 
 rules! {
     /// A file of the fix could not be written, so none of its files were changed.
@@ -118,9 +118,11 @@ fn commit(disk: &dyn Disk, repository: &Repository, batch: &[Migration]) -> Resu
         patches.iter().map(|patch| repository.root().join(patch.path)).collect();
     let failed =
         |patch: &Patch| format!("cannot write {}", repository.display(patch.path).display());
-    let stage = || {
+    let mut emptied = Vec::new();
+    let mut stage = || {
         for (patch, target) in patches.iter().zip(&targets) {
             let (_, edited) = patch.apply(repository)?;
+            emptied.extend(is_removed(&edited).then_some(target));
             disk.create(
                 &staged(target),
                 &edited.encoding.encode(edited.text),
@@ -135,7 +137,9 @@ fn commit(disk: &dyn Disk, repository: &Repository, batch: &[Migration]) -> Resu
         [only] => disk.rename(&staged(only), only).with_context(|| failed(&patches[0])),
         _ => together::rename_together(disk, repository.root(), &patches, &originals),
     });
-    if result.is_err() && !together::is_pending(repository.root(), &patches) {
+    if result.is_ok() {
+        emptied.into_iter().for_each(|target| disk.discard(target));
+    } else if !together::is_pending(repository.root(), &patches) {
         targets.iter().for_each(|target| disk.discard(&staged(target)));
     }
     result
