@@ -13,7 +13,7 @@ use crate::config::Config;
 use crate::deploy;
 use crate::inventory;
 use crate::migrate::Gate;
-use crate::migrate::hazards;
+use crate::migrate::{claim_rules, hazards};
 use crate::model::{Plan, Rule};
 use crate::repository::{self, IGNORE_NEEDLE, Place, Repository, Scanner, Topics};
 use crate::rules;
@@ -23,10 +23,17 @@ use crate::text::SourceFile;
 /// Every rule that a plan can hold.
 pub fn rules() -> impl Iterator<Item = &'static Rule> {
     sources::rules().chain(
-        [rules::RULES, hazards::RULES, inventory::RULES, repository::RULES, write::RULES]
-            .into_iter()
-            .flatten()
-            .copied(),
+        [
+            claim_rules::RULES,
+            rules::RULES,
+            hazards::RULES,
+            inventory::RULES,
+            repository::RULES,
+            write::RULES,
+        ]
+        .into_iter()
+        .flatten()
+        .copied(),
     )
 }
 

@@ -21,7 +21,7 @@ pub(super) fn settle(plan: Plan, sources: &Sources, rules: &[&Rule]) -> Plan {
     let mut plan = applicable(plan, cx);
     // Before any finding is dropped: a rule that is switched off still explains a request.
     plan.requests = inventory::manual_requests(&plan, sources);
-    if plan.migrations.iter().any(|migration| !migration.workloads.is_empty()) {
+    if plan.migrations.iter().any(|migration| migration.workloads.len() > migration.replans.len()) {
         plan.findings.extend(cx.surroundings.advisories());
     }
 

@@ -7,6 +7,7 @@ use tracing::debug;
 use super::blockers::Blockers;
 use super::context::Context;
 use super::doubts::Doubts;
+use super::existing::AppliedTemplates;
 use super::findings::UNSAFE_EDIT;
 use super::limits::{self, limits_in};
 use super::outcome::{Migrated, Outcome};
@@ -19,8 +20,17 @@ use crate::model::{Data, DataPath, Problem, Severity};
 use crate::text::{listing, short_hash};
 
 pub fn decide(cx: &Context, subject: Subject) -> Outcome {
+    decide_among(cx, subject, &Vec::new())
+}
+
+/// A template may take the name of one in `applied` that has its spec.
+pub(super) fn decide_among(
+    cx: &Context,
+    subject: Subject,
+    applied: &dyn AppliedTemplates,
+) -> Outcome {
     let namespaces = if subject.has_unknown_namespace() { &[] } else { subject.namespaces };
-    let outcome = outcome(cx, Subject { namespaces, ..subject });
+    let outcome = outcome(cx, Subject { namespaces, ..subject }, applied);
     debug!(
         "{}: {} `{}` {}",
         subject.file.display(),
@@ -38,7 +48,7 @@ pub fn decide(cx: &Context, subject: Subject) -> Outcome {
     outcome
 }
 
-fn outcome(cx: &Context, subject: Subject) -> Outcome {
+fn outcome(cx: &Context, subject: Subject, applied: &dyn AppliedTemplates) -> Outcome {
     let (object, catalog) = (subject.object, &cx.config.catalog);
     if catalog.kind_of(object).is_some_and(|kind| kind.inert) {
         return Outcome::Untouched(Vec::new());
@@ -61,7 +71,7 @@ fn outcome(cx: &Context, subject: Subject) -> Outcome {
         problems.extend(strays::outside_containers(object, &sites, &limits, catalog));
     }
     doubts.read_pod_lists(catalog);
-    let migrated = migrate_pods(cx, subject, &sites, &mut doubts, &mut problems);
+    let migrated = migrate_pods(cx, subject, applied, &sites, &mut doubts, &mut problems);
     match (Blockers::of(doubts.explain(problems)), migrated) {
         (Some(mut blockers), _) => {
             blockers.demands = limits::demands(object, &limits);
@@ -80,6 +90,7 @@ fn outcome(cx: &Context, subject: Subject) -> Outcome {
 fn migrate_pods<'a>(
     cx: &'a Context,
     subject: Subject<'a>,
+    applied: &dyn AppliedTemplates,
     sites: &'a [Site<'a>],
     doubts: &mut Doubts<'a>,
     blockers: &mut Vec<Problem>,
@@ -119,8 +130,9 @@ fn migrate_pods<'a>(
     if !is_whole || !doubts.is_empty() || blockers.iter().any(|problem| !problem.rule.allowable) {
         return None;
     }
-    let mut migrated =
-        rewrite_pods(cx, subject, sites, &pods).map_err(|problem| blockers.push(problem)).ok()?;
+    let mut migrated = rewrite_pods(cx, subject, applied, sites, &pods)
+        .map_err(|problem| blockers.push(problem))
+        .ok()?;
     if let Some(gate) = cx.gate {
         let templates = Vec::from_iter(&migrated.templates);
         let objections =
@@ -137,6 +149,7 @@ fn migrate_pods<'a>(
 fn rewrite_pods(
     cx: &Context,
     subject: Subject,
+    applied: &dyn AppliedTemplates,
     sites: &[Site],
     pods: &[PodPlan],
 ) -> Result<Migrated, Problem> {
@@ -152,7 +165,7 @@ fn rewrite_pods(
         })?;
         fabric::align(cx, subject, pods, &owner, &mut migrated)?;
         lifted::remove_labels(subject, pods, &mut migrated);
-        match migrated.templates.iter().find(|new| cx.is_name_taken(new, subject)) {
+        match migrated.templates.iter().find(|new| !cx.may_name(new, subject, applied)) {
             Some(clash) => clash.name().clone_into(&mut taken),
             None => return Ok(migrated),
         }

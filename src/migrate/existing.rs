@@ -1,6 +1,7 @@
 //! The claims and templates that the repository already has, by name.
 
 use std::collections::{BTreeSet, HashMap, HashSet};
+use std::ops::Deref;
 use std::path::Path;
 use std::sync::{Arc, OnceLock};
 
@@ -19,6 +20,34 @@ use crate::text::short_hash;
 const CHANNEL_CLASS: &str = "compute-domain-default-channel.nvidia.com";
 /// How the names of those templates usually end.
 const CHANNEL_ENDINGS: [&str; 3] = ["-channel", "-imex", "-compute-domain"];
+
+/// The ResourceClaimTemplates that are applied together with one object.
+pub trait AppliedTemplates {
+    /// The one that a pod in `namespace` gets by this name.
+    fn named(&self, name: &str, namespace: Option<&str>) -> Option<Arc<Value>>;
+
+    /// Whether the repository's templates of this name are never applied with the object.
+    fn is_kept_apart(&self, _name: &str) -> bool {
+        false
+    }
+}
+
+impl AppliedTemplates for Vec<&Value> {
+    fn named(&self, name: &str, namespace: Option<&str>) -> Option<Arc<Value>> {
+        let named = self.iter().copied().filter(|object| object.name() == name);
+        nearest_template(named, namespace).map(|template| template.clone().into())
+    }
+}
+
+/// Of objects with one name, the template in `namespace`, or else one that may end up there.
+pub fn nearest_template<T: Deref<Target = Value>>(
+    named: impl Iterator<Item = T>,
+    namespace: Option<&str>,
+) -> Option<T> {
+    let may_meet = |object: &T| object.namespace().zip(namespace).is_none_or(|(a, b)| a == b);
+    let templates = named.filter(|object| object["kind"] == "ResourceClaimTemplate");
+    templates.filter(may_meet).min_by_key(|template| template.namespace() != namespace)
+}
 
 /// Read when first asked, which a repository with nothing to migrate never does.
 #[derive(Default)]
@@ -102,6 +131,30 @@ impl Context<'_> {
             .iter()
             .filter_map(|it| named.by_namespace.get(it))
             .collect()
+    }
+
+    /// Whether a new template's name is free, or that of the same template in `applied`.
+    pub(super) fn may_name(
+        &self,
+        new: &Value,
+        owner: Subject,
+        applied: &dyn AppliedTemplates,
+    ) -> bool {
+        let devices =
+            |template: &Value| ClaimSpec::of(&Field::certain(template)).map(|it| it.name_hash());
+        match applied.named(new.name(), owner.namespace()) {
+            Some(there) => devices(&there) == devices(new) && there["spec"]["metadata"].is_null(),
+            None => !self.is_name_taken(new, owner) || applied.is_kept_apart(new.name()),
+        }
+    }
+
+    /// The manifests with a template of this name that could be in `namespace`.
+    pub fn files_with_template(
+        &self,
+        name: &str,
+        namespace: Option<&str>,
+    ) -> impl Iterator<Item = &Arc<Path>> {
+        self.namesakes(name, namespace).into_iter().flat_map(|found| &found.files)
     }
 
     /// Whether the name of a new template belongs to another one. A copy of the same workload in

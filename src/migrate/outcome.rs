@@ -3,9 +3,11 @@
 use serde_json::Value;
 
 use super::blockers::Blockers;
-use super::findings::legacy_limit;
+use super::claim_rules::STALE_CLAIM;
+use super::findings::{LEGACY_LIMIT, legacy_limit};
 use crate::model::{
-    Change, Data, DataPath, Demand, Finding, Location, Migration, Problem, Refusal, Workload,
+    Change, Data, DataPath, Demand, Finding, Location, Migration, Problem, Refusal, Replan, Rule,
+    Workload,
 };
 use crate::text::Span;
 
@@ -23,7 +25,12 @@ pub struct Migrated {
     pub limit: DataPath,
     pub demands: Vec<Demand>,
     pub object: Value,
+    /// The new ones.
     pub templates: Vec<Value>,
+    /// Templates that it comes to name, and that are already applied with it.
+    pub reused: Vec<Value>,
+    /// Set if it only changes claims that it had.
+    pub replan: Option<Replan>,
     /// Warnings and notes.
     pub problems: Vec<Problem>,
     /// Edits of other objects that belong to the same fix.
@@ -32,6 +39,32 @@ pub struct Migrated {
 }
 
 impl Migrated {
+    /// The rule under which it is reported, and can be ignored.
+    pub fn rule(&self) -> &'static Rule {
+        if self.replan == Some(Replan::Refresh) { &STALE_CLAIM } else { &LEGACY_LIMIT }
+    }
+
+    /// The finding that its fix removes.
+    pub fn finding(&self, workload: &Workload) -> Finding {
+        let usual = legacy_limit(workload, &self.demands);
+        let (message, help) = match self.replan {
+            None => return usual,
+            Some(Replan::Resize) => (
+                format!("{}, beside its claim", usual.message),
+                "run `gpu2dra --write` to resize the claim",
+            ),
+            Some(Replan::Refresh) => (
+                format!(
+                    "{} `{}` has claims that the current options would not give",
+                    workload.kind, workload.name
+                ),
+                "run `gpu2dra --write --refresh` to refresh them",
+            ),
+        };
+        let finding = Finding::new(self.rule(), usual.location, message, help);
+        finding.within(usual.extent).asking(&self.demands).fixable()
+    }
+
     /// Moves all but the object and its templates into `migration`.
     pub fn record(
         &mut self,
@@ -40,7 +73,8 @@ impl Migrated {
         locate: impl Fn(&DataPath) -> Location,
     ) {
         migration.findings.reserve_exact(1 + self.problems.len());
-        migration.findings.push(legacy_limit(&workload, &self.demands));
+        migration.findings.push(self.finding(&workload));
+        migration.replans.extend(self.replan);
         for problem in self.problems.drain(..) {
             let location = if problem.at.0.is_empty() {
                 workload.location.clone()

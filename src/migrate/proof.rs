@@ -76,7 +76,7 @@ pub fn prove(expected: &[Expected], after: &[&Value], catalog: &Catalog) -> Vec<
         let wrong = match migrated {
             None => differences(before, found).into_iter().find(|at| !is_quota_twin(at, before)),
             Some(migrated) => {
-                let own = Templates::of(&migrated.templates);
+                let own = Templates::of(migrated.templates.iter().chain(&migrated.reused));
                 let wanted = meaning(&migrated.object, &[&own, &old], catalog);
                 differences(&wanted, &meaning(found, &[&new], catalog)).into_iter().next()
             }

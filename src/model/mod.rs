@@ -14,7 +14,7 @@ pub use data::{Data, DataPath, Step};
 pub use finding::{Finding, Location, Problem};
 pub use fix::{Change, Fix};
 pub use needs::Needs;
-pub use plan::{Assurance, Migration, Plan, Refusal, Render, Workload};
+pub use plan::{Assurance, Migration, Plan, Refusal, Render, Replan, Workload};
 pub use quantity::{Count, Demand, Quantity};
 pub use request::{AcceleratorRequest, Hindrance, RequestStatus};
 pub(crate) use rule::rules;

@@ -35,12 +35,22 @@ pub struct Render {
     pub after: String,
 }
 
+/// Why a workload that has claims gets others.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Replan {
+    /// A limit was written beside a generated claim.
+    Resize,
+    Refresh,
+}
+
 /// One fix, with the workloads that it migrates.
 #[derive(Clone, Debug, Default)]
 pub struct Migration {
     pub fix: Fix,
     /// Empty for a fix that only repairs a claim.
     pub workloads: Vec<Workload>,
+    /// One for each of those workloads that already has claims.
+    pub replans: Vec<Replan>,
     /// The fixable findings that it removes, and the warnings that hold only if it is applied.
     pub findings: Vec<Finding>,
     pub needs: Needs,
@@ -53,6 +63,7 @@ impl Migration {
     pub fn absorb(&mut self, other: Self) {
         other.fix.changes.into_iter().for_each(|change| self.fix.add(change));
         self.workloads.extend(other.workloads);
+        self.replans.extend(other.replans);
         self.findings.extend(other.findings);
         self.needs.extend(other.needs.iter());
     }

@@ -6,8 +6,9 @@ use std::io::{self, Write};
 use super::contents::{Entry, Mode, Report};
 use super::job_log::readable;
 use super::terminal::position;
-use crate::model::{Assurance, Severity};
-use crate::text::plural;
+use crate::migrate::claim_rules::UNUSED_TEMPLATE;
+use crate::model::{Assurance, Migration, Replan, Severity};
+use crate::text::{listing, plural};
 
 const SEPARATE_POOLS: &str = "no device plugin for these devices on the nodes that run the driver, and CDI switched on there";
 const EXTENDED_RESOURCES: &str = "A refused workload keeps its limit. From Kubernetes 1.36, a DRA driver can serve a limit for whole GPUs.";
@@ -84,18 +85,14 @@ fn notes(report: &Report, out: &mut dyn Write) -> io::Result<()> {
 }
 
 fn verdict(report: &Report) -> String {
-    let (migrated, refused, searched) =
-        (report.migrated(), report.refused(), plural(report.files(), "file"));
+    let (refused, searched) = (report.refused(), plural(report.files(), "file"));
     let changed: BTreeSet<_> = report
         .migrations()
         .flat_map(|migration| &migration.fix.changes)
         .map(|change| change.path.as_os_str())
         .collect();
-    let repairs = report.migrations().filter(|migration| migration.workloads.is_empty()).count();
-    let repairs =
-        if repairs > 0 { format!(" and {}", plural(repairs, "DRA object")) } else { String::new() };
-    let work =
-        format!("{}{repairs} in {}", plural(migrated, "workload"), plural(changed.len(), "file"));
+    let files = plural(changed.len(), "file");
+    let work = |is_done| format!("{} in {files}", work(report, is_done));
     let manual = report.manual();
     let left = match manual {
         0 => format!("{refused} refused"),
@@ -107,7 +104,11 @@ fn verdict(report: &Report) -> String {
             let (errors, warnings) = (plural(errors, "error"), plural(warnings, "warning"));
             let mut sentences = vec![format!("Found {errors} and {warnings} in {searched}.")];
             if !changed.is_empty() {
-                sentences.push(format!("`gpu2dra --write` would migrate {work}."));
+                sentences.push(format!(
+                    "`gpu2dra --write{}` would {}.",
+                    flags(report),
+                    work(false)
+                ));
             }
             if manual > 0 {
                 sentences.push(format!("{} must be migrated by hand.", plural(manual, "request")));
@@ -118,7 +119,48 @@ fn verdict(report: &Report) -> String {
             format!("No limit in {searched} can be rewritten; {left}.")
         }
         _ if changed.is_empty() => format!("Nothing to migrate in {searched}; {left}."),
-        (Mode::Preview, ..) => format!("Would migrate {work}; {left}. Run with --write to apply."),
-        (Mode::Applied, ..) => format!("Migrated {work}; {left}."),
+        (Mode::Preview, ..) => format!("Would {}; {left}. Run with --write to apply.", work(false)),
+        (Mode::Applied, ..) => {
+            let work = work(true);
+            format!("{}{}; {left}.", work[..1].to_uppercase(), &work[1..])
+        }
     }
+}
+
+/// Such as "migrate 2 workloads and resize 1 workload".
+fn work(report: &Report, is_done: bool) -> String {
+    let replans = |wanted| {
+        let all = report.migrations().flat_map(|migration| &migration.replans);
+        all.filter(|replan| **replan == wanted).count()
+    };
+    let (resized, refreshed) = (replans(Replan::Resize), replans(Replan::Refresh));
+    let migrated = report.migrated() - resized - refreshed;
+    let is_repair = |it: &&Migration| it.workloads.is_empty() && pruned(it) == 0;
+    let repairs = report.migrations().filter(is_repair).count();
+    let removed: usize = report.migrations().map(pruned).sum();
+    let first = match repairs {
+        0 => plural(migrated, "workload"),
+        _ if migrated == 0 && resized + refreshed + removed > 0 => plural(repairs, "DRA object"),
+        _ => format!("{} and {}", plural(migrated, "workload"), plural(repairs, "DRA object")),
+    };
+    let steps = [
+        (migrated + repairs, ["migrate", "migrated"], first),
+        (resized, ["resize", "resized"], plural(resized, "workload")),
+        (refreshed, ["refresh", "refreshed"], plural(refreshed, "workload")),
+        (removed, ["remove", "removed"], plural(removed, "unused template")),
+    ];
+    let taken = steps.into_iter().filter(|(count, ..)| *count > 0);
+    listing(taken.map(|(_, verb, what)| format!("{} {what}", verb[usize::from(is_done)])), "and")
+}
+
+fn pruned(migration: &Migration) -> usize {
+    migration.findings.iter().filter(|finding| finding.rule == &UNUSED_TEMPLATE).count()
+}
+
+/// What `--write` needs beside it to make these fixes.
+fn flags(report: &Report) -> String {
+    let refreshes = report.migrations().any(|it| it.replans.contains(&Replan::Refresh));
+    let prunes = report.migrations().any(|migration| pruned(migration) > 0);
+    let flags = [(refreshes, " --refresh"), (prunes, " --prune")];
+    flags.into_iter().filter_map(|(is_needed, flag)| is_needed.then_some(flag)).collect()
 }

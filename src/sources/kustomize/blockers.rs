@@ -16,8 +16,8 @@ pub fn blockers(survey: &Survey, origin: &ObjectOrigin) -> Option<Blockers> {
     let is_too_large =
         candidate.copies.iter().any(|(build, _)| survey.builds[*build].1.is_too_large());
     let mut problems = Vec::new();
-    for copy in copies().take(if is_too_large { 1 } else { usize::MAX }) {
-        if let Outcome::Refused(_, blockers) = &*survey.decisions.as_built(copy) {
+    for (build, copy) in candidate.copies.iter().take(if is_too_large { 1 } else { usize::MAX }) {
+        if let Outcome::Refused(_, blockers) = &*survey.as_built(*build, copy) {
             problems.extend(blockers.iter().cloned());
         }
     }
@@ -72,8 +72,11 @@ fn renamed_in_scan(survey: &Survey, candidate: &Candidate) -> Option<Problem> {
 
 fn shared_base(survey: &Survey, origin: &ObjectOrigin, candidate: &Candidate) -> Option<Problem> {
     let repository = survey.cx.repository;
-    let mut users = candidate.copies.iter().map(|(build, copy)| (&survey.builds[*build].0, copy));
-    let (outsider, _) = users.find(|(target, copy)| {
+    let (outsider, _) = candidate.copies.iter().find(|(build, copy)| {
+        let target = &survey.builds[*build].0;
+        let changes = || {
+            survey.has_limit(copy) || matches!(*survey.as_built(*build, copy), Outcome::Migrated(_))
+        };
         // A kustomization in a folder above the workload only gathers it.
         let gathers = || {
             candidate
@@ -81,9 +84,9 @@ fn shared_base(survey: &Survey, origin: &ObjectOrigin, candidate: &Candidate) ->
                 .iter()
                 .any(|mention| mention.address.file.starts_with(target.folder()))
         };
-        !repository.in_scope(&target.kustomization) && survey.has_limit(copy) && !gathers()
+        !repository.in_scope(&target.kustomization) && changes() && !gathers()
     })?;
-    let name = repository.display(&outsider.kustomization);
+    let name = repository.display(&survey.builds[*outsider].0.kustomization);
     let message = format!("{} also builds this workload, and is outside PATH", name.display());
     let help = "add it to PATH, so that all its users move together";
     let settings = survey.cx.config.settings(&origin.address.file);

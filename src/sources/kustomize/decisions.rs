@@ -9,8 +9,10 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use crate::migrate::{self, Context, Outcome, Subject};
-use crate::model::{Data, DataPath, Unknowns};
+use super::layers::Layered;
+use super::patch;
+use crate::migrate::{self, Context, Migrated, Outcome, Subject};
+use crate::model::{Count, Data, DataPath, Replan, Unknowns};
 use crate::render::kustomize::{Graph, ObjectOrigin, Resource};
 use crate::sources::deployed;
 
@@ -25,6 +27,16 @@ pub struct Decisions<'a> {
     answers: RefCell<HashMap<Question, Answer>>,
 }
 
+/// An object as it is written or built.
+struct ObjectForm<'f> {
+    origin: &'f ObjectOrigin,
+    object: &'f Arc<Value>,
+    unknowns: &'f Unknowns,
+    /// `None` where there are no templates.
+    layered: Option<Layered<'f>>,
+    is_built: bool,
+}
+
 type Namespaces = Option<Rc<[String]>>;
 
 /// With its object, so that no other can take its address.
@@ -36,6 +48,8 @@ struct Question {
     origin: ObjectOrigin,
     settings_of: Arc<Path>,
     doubts: usize,
+    /// The build whose templates it may name, and whether the object is taken from that build.
+    build: Option<(usize, bool)>,
 }
 
 impl<'a> Decisions<'a> {
@@ -44,30 +58,39 @@ impl<'a> Decisions<'a> {
         Self { cx, graph, salts, named_by_patch, namespaces, answers }
     }
 
-    pub fn as_written(&self, origin: &ObjectOrigin, object: &Arc<Value>) -> Rc<Outcome> {
-        self.ask(origin, object, Unknowns::NONE, &origin.address.file, object.name())
-    }
-
-    pub fn as_built(&self, resource: &Resource) -> Rc<Outcome> {
-        // `blockers` reports an object that is wholly unknown. What it shows may have further blockers.
-        let unknowns =
-            if resource.wholly_unknown().is_some() { Unknowns::NONE } else { &resource.unknowns };
-        self.as_printed(resource, &resource.value, unknowns)
-    }
-
-    /// For what the real Kustomize prints in place of `resource`.
-    pub fn as_printed(
+    /// `first` is its copy in the build that lists it, if that has templates.
+    pub fn as_written(
         &self,
-        resource: &Resource,
+        origin: &ObjectOrigin,
+        object: &Arc<Value>,
+        first: Option<Layered>,
+    ) -> Rc<Outcome> {
+        let form = ObjectForm {
+            origin,
+            object,
+            unknowns: Unknowns::NONE,
+            layered: first,
+            is_built: false,
+        };
+        self.ask(form, &origin.address.file, object.name())
+    }
+
+    /// `object` is the copy's value, or what the real Kustomize prints in its place.
+    pub fn as_built(
+        &self,
+        layered: Layered,
         object: &Arc<Value>,
         unknowns: &Unknowns,
     ) -> Rc<Outcome> {
+        let resource = layered.copy;
         let origin = &resource.lineage.origin;
         // Templates are named as in the base, so that an overlay that changes nothing needs no others.
         let patched =
             resource.patched_name.as_ref().filter(|_| self.named_by_patch.contains(origin));
         let name = patched.map_or(&resource.first_id().name, |(name, _)| name);
-        self.ask(origin, object, unknowns, self.settings_file(resource), name)
+        let layered = Some(layered).filter(|layered| !layered.templates.is_empty());
+        let form = ObjectForm { origin, object, unknowns, layered, is_built: true };
+        self.ask(form, self.settings_file(resource), name)
     }
 
     /// The outermost kustomization or patch that an override matches, or else the manifest.
@@ -78,19 +101,14 @@ impl<'a> Decisions<'a> {
         overridden.unwrap_or(&resource.lineage.origin.address.file)
     }
 
-    fn ask(
-        &self,
-        origin: &ObjectOrigin,
-        object: &Arc<Value>,
-        unknowns: &Unknowns,
-        settings_of: &Arc<Path>,
-        name: &str,
-    ) -> Rc<Outcome> {
+    fn ask(&self, form: ObjectForm, settings_of: &Arc<Path>, name: &str) -> Rc<Outcome> {
+        let ObjectForm { origin, object, unknowns, layered, is_built } = form;
         let question = Question {
             object: Arc::as_ptr(object),
             origin: origin.clone(),
             settings_of: settings_of.clone(),
             doubts: unknowns.iter().count(),
+            build: layered.map(|layered| (layered.build, is_built)),
         };
         if let Some((_, outcome)) = self.answers.borrow().get(&question) {
             return outcome.clone();
@@ -101,6 +119,8 @@ impl<'a> Decisions<'a> {
         if is_renamed {
             name_field.set(named.to_mut(), name.into());
         }
+        let overridden = layered.filter(|_| is_built).map(|it| it.overridden_limits(object));
+        overridden.iter().flatten().for_each(|at| patch::remove(named.to_mut(), at));
         let file = &origin.address.file;
         let subject = Subject {
             object: &named,
@@ -110,7 +130,17 @@ impl<'a> Decisions<'a> {
             namespaces: &self.namespaces(file, object),
             salt: self.salts.get(origin).map(String::as_str),
         };
-        let mut outcome = migrate::decide(self.cx, subject);
+        let mut outcome = match &layered {
+            Some(applied) => migrate::replan(self.cx, subject, applied),
+            None => migrate::decide(self.cx, subject),
+        };
+        let loses_limit = |at: &DataPath| Count::of(at.get(object)) != Some(Count::ZERO);
+        if matches!(outcome, Outcome::Untouched(_)) && overridden.iter().flatten().any(loses_limit)
+        {
+            let (object, replan) = (named.into_owned(), Some(Replan::Resize));
+            outcome =
+                Outcome::Migrated(Box::new(Migrated { object, replan, ..Migrated::default() }));
+        }
         if let Outcome::Migrated(migrated) = &mut outcome {
             deployed::label_templates(migrated);
             if is_renamed {

@@ -7,6 +7,7 @@ mod blockers;
 mod charts;
 mod decisions;
 mod edits;
+mod layers;
 mod patch;
 mod plan;
 mod report;
@@ -111,7 +112,7 @@ impl Source for Kustomize {
 
     fn bundles(&self, cx: &Context, topics: Topics) -> Vec<Bundle> {
         let is_wanted = |resource: &Resource| {
-            resource.may_hold_pods
+            (resource.may_hold_pods || resource.id.kind == "ResourceQuota")
                 && cx.repository.topics_in(&resource.value.to_string()).any_of(topics)
         };
         let of_family = |family: &Vec<Arc<Path>>| {

@@ -59,6 +59,12 @@ pub fn mentions(document: &Value, is_meant: &dyn Fn(&str) -> bool) -> Vec<(DataP
     found
 }
 
+/// Whether a manifest or a patch says anything about a pod's claims.
+pub fn sets_claims(document: &Value) -> bool {
+    let text = document.to_string();
+    ["resourceClaims", "draResources"].iter().any(|field| text.contains(field))
+}
+
 /// Whether an operation needs a `limits` or `requests` to be there, even if it is empty.
 pub fn needs_sides(patch: &Value, catalog: &Catalog) -> bool {
     patch.items().iter().any(|operation| match &json_patch::keys(&operation["path"])[..] {

@@ -2,13 +2,15 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
+use super::layers::BuiltCopy;
 use super::rules::{UNFOLLOWED, unfollowed};
 use super::solve::{self, Draft};
 use super::survey::Survey;
 use super::{blockers, edits, report, unreached, verify};
-use crate::migrate::Blockers;
+use crate::migrate::claim_rules::STALE_CLAIM;
 use crate::migrate::findings::{LEGACY_LIMIT, unsafe_edit};
-use crate::model::{DataPath, Migration, Plan, Problem};
+use crate::migrate::{Blockers, Outcome};
+use crate::model::{DataPath, Migration, Plan, Problem, Replan};
 use crate::render::kustomize::{Address, ObjectOrigin};
 use crate::repository::Topics;
 
@@ -30,6 +32,7 @@ pub fn plan(survey: &Survey) -> Plan {
         }
     }
     let mut plan = planner.plan;
+    plan.findings.extend(report::warnings(survey));
     if survey.cx.config.verify {
         verify::verify(survey, &mut offers, &mut plan);
     }
@@ -48,10 +51,21 @@ impl<'a> Planner<'_, 'a> {
     fn consider(&mut self, origin: &ObjectOrigin) {
         let Survey { cx, workspace, candidates, .. } = self.survey;
         let mut addresses = candidates[origin].mentions.iter().map(|mention| &mention.address);
+        let is_refresh = |(build, copy): &BuiltCopy| match &*self.survey.as_built(*build, copy) {
+            Outcome::Migrated(migrated) => migrated.replan == Some(Replan::Refresh),
+            outcome => matches!(outcome, Outcome::Untouched(_)),
+        };
+        let rule = || {
+            if candidates[origin].copies.iter().all(is_refresh) {
+                &STALE_CLAIM
+            } else {
+                &LEGACY_LIMIT
+            }
+        };
         let is_ignored = addresses.clone().chain([&origin.address]).any(|address| {
             cx.repository.mentions(&address.file, Topics::IGNORE_COMMENT)
                 && cx.ignores.silences(
-                    &LEGACY_LIMIT,
+                    rule(),
                     &address.file,
                     workspace.locate(address, &DataPath::ROOT).1,
                 )

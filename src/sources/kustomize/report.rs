@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use super::rules::SHARED_PATCH;
 use super::survey::{Mention, Survey};
-use crate::migrate::findings::{OUTSIDE_PATH, legacy_limit};
+use crate::migrate::findings::OUTSIDE_PATH;
 use crate::migrate::{self, Blockers, Migrated, Outcome};
 use crate::model::{Change, DataPath, Finding, Location, Migration, Plan, Problem, Workload};
 use crate::render::kustomize::{Address, ObjectOrigin};
@@ -38,6 +38,17 @@ pub fn refuse(survey: &Survey, origin: &ObjectOrigin, blockers: &Blockers, plan:
     });
     plan.refused.extend(refusals.next());
     plan.findings.extend(refusals.flat_map(|refusal| refusal.findings));
+}
+
+/// What a refresh has to say about the claims that it leaves alone.
+pub fn warnings(survey: &Survey) -> impl Iterator<Item = Finding> {
+    let all = survey.warnings.iter();
+    all.filter(|(origin, _)| survey.cx.repository.in_scope(&origin.address.file)).map(
+        |(origin, problem)| {
+            let (location, extent) = survey.workspace.locate(&origin.address, &problem.at);
+            problem.clone().found_at(location).within(extent)
+        },
+    )
 }
 
 /// For a workload that is written outside PATH: one refusal for each entry within PATH that brings it in.
@@ -79,7 +90,7 @@ pub fn record(survey: &Survey, origin: &ObjectOrigin, migration: &mut Migration)
     let changes = std::mem::take(&mut all.changes);
     let mut appearances = appearances(survey, origin).into_iter();
     let Some(first) = appearances.next() else { return changes };
-    migration.findings.extend(appearances.map(|other| legacy_limit(&other, &all.demands)));
+    migration.findings.extend(appearances.map(|other| all.finding(&other)));
     migration.findings.extend(emptied_components(survey, origin));
     // An ignore comment is looked for in the file of the limit, so every finding must be in that file.
     let limit = first.location.clone();
@@ -100,9 +111,10 @@ fn all_decisions(survey: &Survey, origin: &ObjectOrigin) -> Migrated {
             }
         }
     }
-    let (mut all, mut seen) = (Migrated::default(), HashSet::new());
-    for (_, copy) in &survey.candidates[origin].copies {
-        if let Outcome::Migrated(migrated) = &*survey.decisions.as_built(copy) {
+    let (mut all, mut seen, mut purposes) = (Migrated::default(), HashSet::new(), Vec::new());
+    for (build, copy) in &survey.candidates[origin].copies {
+        if let Outcome::Migrated(migrated) = &*survey.as_built(*build, copy) {
+            purposes.push(migrated.replan);
             add_new(&mut all.demands, &migrated.demands);
             add_new(&mut all.needs, &migrated.needs);
             add_new(&mut all.changes, &migrated.changes);
@@ -115,6 +127,8 @@ fn all_decisions(survey: &Survey, origin: &ObjectOrigin) -> Migrated {
             }
         }
     }
+    // A first migration outweighs a resize, and that a refresh.
+    all.replan = purposes.into_iter().min().flatten();
     all
 }
 

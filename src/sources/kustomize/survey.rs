@@ -5,10 +5,14 @@ use std::path::Path;
 use std::rc::Rc;
 use std::sync::Arc;
 
+use serde_json::Value;
+
 use super::decisions::Decisions;
+use super::layers::{BuiltCopy, FamilyTemplates, Layered};
 use super::patch;
-use crate::migrate::{self, Context};
-use crate::model::{Data, DataPath};
+use crate::migrate::claim_rules::NOT_REFRESHED;
+use crate::migrate::{self, Context, Outcome};
+use crate::model::{Data, DataPath, Problem, Unknowns};
 use crate::render::kustomize::{
     self, Address, Build, Builder, Graph, ListedPatch, ObjectOrigin, Resource, Target, Workspace,
 };
@@ -28,6 +32,9 @@ pub struct Survey<'a> {
     pub candidates: BTreeMap<ObjectOrigin, Candidate>,
     /// Every patch that a kustomization of the family lists.
     pub patches: BTreeMap<Address, PatchUse>,
+    templates: FamilyTemplates,
+    /// About claims that a refresh leaves alone.
+    pub warnings: Vec<(ObjectOrigin, Problem)>,
     /// The components that may change which devices a pod gets.
     watched: Rc<HashSet<Arc<Path>>>,
 }
@@ -43,22 +50,28 @@ pub struct PatchUse {
     pub beside_unseen: Option<Address>,
 }
 
-/// An object that has a limit where it is written, or in some build.
+/// An object that has a limit where it is written or in some build, or whose claims change.
 #[derive(Default)]
 pub struct Candidate {
     /// One for each manifest or patch that names its accelerators. Those that ask for some come first.
     pub mentions: Vec<Mention>,
     pub patches: BTreeSet<Rc<ListedPatch>>,
     /// Each copy of it in each build, with the build's position in [`Survey::builds`].
-    pub copies: Vec<(usize, Rc<Resource>)>,
+    pub copies: Vec<BuiltCopy>,
     /// A replacement that gives it a limit.
     pub replacement: Option<Address>,
+}
+
+impl Candidate {
+    fn asks(&self) -> bool {
+        self.mentions.iter().any(|mention| mention.asks)
+    }
 }
 
 pub struct Mention {
     pub address: Address,
     pub at: DataPath,
-    /// False where it only removes an accelerator, or sets its count to 0.
+    /// False where it only removes an accelerator, sets its count to 0, or has claims.
     pub asks: bool,
 }
 
@@ -73,6 +86,8 @@ impl<'a> Survey<'a> {
             builds: Vec::new(),
             candidates: BTreeMap::new(),
             patches: BTreeMap::new(),
+            templates: FamilyTemplates::default(),
+            warnings: Vec::new(),
             watched: Rc::default(),
         };
         survey.list_patches();
@@ -82,13 +97,40 @@ impl<'a> Survey<'a> {
             tracing::debug!("{} builds {} objects", target.file().display(), build.resources.len());
             survey.builds.push((target, build));
         }
+        survey.templates = FamilyTemplates::of(&survey.builds);
         survey.find_candidates();
         survey.choose_template_names();
+        survey.drop_unchanged();
         survey
     }
 
     pub fn builder(&self) -> Builder {
         Builder::watching(self.watched.clone())
+    }
+
+    /// The decision on an object as its manifest has it.
+    pub fn as_written(&self, origin: &ObjectOrigin, object: &Arc<Value>) -> Rc<Outcome> {
+        let first = self.candidates.get(origin).and_then(|candidate| candidate.copies.first());
+        let first = first.filter(|_| !self.templates.is_empty());
+        self.decisions.as_written(
+            origin,
+            object,
+            first.map(|(build, copy)| self.layered(*build, copy)),
+        )
+    }
+
+    /// The decision on an object of the build at a position.
+    pub fn as_built(&self, build: usize, copy: &Resource) -> Rc<Outcome> {
+        // `blockers` reports an object that is wholly unknown. What it shows may have further blockers.
+        let unknowns =
+            if copy.wholly_unknown().is_some() { Unknowns::NONE } else { &copy.unknowns };
+        self.decisions.as_built(self.layered(build, copy), &copy.value, unknowns)
+    }
+
+    pub fn layered<'s>(&'s self, build: usize, copy: &'s Resource) -> Layered<'s> {
+        let Self { workspace, builds, templates, .. } = self;
+        let copies = self.candidates.get(&copy.lineage.origin).map_or(&[][..], |it| &it.copies);
+        Layered { workspace, builds, templates, copies, build, copy }
     }
 
     pub fn has_limit(&self, resource: &Resource) -> bool {
@@ -152,7 +194,9 @@ impl<'a> Survey<'a> {
         for (origin, mut candidate) in all.into_iter().filter(|(_, found)| !found.copies.is_empty())
         {
             self.find_mentions(origin, &mut candidate);
-            if candidate.mentions.iter().any(|mention| mention.asks) {
+            self.mention_refreshed_claims(origin, &mut candidate);
+            // A count of 0 may resize a claim.
+            if candidate.asks() || !candidate.mentions.is_empty() && !self.templates.is_empty() {
                 candidates.insert(origin.clone(), candidate);
             }
         }
@@ -186,13 +230,56 @@ impl<'a> Survey<'a> {
                 field.map(|field| field.replacement.clone())
             });
         // A limit that no text spells out, such as one that is copied, still counts.
-        if !candidate.mentions.iter().any(|mention| mention.asks)
-            && copies.any(|copy| self.has_limit(copy))
-        {
+        if !candidate.asks() && copies.any(|copy| self.has_limit(copy)) {
             let address = candidate.replacement.as_ref().unwrap_or(&origin.address).clone();
             candidate.mentions.push(Mention { address, at: DataPath::ROOT, asks: true });
         }
         candidate.mentions.sort_by_key(|mention| !mention.asks);
+    }
+
+    fn mention_refreshed_claims(&self, origin: &ObjectOrigin, candidate: &mut Candidate) {
+        let patches = BTreeSet::from_iter(candidate.patches.iter().map(|listed| &listed.patch));
+        for address in [&origin.address].into_iter().chain(patches) {
+            if !self.cx.config.settings(&address.file).refresh {
+                continue;
+            }
+            let document = self.workspace.get(address);
+            if patch::sets_claims(&document)
+                && candidate.mentions.iter().all(|it| it.address != *address)
+            {
+                let lists = migrate::sites(&document, self.workspace.catalog).into_iter();
+                let mut names = lists.flat_map(|site| {
+                    site.claims().expand(&document, "*.resourceClaimTemplateName")
+                });
+                let at = names.next().unwrap_or_default();
+                candidate.mentions.push(Mention { address: address.clone(), at, asks: false });
+            }
+        }
+    }
+
+    /// Of the candidates that ask for nothing with a limit, keeps those whose claims change.
+    fn drop_unchanged(&mut self) {
+        let (mut unchanged, mut warnings) = (Vec::new(), Vec::new());
+        for (origin, candidate) in self.candidates.iter().filter(|(_, found)| !found.asks()) {
+            let built = candidate.copies.iter().map(|(build, copy)| self.as_built(*build, copy));
+            let mut changes = false;
+            for outcome in
+                built.chain([self.as_written(origin, &self.workspace.get(&origin.address))])
+            {
+                match &*outcome {
+                    Outcome::Untouched(problems) => {
+                        let left_alone = problems.iter().filter(|it| it.rule == &NOT_REFRESHED);
+                        warnings.extend(left_alone.map(|it| (origin.clone(), it.clone())));
+                    }
+                    _ => changes = true,
+                }
+            }
+            unchanged.extend((!changes).then(|| origin.clone()));
+        }
+        self.warnings = warnings;
+        for origin in unchanged {
+            self.candidates.remove(&origin);
+        }
     }
 
     /// Keeps the templates of different workloads from having one name.

@@ -15,7 +15,7 @@ use super::survey::Survey;
 use crate::migrate::proof::{self, Expected};
 use crate::migrate::{self, Outcome};
 use crate::model::{Finding, Location, Migration, Plan, Render, Unknowns};
-use crate::render::kustomize::{Build, ObjectOrigin, Resource, ResourceId, Target};
+use crate::render::kustomize::{ObjectOrigin, Resource, ResourceId, Target};
 use crate::repository::Repository;
 use crate::syntax::yaml;
 
@@ -31,7 +31,8 @@ pub fn verify(survey: &Survey, offers: &mut Vec<Offer>, plan: &mut Plan) {
     let mut failures: HashMap<usize, String> = HashMap::new();
     let mut copies = None;
     // The real Kustomize builds each folder as it is written, without what a deployer adds.
-    for (target, model) in survey.builds.iter().filter(|(target, _)| target.overlay.is_none()) {
+    let as_written = survey.builds.iter().enumerate().filter(|(_, (it, _))| it.overlay.is_none());
+    for (position, (target, model)) in as_written {
         let origins = model.resources.iter().map(|resource| &resource.lineage.origin);
         let involved =
             BTreeSet::from_iter(origins.filter_map(|origin| offer_of.get(origin).copied()));
@@ -43,7 +44,7 @@ pub fn verify(survey: &Survey, offers: &mut Vec<Offer>, plan: &mut Plan) {
             continue;
         }
         let result = match copies.get_or_insert_with(|| Copies::make(survey, offers)) {
-            Ok(copies) => copies.check(survey, target, model, &offer_of),
+            Ok(copies) => copies.check(survey, position, &offer_of),
             Err(error) => Err(anyhow!("cannot copy the files: {error:#}")),
         };
         match result {
@@ -111,10 +112,10 @@ impl Copies {
     fn check(
         &self,
         survey: &Survey,
-        target: &Target,
-        model: &Build,
+        position: usize,
         offered: &HashMap<ObjectOrigin, usize>,
     ) -> Result<(Render, Vec<ResourceId>)> {
+        let (target, model) = &survey.builds[position];
         let folder = target.folder();
         let name = survey.cx.repository.display(folder).join("").display().to_string();
         let before = build(&self.before.path().join(folder))
@@ -131,7 +132,11 @@ impl Copies {
         let decide = |object: &Arc<Value>| {
             let resource = counterpart(object)
                 .filter(|resource| offered.contains_key(&resource.lineage.origin))?;
-            Some(survey.decisions.as_printed(resource, object, Unknowns::NONE))
+            Some(survey.decisions.as_built(
+                survey.layered(position, resource),
+                object,
+                Unknowns::NONE,
+            ))
         };
         let outcomes = Vec::from_iter(old.iter().map(decide));
         let expected =

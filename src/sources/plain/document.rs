@@ -4,6 +4,7 @@ use serde_json::Value;
 
 use super::namesakes::{Claimed, Salts};
 use super::planned::Planned;
+use super::templates::{TemplateFiles, TemplatesNearby};
 use crate::config::Settings;
 use crate::migrate::Context;
 use crate::migrate::findings::{LEGACY_LIMIT, unsafe_edit};
@@ -19,6 +20,7 @@ pub(super) fn plan(
     file: &SourceFile,
     document: &Document,
     settings: &Settings,
+    templates: &TemplateFiles,
     salts: &Salts,
 ) -> Result<Planned, yaml::Error> {
     let value = document.value()?;
@@ -36,14 +38,17 @@ pub(super) fn plan(
             salt: salts.get(&extent.start).map(String::as_str),
             unknowns: Unknowns::NONE,
         };
-        match migrate::decide(cx, subject) {
+        let nearby = TemplatesNearby { cx, files: templates, path: &file.path, object };
+        match migrate::replan(cx, subject, &nearby) {
             Outcome::Untouched(problems) => {
                 let found = problems.into_iter().map(|problem| (locate(&problem.at), problem));
                 planned.plan.findings.extend(
                     found.map(|(location, problem)| problem.found_at(location).within(extent)),
                 );
             }
-            _ if cx.ignores.silences(&LEGACY_LIMIT, &file.path, extent) => {}
+            Outcome::Migrated(migrated)
+                if cx.ignores.silences(migrated.rule(), &file.path, extent) => {}
+            Outcome::Refused(..) if cx.ignores.silences(&LEGACY_LIMIT, &file.path, extent) => {}
             Outcome::Refused(limit, blockers) => {
                 let refused = migrate::describe(object, locate(&limit), extent);
                 planned.plan.refused.push(migrate::refusal(refused, blockers, locate));

@@ -3,6 +3,7 @@
 mod document;
 mod namesakes;
 mod planned;
+mod templates;
 
 use std::path::Path;
 use std::sync::Arc;
@@ -10,6 +11,7 @@ use std::sync::Arc;
 use namesakes::Salts;
 use planned::Planned;
 use rayon::prelude::*;
+use templates::TemplateFiles;
 use tracing::debug;
 
 use super::Source;
@@ -54,14 +56,17 @@ impl Source for Plain {
     fn plan(&self, cx: &Context) -> Plan {
         let files: Vec<&Arc<Path>> =
             self.files.iter().filter(|path| cx.repository.in_scope(path)).collect();
+        let templates = TemplateFiles::default();
         let mut planned: Vec<Planned> =
-            files.par_iter().map(|path| plan_file(cx, path, &Salts::new())).collect();
+            files.par_iter().map(|path| plan_file(cx, path, &templates, &Salts::new())).collect();
         let salts = namesakes::salts(
             files.iter().zip(&planned).map(|(path, planned)| (&***path, &planned.claimed[..])),
         );
         (planned.par_iter_mut().zip(&files).zip(salts))
             .filter(|(_, salts)| !salts.is_empty())
-            .for_each(|((planned, path), salts)| *planned = plan_file(cx, path, &salts));
+            .for_each(|((planned, path), salts)| {
+                *planned = plan_file(cx, path, &templates, &salts)
+            });
         let count = planned.iter().map(|planned| planned.plan.migrations.len()).sum();
         let mut all = Plan { migrations: Vec::with_capacity(count), ..Plan::default() };
         planned.into_iter().for_each(|planned| all.absorb(planned.plan));
@@ -99,7 +104,7 @@ fn documents(file: &SourceFile, section: Span) -> Result<Vec<Document<'_>>, yaml
     Ok(documents.into_iter().map(Document::read_like_kubectl).collect())
 }
 
-fn plan_file(cx: &Context, path: &Path, salts: &Salts) -> Planned {
+fn plan_file(cx: &Context, path: &Path, templates: &TemplateFiles, salts: &Salts) -> Planned {
     let reported =
         |findings| Planned { plan: Plan { findings, ..Plan::default() }, claimed: Vec::new() };
     let is_text = matches!(Format::of(path), Format::Script | Format::Template);
@@ -122,11 +127,13 @@ fn plan_file(cx: &Context, path: &Path, salts: &Salts) -> Planned {
         );
     }
     let settings = cx.config.settings(path);
+    let wanted =
+        if settings.refresh { Topics::ACCELERATOR | Topics::DRA } else { Topics::ACCELERATOR };
     let plan_section = |(section, topics): (Span, Topics)| {
         let parsed = documents(&file, section)?;
-        let mut relevant = parsed.iter().filter(|_| topics.any_of(Topics::ACCELERATOR));
+        let mut relevant = parsed.iter().filter(|_| topics.any_of(wanted));
         relevant.try_fold(Planned::default(), |all, document| {
-            Ok(all.join(document::plan(cx, &file, document, &settings, salts)?))
+            Ok(all.join(document::plan(cx, &file, document, &settings, templates, salts)?))
         })
     };
     // The whole file or nothing: what follows a syntax error may not be what it seems.

@@ -64,9 +64,9 @@ pub fn correct(
     chosen: &BTreeSet<ObjectOrigin>,
     outside_components: &BTreeSet<ObjectOrigin>,
     draft: &mut Draft,
-    target: &Target,
-    old: &Build,
+    position: usize,
 ) {
+    let (target, old) = &survey.builds[position];
     let mut goals = Vec::new();
     let stages =
         old.log.stages.iter().enumerate().map(|(position, stage)| {
@@ -87,7 +87,7 @@ pub fn correct(
                     stage,
                     owner: owner.clone(),
                     before,
-                    outcome: survey.decisions.as_built(before),
+                    outcome: survey.as_built(position, before),
                     attempt: None,
                 });
             }

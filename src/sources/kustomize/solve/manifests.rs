@@ -36,7 +36,7 @@ pub fn rewrite(
             }
         }
         let written = workspace.get(&origin.address);
-        match &*survey.decisions.as_written(origin, &written) {
+        match &*survey.as_written(origin, &written) {
             Outcome::Untouched(_) => {}
             Outcome::Refused(_, blockers) => {
                 objections.extend(blockers.iter().map(|problem| (origin.clone(), problem.clone())))

@@ -31,30 +31,31 @@ pub fn solve<'a>(
         return Err(objections);
     }
     let edits_of_manifests = draft.edit_count();
-    let affected = Vec::from_iter(survey.builds.iter().filter(|(_, old)| {
+    let affected = Vec::from_iter(survey.builds.iter().enumerate().filter(|(_, (_, old))| {
         old.resources.iter().any(|resource| chosen.contains(&resource.lineage.origin))
     }));
-    for (target, old) in &affected {
+    for &(position, (target, _)) in &affected {
         templates::drop_superseded(survey, &mut draft, target);
         templates::keep_patches_off(survey, &mut draft, target);
-        correct::correct(survey, chosen, outside_components, &mut draft, target, old);
+        correct::correct(survey, chosen, outside_components, &mut draft, position);
         templates::keep_patches_off(survey, &mut draft, target);
     }
     templates::link_renamed(
         survey.graph,
         chosen,
         &mut draft,
-        affected.iter().map(|(target, _)| target),
+        affected.iter().map(|(_, (target, _))| target),
     );
 
     // An edit for one target may be in a base or a component that another has already built.
     if draft.edit_count() != edits_of_manifests {
         draft.forget_builds(survey.builder());
     }
-    let objections = Vec::from_iter(survey.builds.iter().flat_map(|(target, old)| {
-        let new = draft.build(target);
-        prove::prove(survey, chosen, &draft, target, old, &new)
-    }));
+    let objections =
+        Vec::from_iter(survey.builds.iter().enumerate().flat_map(|(position, (target, _))| {
+            let new = draft.build(target);
+            prove::prove(survey, chosen, &draft, position, &new)
+        }));
     if !objections.is_empty() {
         return Err(objections);
     }

@@ -15,14 +15,14 @@ pub fn prove(
     survey: &Survey,
     chosen: &BTreeSet<ObjectOrigin>,
     draft: &Draft,
-    target: &Target,
-    old: &Build,
+    position: usize,
     new: &Build,
 ) -> Vec<(ObjectOrigin, Problem)> {
+    let (target, old) = &survey.builds[position];
     let mut faults = Faults { chosen, draft, target, found: Vec::new(), untraced: None };
     let (before, after) = (old.output(), new.output());
     let decide = |resource: &Resource| {
-        chosen.contains(&resource.lineage.origin).then(|| survey.decisions.as_built(resource))
+        chosen.contains(&resource.lineage.origin).then(|| survey.as_built(position, resource))
     };
     let outcomes = Vec::from_iter(before.iter().map(|resource| decide(resource)));
     let mut expected = Vec::new();

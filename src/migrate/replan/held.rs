@@ -1,0 +1,122 @@
+//! Reads which generated claims a pod has, and which containers use each.
+
+use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
+
+use serde_json::Value;
+
+use crate::catalog::Catalog;
+use crate::dra::{Alternative, ClaimSpec, Field, Generated, Role};
+use crate::migrate::existing::AppliedTemplates;
+use crate::migrate::site::Site;
+use crate::migrate::sites::sites;
+use crate::model::{Count, Data, DataPath};
+
+pub(super) const REFERENCE: &str = "resourceClaimTemplateName";
+
+/// An entry of a pod's claims that names a generated template.
+pub(super) struct HeldClaim {
+    /// In the pod's list.
+    pub position: usize,
+    /// Empty where claims have no names.
+    pub name: String,
+    /// The name by which the pod knows the template.
+    pub reference: String,
+    pub template: Arc<Value>,
+    /// What the template's name starts with.
+    pub owner: String,
+    pub resource: String,
+    pub count: Count,
+    /// Positions among the containers of the site.
+    pub users: Vec<usize>,
+    /// The users that keep running.
+    pub running: Vec<usize>,
+    /// What a person has done to it, as a clause.
+    pub edit: Option<String>,
+}
+
+impl HeldClaim {
+    pub fn all_in(
+        object: &Value,
+        site: &Site,
+        applied: &dyn AppliedTemplates,
+        catalog: &Catalog,
+    ) -> Vec<Self> {
+        let mut uses: HashMap<&str, Vec<(usize, &Value)>> = HashMap::new();
+        for (position, container) in site.containers.iter().enumerate() {
+            for used in container.resources.get(object)["claims"].items() {
+                uses.entry(used["name"].text()).or_default().push((position, used));
+            }
+        }
+        let read = |(position, entry): (usize, &Value)| {
+            let (name, reference) = (entry["name"].text(), entry[REFERENCE].as_str()?);
+            let template = applied.named(reference, object.namespace())?;
+            let generated = Generated::read(&template, catalog)?;
+            if !is_for_whole_devices(&template) {
+                return None;
+            }
+            let uses = uses.get(name).map_or(&[][..], Vec::as_slice);
+            let users = match site.names_claims() {
+                true => Vec::from_iter(uses.iter().map(|(container, _)| *container)),
+                false => Vec::from_iter(0..site.containers.len()),
+            };
+            let keeps_running = |user: &usize| site.containers[*user].role != Role::Init;
+            let running = Vec::from_iter(users.iter().copied().filter(keeps_running));
+            let is_rewired = users.is_empty()
+                || running.len() > 1
+                || entry.entries().count() > 1 + usize::from(site.names_claims())
+                || uses.iter().any(|(_, used)| used.entries().count() > 1);
+            let edit = match generated.is_untouched {
+                false => Some(format!("the template `{reference}` has been edited")),
+                true => is_rewired.then(|| format!("the use of `{reference}` has been edited")),
+            };
+            Some(Self {
+                position,
+                name: name.to_owned(),
+                reference: reference.to_owned(),
+                owner: generated.owner.to_owned(),
+                resource: generated.device.resource,
+                count: generated.count,
+                template,
+                users,
+                running,
+                edit,
+            })
+        };
+        site.claims().get(object).items().iter().enumerate().filter_map(read).collect()
+    }
+
+    pub fn spec(&self) -> ClaimSpec {
+        ClaimSpec::of(&Field::certain(&self.template)).unwrap_or_default()
+    }
+}
+
+/// A limit can stand for nothing else: not for a share, admin access, or GPUs with their NICs.
+fn is_for_whole_devices(template: &Value) -> bool {
+    ClaimSpec::of(&Field::certain(template)).is_some_and(|spec| {
+        let is_whole = |(_, each): (_, &Alternative)| {
+            each.capacity.is_empty() && each.admin_access.known() != Some(&true)
+        };
+        spec.requests.len() == 1 && spec.alternatives().all(is_whole)
+    })
+}
+
+/// The counts of a container's generated claims, by its pod spec, its name and the resource.
+pub type ClaimedCounts = BTreeMap<(DataPath, String, String), Vec<Count>>;
+
+pub fn claimed_counts(
+    object: &Value,
+    applied: &dyn AppliedTemplates,
+    catalog: &Catalog,
+) -> ClaimedCounts {
+    let mut counts = ClaimedCounts::new();
+    for site in sites(object, catalog) {
+        for claim in HeldClaim::all_in(object, &site, applied, catalog) {
+            for user in claim.users.iter().map(|user| site.containers[*user].name) {
+                let key = (site.spec.clone(), user.to_owned(), claim.resource.clone());
+                counts.entry(key).or_default().push(claim.count.clone());
+            }
+        }
+    }
+    counts
+}
