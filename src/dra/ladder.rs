@@ -45,12 +45,22 @@ impl Attributes<'_> {
         })
     }
 
+    /// Whether it is the device's PCIe root or NUMA node.
+    pub fn publishes(&self, attribute: &str) -> bool {
+        let row = self.device.row;
+        self.published(row.pcie.iter().chain(&row.numa).find(|own| *own == attribute)).is_some()
+    }
+
+    /// A selector against devices that can only be prepared as a whole group, which the scheduler
+    /// does not know.
+    pub fn outside_partitions(&self) -> Option<String> {
+        let only_whole = self.published(self.device.row.link.as_ref()?.only_whole.as_ref())?;
+        Some(format!("!{}", has(&only_whole)))
+    }
+
     pub fn tiers(&self, size: u64) -> Vec<Tier> {
         let row = self.device.row;
-        // The scheduler does not know that such devices can only be prepared as a whole group.
-        let only_whole =
-            self.published(row.link.as_ref().and_then(|link| link.only_whole.as_ref()));
-        let guard = only_whole.as_deref().map(|attribute| format!("!{}", has(attribute)));
+        let guard = self.outside_partitions();
         let tier = |name: &str, attribute: Option<String>| Tier {
             name: name.to_owned(),
             selectors: attribute.as_deref().map(has).into_iter().chain(guard.clone()).collect(),
@@ -143,6 +153,6 @@ fn read(attribute: &str) -> String {
     format!("device.attributes[{}].{name}", cel::quote(domain))
 }
 
-fn has(attribute: &str) -> String {
+pub(super) fn has(attribute: &str) -> String {
     format!("has({})", read(attribute))
 }

@@ -1,4 +1,4 @@
-//! Node selectors that can also be said of a device. They stay in the pod, since autoscalers read them.
+//! Node selectors that can also be said of a device.
 
 use serde_json::Value;
 
@@ -8,7 +8,8 @@ use crate::catalog::Device;
 use crate::catalog::products::{self, Counterpart, Mapping, Unit};
 use crate::model::{Data, DataPath, Problem, rules};
 
-const REQUIRED: &str = "affinity.nodeAffinity.requiredDuringSchedulingIgnoredDuringExecution";
+pub const REQUIRED_AFFINITY: &str =
+    "affinity.nodeAffinity.requiredDuringSchedulingIgnoredDuringExecution";
 const PREFERRED: &str = "affinity.nodeAffinity.preferredDuringSchedulingIgnoredDuringExecution";
 
 rules! {
@@ -36,10 +37,26 @@ struct Requirement<'a> {
 }
 
 impl<'a> Requirement<'a> {
-    fn of_expression(object: &'a Value, at: DataPath) -> Self {
-        let expression = at.get(object);
-        let (key, operator) = (expression["key"].text(), expression["operator"].text());
-        Self { at, key, operator, values: expression["values"].items() }
+    fn of_selector(object: &'a Value, pod: &DataPath) -> impl Iterator<Item = Self> + use<'a> {
+        let selector = pod.key("nodeSelector");
+        selector.get(object).entries().map(move |(key, value)| Self {
+            at: selector.key(key),
+            key,
+            operator: "In",
+            values: std::slice::from_ref(value),
+        })
+    }
+
+    fn of_expressions(
+        object: &'a Value,
+        from: &DataPath,
+        pattern: &str,
+    ) -> impl Iterator<Item = Self> + use<'a> {
+        from.expand(object, pattern).into_iter().map(|at| {
+            let expression = at.get(object);
+            let (key, operator) = (expression["key"].text(), expression["operator"].text());
+            Self { at, key, operator, values: expression["values"].items() }
+        })
     }
 
     /// `None` if it says nothing about this kind of device; else its CEL, or why there is none.
@@ -113,20 +130,11 @@ fn successor(number: &str) -> String {
 /// For the pod spec at `pod` in `object`.
 pub fn lift(object: &Value, pod: &DataPath, device: &Device) -> Lifted {
     let mut lifted = Lifted::default();
-    let selector = pod.key("nodeSelector");
-    let labels = selector.get(object).entries().map(|(key, value)| Requirement {
-        at: selector.key(key),
-        key,
-        operator: "In",
-        values: std::slice::from_ref(value),
-    });
-    let exact = lifted.translate(labels, device);
+    let exact = lifted.translate(Requirement::of_selector(object, pod), device);
     lifted.selectors.extend(exact.into_iter().map(|(_, test)| test));
 
-    let expressions = |at: &DataPath, pattern| {
-        at.expand(object, pattern).into_iter().map(|at| Requirement::of_expression(object, at))
-    };
-    let terms = pod.keys(REQUIRED).expand(object, "nodeSelectorTerms.*");
+    let expressions = |at: &DataPath, pattern| Requirement::of_expressions(object, at, pattern);
+    let terms = pod.keys(REQUIRED_AFFINITY).expand(object, "nodeSelectorTerms.*");
     let terms =
         terms.iter().map(|term| lifted.translate(expressions(term, "matchExpressions.*"), device));
     let terms = terms.collect();
@@ -136,6 +144,29 @@ pub fn lift(object: &Value, pod: &DataPath, device: &Device) -> Lifted {
     let about_devices = preferences.filter(|wish| wish.translate(device).is_some());
     lifted.problems.extend(about_devices.map(|wish| wish.unlifted("it is only a preference")));
     lifted
+}
+
+/// The labels and expressions of that pod which the selectors lifted for `devices` make redundant.
+pub fn redundant(object: &Value, pod: &DataPath, devices: &[&Device]) -> Vec<DataPath> {
+    let is_lifted = |requirement: &Requirement| {
+        let results = Vec::from_iter(devices.iter().filter_map(|it| requirement.translate(it)));
+        !results.is_empty() && results.iter().all(Result::is_ok)
+    };
+    let mut redundant = Vec::from_iter(Requirement::of_selector(object, pod).filter(is_lifted));
+
+    let terms = pod.keys(REQUIRED_AFFINITY).expand(object, "nodeSelectorTerms.*");
+    let split = Vec::from_iter(terms.iter().map(|term| {
+        let all = Requirement::of_expressions(object, term, "matchExpressions.*");
+        let (lifted, rest): (Vec<_>, Vec<_>) = all.partition(is_lifted);
+        let rest = Vec::from_iter(rest.iter().map(|it| it.at.get(object)));
+        (lifted, (rest, &term.get(object)["matchFields"]))
+    }));
+    // "A in zone 1, or B in zone 2" is more than "A or B" and "zone 1 or 2" can say apart.
+    let are_alike = split.iter().all(|(lifted, rest)| !lifted.is_empty() && *rest == split[0].1);
+    if are_alike && (split.len() == 1 || devices.len() == 1) {
+        redundant.extend(split.into_iter().flat_map(|(lifted, _)| lifted));
+    }
+    redundant.into_iter().map(|requirement| requirement.at).collect()
 }
 
 /// Requirements that all hold, each with its CEL.

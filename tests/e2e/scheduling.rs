@@ -125,6 +125,16 @@ fn the_default_schedules_on_an_old_driver_and_on_a_tainted_node() {
 }
 
 #[test]
+fn a_node_with_module_ids_and_no_partitions_takes_the_pod() {
+    let cluster = Cluster::start(Version::V1_34, &[Node::module_ids("node")]);
+    for (name, count, tier) in [("pair", 2, "numa"), ("five", 5, "any")] {
+        submit(&cluster, name, "node", (GPU, count), &[]);
+        let placement = cluster.wait_scheduled(name);
+        assert_eq!((placement.devices().len(), placement.tier()), (count, Some(tier)));
+    }
+}
+
+#[test]
 fn a_required_topology_is_met_or_the_pod_waits() {
     let nodes = [Node::numa("split"), Node::numa("free"), Node::old_driver("old")];
     for version in Version::ALL {

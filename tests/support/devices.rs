@@ -5,6 +5,8 @@ use serde_json::{Map, Value, json};
 use super::tools::Version;
 
 const NVIDIA: &str = "gpu.nvidia.com";
+const DRANET: &str = "dra.net";
+pub const EFA_CLASS: &str = "efa.networking.k8s.aws";
 pub const NUMA_NODE: &str = "resource.kubernetes.io/numaNode";
 pub const PCIE_ROOT: &str = "resource.kubernetes.io/pcieRoot";
 pub const PCI_BUS_ID: &str = "resource.kubernetes.io/pciBusID";
@@ -104,6 +106,23 @@ impl Node {
     pub fn numa(name: &str) -> Self {
         let gpu = |i| nvidia_gpu(name, i, &L40S).under_pcie_root(i).with(NUMA_NODE, i / 4);
         Self::new(name, NVIDIA, (0..8).map(gpu))
+    }
+
+    /// The same GPUs with the FabricManagerPartitioning gate on: module IDs, but no NVSwitch to partition.
+    pub fn module_ids(name: &str) -> Self {
+        let numbered = |(i, gpu): (usize, Device)| gpu.with("gpuModuleID", i + 1);
+        Self::new(name, NVIDIA, Self::numa(name).devices.into_iter().enumerate().map(numbered))
+    }
+
+    /// The EFAs of a node whose GPUs are under these many PCIe roots. Its Node is the GPUs' to create.
+    pub fn efas(name: &str, roots: usize, per_root: usize) -> Self {
+        let efa = |i: usize| {
+            Device::new(format!("efa-{i}"))
+                .with("rdmaDevice", format!("rdmap{i}"))
+                .with("pciDevice", "Elastic Fabric Adapter (EFA)")
+                .under_pcie_root(i / per_root)
+        };
+        Self::new(name, DRANET, (0..roots * per_root).map(efa))
     }
 
     /// Four A100s, each under its own PCIe root, from a driver that publishes no NUMA node.
@@ -276,7 +295,11 @@ impl Node {
         let (domain, attribute) = key.split_once('/').unwrap_or((&self.driver, key));
         let value = typed.as_object().unwrap().values().next().unwrap();
         let is_mig = device.attributes.contains_key("profile");
-        let class = if is_mig { "mig.nvidia.com" } else { &self.driver };
+        let class = match self.driver.as_str() {
+            NVIDIA if is_mig => "mig.nvidia.com",
+            DRANET => EFA_CLASS,
+            driver => driver,
+        };
         let selectors = selectors(&format!("device.attributes['{domain}'].{attribute} == {value}"));
         let name = format!("device-{position}");
         match version {
@@ -296,14 +319,7 @@ pub fn inventory(version: Version, nodes: &[Node]) -> Vec<Value> {
 }
 
 pub fn classes(version: Version) -> Vec<Value> {
-    let class = |name: &str, expression: String| {
-        json!({
-            "apiVersion": version.dra_api(),
-            "kind": "DeviceClass",
-            "metadata": {"name": name},
-            "spec": {"selectors": selectors(&expression)},
-        })
-    };
+    let class = |name: &str, expression: String| device_class(version, name, &expression);
     let nvidia = ["gpu", "mig"].map(|kind| {
         let of_kind = format!("device.attributes['{NVIDIA}'].type == '{kind}'");
         class(&format!("{kind}.nvidia.com"), format!("device.driver == '{NVIDIA}' && {of_kind}"))
@@ -312,6 +328,15 @@ pub fn classes(version: Version) -> Vec<Value> {
         ["gpu.amd.com", "gaudi.intel.com", "gpu.intel.com", "tpu.google.com", "neuron.aws.com"];
     let others = others.map(|driver| class(driver, format!("device.driver == '{driver}'")));
     nvidia.into_iter().chain(others).collect()
+}
+
+pub fn device_class(version: Version, name: &str, expression: &str) -> Value {
+    json!({
+        "apiVersion": version.dra_api(),
+        "kind": "DeviceClass",
+        "metadata": {"name": name},
+        "spec": {"selectors": selectors(expression)},
+    })
 }
 
 /// The UUID of an NVIDIA GPU of one of these nodes.

@@ -10,6 +10,7 @@ mod trainer;
 use adapter::{Adaptation, Adapter};
 use serde_json::Value;
 
+use super::context::Context;
 use super::doubts::Doubts;
 use super::site::Site;
 use super::subject::Subject;
@@ -30,6 +31,17 @@ pub(super) fn of(kind: &Kind) -> &'static dyn Adapter {
         Some(catalog::Adapter::Ray) => &ray::Ray,
         Some(catalog::Adapter::Trainer) => &trainer::Trainer,
     }
+}
+
+/// As [`compensations`], with what the rest of the repository declares.
+pub(super) fn adapt(
+    _cx: &Context,
+    subject: Subject,
+    pods: &[(&Site, Vec<Ask>)],
+    doubts: &mut Doubts,
+    blockers: &mut Vec<Problem>,
+) -> Vec<(DataPath, Value)> {
+    compensations(subject, pods, doubts, blockers)
 }
 
 /// The values to set so that the controller behaves as it did with the limits.

@@ -2,7 +2,7 @@
 
 use crate::config::Settings;
 use crate::dra::ClaimForm;
-use crate::model::{Change, Problem};
+use crate::model::{Change, DataPath, Problem};
 
 #[derive(Debug, Default)]
 pub struct Assessment {
@@ -14,6 +14,8 @@ pub struct Assessment {
     pub changes: Vec<Change>,
     /// Each completes "the cluster needs".
     pub needs: Vec<String>,
+    /// The node selectors that `--replace-node-selectors` removes.
+    pub replaced_labels: Vec<DataPath>,
 }
 
 impl Assessment {

@@ -20,7 +20,7 @@ impl ClusterMap {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Overlap {
+pub enum Overlap {
     Shared,
     Unknown,
     Apart,

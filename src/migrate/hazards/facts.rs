@@ -8,13 +8,11 @@ use super::clusters::{ClusterMap, Overlap};
 use super::plugins::{Evidence, PluginSettings};
 use super::pod::AssessedPod;
 use crate::catalog::hazards::{Condition, FactKind};
+use crate::dra::lift::REQUIRED_AFFINITY;
 use crate::model::{Data, DataPath};
 
-pub(super) const REQUIRED_AFFINITY: &str =
-    "affinity.nodeAffinity.requiredDuringSchedulingIgnoredDuringExecution";
-
 #[derive(Clone)]
-pub(super) struct Fact<'a> {
+pub struct Fact<'a> {
     pub kind: FactKind,
     pub key: &'a str,
     pub values: Vec<Cow<'a, str>>,
@@ -23,7 +21,7 @@ pub(super) struct Fact<'a> {
     pub evidence: Option<(&'a Evidence, Overlap)>,
 }
 
-pub(super) struct Facts<'a> {
+pub struct Facts<'a> {
     pod: &'a AssessedPod<'a>,
     /// All but the fields, which are looked up when a row names them.
     listed: Vec<Fact<'a>>,

@@ -19,15 +19,19 @@ mod table;
 pub(super) use assessment::Assessment;
 pub use assessment::unless_allowed;
 pub use clusters::{ClusterMap, Clusters};
-use facts::Facts;
+pub(super) use facts::{Fact, Facts};
 pub(super) use pod::AssessedPod;
 pub use rules::*;
 pub use surroundings::{Rendered, Surroundings, needles};
 pub use table::SCHEDULERS;
 pub(super) use table::deciding_fields;
 
+pub(super) fn facts<'a>(pod: &'a AssessedPod, surroundings: &'a Surroundings) -> Facts<'a> {
+    Facts::of(pod, &surroundings.plugins, &surroundings.clusters)
+}
+
 pub(super) fn assess(pod: &AssessedPod, surroundings: &Surroundings) -> Assessment {
-    let facts = Facts::of(pod, &surroundings.plugins, &surroundings.clusters);
+    let facts = facts(pod, surroundings);
     let mut assessment = Assessment::default();
     placement::assess(pod, &facts, &mut assessment);
     table::assess(pod, &facts, &mut assessment);

@@ -6,10 +6,13 @@ use super::assessment::Assessment;
 use super::facts::{Fact, Facts};
 use super::pod::AssessedPod;
 use super::rules::{NODE_NAME, NODE_SELECTOR_CONFLICT, UNKNOWN_SCHEDULER};
+use crate::catalog::Adapter;
 use crate::catalog::hazards::{FactKind, HAZARDS};
+use crate::dra::lift;
 use crate::model::{DataPath, Problem};
 
 pub(super) fn assess(pod: &AssessedPod, facts: &Facts, assessment: &mut Assessment) {
+    assessment.replaced_labels = replaced_labels(pod);
     let scheduler = facts.of_kind(FactKind::Scheduler).next();
     assessment.plain_for = scheduler.map(|fact| format!("the scheduler `{}`", fact.value()));
     let unknown = scheduler.and_then(|scheduler| unknown_scheduler(pod, scheduler));
@@ -17,6 +20,17 @@ pub(super) fn assess(pod: &AssessedPod, facts: &Facts, assessment: &mut Assessme
     {
         assessment.raise(problem, pod.settings);
     }
+}
+
+fn replaced_labels(pod: &AssessedPod) -> Vec<DataPath> {
+    // An Argo template that is left without selectors would inherit those of its workflow.
+    if !pod.settings.replace_node_selectors || pod.kind.adapter == Some(Adapter::Argo) {
+        return Vec::new();
+    }
+    let mut labels = lift::redundant(pod.object, pod.spec, &pod.devices);
+    labels
+        .retain(|at| at.last_key().is_none_or(|key| !pod.settings.node_selector.contains_key(key)));
+    labels
 }
 
 fn static_pod(pod: &AssessedPod) -> Option<Problem> {

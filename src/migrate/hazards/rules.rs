@@ -117,8 +117,9 @@ rules! {
 
     /// The pod selects nodes by a label of the device plugin's stack.
     ///
-    /// The selector is kept. Keep GPU Feature Discovery, or AMD's labeller, on the DRA nodes, or no
-    /// node will match.
+    /// The selector is kept, and the GPU Operator's DRA mode runs no GPU Feature Discovery. Keep that,
+    /// or AMD's labeller, on the DRA nodes, or no node will match. `--replace-node-selectors` moves
+    /// the labels that a device can answer for into the claim.
     NODE_LABELS = note "node-labels";
 
     /// The pod names the `nvidia` RuntimeClass.
@@ -182,6 +183,18 @@ rules! {
     ///
     /// A claim can keep its devices on one NUMA node, but the pod's CPUs may be on another.
     TOPOLOGY_MANAGER = warning "topology-manager";
+
+    /// The GPUs become a claim and the NICs stay a limit, so nothing keeps them close together.
+    ///
+    /// The Topology Manager and the EFA plugin align only what device plugins hand out. A pod that
+    /// takes part of a node may get NICs under other PCIe roots, and lose up to half of its
+    /// bandwidth. A pod that is known to take the whole node is not reported.
+    ///
+    /// `--align-nics` claims them together. It takes a container with one kind of accelerator and one
+    /// kind of NIC, whose counts are numbers. A NIC other than an EFA needs a `class` under `[[nics]]`
+    /// in `gpu2dra.toml`. Under Kueue or another scheduler, and before 1.34, the machine's layout
+    /// must be known: select its instance type, or describe it under `[[nics.machines]]`.
+    NIC_ALIGNMENT = warning "nic-alignment";
 }
 
 /// For an id in the catalog, all of which a test looks up.

@@ -3,11 +3,12 @@
 use std::sync::LazyLock;
 
 use super::assessment::Assessment;
-use super::facts::{Facts, REQUIRED_AFFINITY};
+use super::facts::Facts;
 use super::pod::AssessedPod;
-use super::rules::{self, BATCH_SCHEDULER};
+use super::rules::{self, BATCH_SCHEDULER, NODE_LABELS};
 use crate::catalog::hazards::{FactKind, HAZARDS, Hazard};
-use crate::model::{Problem, Severity};
+use crate::dra::lift::REQUIRED_AFFINITY;
+use crate::model::{DataPath, Problem, Severity};
 
 /// Schedulers that allocate claims, each with what to switch on for that.
 pub static SCHEDULERS: LazyLock<Vec<(&str, &str)>> = LazyLock::new(|| {
@@ -32,7 +33,8 @@ pub fn deciding_fields() -> impl Iterator<Item = &'static str> {
 
 pub(super) fn assess(pod: &AssessedPod, facts: &Facts, assessment: &mut Assessment) {
     for row in &HAZARDS.hazards {
-        let problems = problems(row, pod, facts);
+        let gone = if row.rule == NODE_LABELS.id { &assessment.replaced_labels[..] } else { &[] };
+        let problems = problems(row, pod, facts, gone);
         if problems.is_empty() {
             continue;
         }
@@ -46,8 +48,13 @@ pub(super) fn assess(pod: &AssessedPod, facts: &Facts, assessment: &mut Assessme
     }
 }
 
-/// One for each message that the row gives.
-fn problems(row: &'static Hazard, pod: &AssessedPod, facts: &Facts) -> Vec<Problem> {
+/// One for each message that the row gives, but for the facts at `gone`.
+fn problems(
+    row: &'static Hazard,
+    pod: &AssessedPod,
+    facts: &Facts,
+    gone: &[DataPath],
+) -> Vec<Problem> {
     let mut problems: Vec<Problem> = Vec::new();
     let Some(device) = pod.devices.iter().find(|device| row.concerns(device)) else {
         return problems;
@@ -59,7 +66,8 @@ fn problems(row: &'static Hazard, pod: &AssessedPod, facts: &Facts) -> Vec<Probl
     {
         return problems;
     }
-    for fact in row.when.iter().flat_map(|condition| facts.meeting(condition)) {
+    let met = row.when.iter().flat_map(|condition| facts.meeting(condition));
+    for fact in met.filter(|fact| !gone.contains(&fact.at)) {
         // The user's text goes in last, so that nothing in it is replaced.
         let fill = |text: &str| {
             text.replace("{resource}", &device.resource)

@@ -1,1 +1,0 @@
-//! Claims that hold GPUs together with the NICs beside them.
