@@ -9,7 +9,7 @@ use crate::catalog::charts::ChartRow;
 use crate::catalog::nics::Nic;
 use crate::catalog::xids::FencePolicy;
 use crate::catalog::{Accelerator, Kind};
-use crate::dra::{self, DeviceToleration, KubeVersion, Sharing, Topology};
+use crate::dra::{self, DeviceToleration, DriverShares, KubeVersion, Sharing, Topology};
 use crate::model::{Rule, Severity};
 use crate::text::nearest;
 
@@ -80,6 +80,7 @@ pub struct Layer {
     pub lift_node_selectors: Option<bool>,
     pub replace_node_selectors: Option<bool>,
     pub sharing: Option<Sharing>,
+    pub consumable_shares: Option<DriverShares>,
     pub align_nics: Option<bool>,
     pub allow: Vec<String>,
     pub node_selector: BTreeMap<String, String>,
@@ -133,6 +134,7 @@ impl Layer {
         set(&mut claims.selectors, &self.selectors);
         set(&mut claims.tolerations, &self.tolerate);
         set(&mut claims.sharing, &self.sharing.map(Some));
+        set(&mut claims.driver_shares, &self.consumable_shares.map(Some));
         claims.classes.extend(self.device_classes.clone());
         set(&mut settings.no_toleration, &self.toleration.map(|wanted| !wanted));
         set(&mut settings.lift_node_selectors, &self.lift_node_selectors);
