@@ -45,6 +45,34 @@ fn pinned() -> String {
 }
 
 #[test]
+fn a_class_of_several_devices_names_a_resource_only_with_a_selector() {
+    let resource = |selectors: Value| {
+        let exactly = json!({"deviceClassName": "gpu.intel.com", "selectors": selectors});
+        let template = json!({
+            "apiVersion": "resource.k8s.io/v1", "kind": "ResourceClaimTemplate", "metadata": {"name": "a"},
+            "spec": {"spec": {"devices": {"requests": [{"name": "gpu", "exactly": exactly}]}}},
+        });
+        requests(&Tree::with(&[("a.json", &template.to_string())]))[0]["resource"].clone()
+    };
+    let expression = r#"device.attributes["gpu.intel.com"].driver == "xe""#;
+    assert_eq!(resource(json!([{"cel": {"expression": expression}}])), "gpu.intel.com/xe");
+    assert_eq!(resource(json!([])), Value::Null);
+}
+
+#[test]
+fn a_file_of_values_has_the_targets_of_its_release() {
+    let tree = Fixture::named("releases/layers").tree();
+    assert_eq!(requests(&tree)[0]["targets"], json!(["."]));
+}
+
+#[test]
+fn a_release_in_another_engines_template_is_manual() {
+    let tree = Fixture::named("releases/templated").tree();
+    assert_eq!(statuses(&tree), ["manual"]);
+    tree.run(&["--check"]).success();
+}
+
+#[test]
 fn each_request_has_its_status() {
     let tree = Tree::with(&[
         ("done.yaml", &POD.replace("finetune", "done")),

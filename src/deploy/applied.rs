@@ -83,13 +83,13 @@ impl Applied {
         // Each transformer that sets the namespace or the name leaves an identity behind.
         let ids = Vec::from_iter(self.resource.ids());
         let is_stamped = ids.windows(2).any(|pair| pair[0].name == pair[1].name);
-        let Delivery { project_obstacle, file_obstacle, .. } = &*self.delivery;
+
         Companion::Folder {
             folder: folder.map(Into::into).unwrap_or_default(),
             kustomization,
             stamped_namespace: self.value().namespace().filter(|_| is_stamped).map(Into::into),
             is_renamed: !prefixes.is_empty() || !suffixes.is_empty(),
-            obstacle: project_obstacle.as_deref().or(file_obstacle.as_ref()).cloned(),
+            obstacle: self.delivery.file_obstacle.clone(),
         }
     }
 }

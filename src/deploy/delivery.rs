@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::release::BarredKinds;
 use super::variables::Variables;
 use crate::model::Unknown;
 use crate::render::kustomize::Overlay;
@@ -14,9 +15,9 @@ pub struct Delivery {
     pub default_namespace: Option<String>,
     /// `None` where nothing is substituted.
     pub variables: Option<Variables>,
-    /// An AppProject that does not admit templates.
-    pub project_obstacle: Option<Arc<Unknown>>,
-    /// Globs that a new file may not match.
+    /// What its AppProject keeps out.
+    pub barred: Option<Arc<BarredKinds>>,
+    /// Patterns that may leave a new file out.
     pub file_obstacle: Option<Unknown>,
     /// False for a build that no deployer is seen to ask for.
     pub is_declared: bool,
@@ -29,7 +30,7 @@ impl Delivery {
             cluster,
             default_namespace: None,
             variables: None,
-            project_obstacle: None,
+            barred: None,
             file_obstacle: None,
             is_declared: true,
         }

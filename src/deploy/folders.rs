@@ -9,15 +9,16 @@ use regex::Regex;
 
 use super::checkout::Likeness;
 use super::reader::{Reader, has_extension, has_placeholder};
+use super::source_ignore::SourceIgnore;
 use crate::render::kustomize::Contents;
 
 /// The folder's kustomization, or else what Flux lists in the one that it generates.
-pub fn as_flux_reads(reader: &Reader, folder: &Path) -> Contents {
+pub fn as_flux_reads(reader: &Reader, folder: &Path, ignore: &SourceIgnore) -> Contents {
     if let Some(kustomization) = reader.kustomization_in(folder) {
         return Contents::Kustomization(kustomization);
     }
     let mut listed = BTreeSet::new();
-    for file in reader.repository.files_under(folder) {
+    for file in reader.repository.files_under(folder).filter(|file| !ignore.leaves_out(file)) {
         let between = || file.ancestors().skip(1).take_while(|above| *above != folder);
         let outermost = between().filter_map(|above| reader.kustomization_in(above)).last();
         if outermost.is_some() {

@@ -29,7 +29,7 @@ pub fn releases(reader: &Reader, reach: &Reach, overlays: &[Arc<Overlay>]) -> Ve
                 kustomization: Some(here.file.clone()),
                 stamped_namespace: stamp.clone(),
                 is_renamed: graph.is_renamed(&here.file),
-                obstacle: reach.obstacles.get(&here.file).map(|why| (**why).clone()),
+                obstacle: None,
             };
             let defaults = reach.default_namespaces.get(&here.file).filter(|all| all.len() == 1);
             let default = defaults.and_then(|all| all.iter().next()?.clone());
@@ -53,6 +53,8 @@ pub fn releases(reader: &Reader, reach: &Reach, overlays: &[Arc<Overlay>]) -> Ve
                     values: stack.layers,
                     unknown_values: stack.unknown,
                     companion: companion.clone(),
+                    barred: reach.barred.get(&here.file).cloned(),
+                    outer: None,
                     clusters: reach.clusters_of(&here.file),
                 });
             }

@@ -45,6 +45,8 @@ pub fn release(reader: &Reader, inventory: &Inventory, object: &Applied) -> Opti
         values: stack.layers,
         unknown_values: stack.unknown,
         companion: object.companion(reader),
+        barred: object.delivery.barred.clone(),
+        outer: None,
         clusters: object.clusters(),
     })
 }

@@ -7,7 +7,8 @@ use serde_json::{Map, Value};
 
 use super::reader::{Reader, has_placeholder};
 use super::release::{ValuesLayer, ValuesOrigin};
-use crate::model::{Data, DataPath, Step, Unknown};
+use crate::migrate::{limits_in, written_limits};
+use crate::model::{Data, DataPath, Location, Step, Unknown};
 use crate::render::kustomize::Address;
 use crate::repository::is_sops_file;
 use crate::syntax::yaml;
@@ -32,8 +33,20 @@ impl<'r> LayerStack<'r> {
     }
 
     pub fn add_computed(&mut self, at: &Address, data: Value) {
-        let origin = ValuesOrigin::Computed(self.reader.workspace.location(at));
-        self.layers.push(ValuesLayer { data, origin });
+        let place = self.limit_in_template(at, &data);
+        let place = place.unwrap_or_else(|| self.reader.workspace.location(at));
+        self.layers.push(ValuesLayer { data, origin: ValuesOrigin::Computed(place) });
+    }
+
+    /// A file that does not parse has no keys to point at, but it may spell the limit.
+    fn limit_in_template(&self, at: &Address, data: &Value) -> Option<Location> {
+        let Reader { workspace, repository, .. } = self.reader;
+        if workspace.original(&at.file).is_some() || limits_in(data, workspace.catalog).is_empty() {
+            return None;
+        }
+        let file = repository.read(&at.file).ok()?;
+        let limit = written_limits(&file.text, workspace.catalog).next()?;
+        Some(Location::new(&file, limit))
     }
 
     /// `applied` is what has become of the mapping that is written at `at`.

@@ -18,6 +18,7 @@ mod layers;
 mod reach;
 mod reader;
 mod release;
+mod source_ignore;
 #[cfg(test)]
 mod tests;
 mod traversal;
@@ -29,12 +30,14 @@ use std::path::Path;
 use std::sync::Arc;
 
 use reader::Reader;
-pub use release::{ChartSource, Companion, Deployer, Release, ValuesLayer, ValuesOrigin, Written};
+pub use release::{
+    BarredKinds, ChartSource, Companion, Deployer, Release, ValuesLayer, ValuesOrigin, Written,
+};
 use traversal::Traversal;
 
 use crate::config::Config;
 use crate::migrate::hazards::{ClusterMap, Clusters};
-use crate::model::Unknown;
+
 use crate::render::kustomize::Overlay;
 use crate::repository::{Repository, Topics};
 
@@ -48,8 +51,8 @@ pub struct Deployers {
     /// The folders that a deployer changes as it builds them, with the other uses of those folders.
     pub overlays: Vec<Arc<Overlay>>,
     pub clusters: Arc<ClusterMap>,
-    /// The files, and the folders of charts, whose AppProject does not admit templates.
-    obstacles: HashMap<Arc<Path>, Arc<Unknown>>,
+    /// The files, and the folders of charts, with what their AppProject keeps out.
+    barred: HashMap<Arc<Path>, Arc<BarredKinds>>,
 }
 
 impl Deployers {
@@ -73,8 +76,8 @@ impl Deployers {
                 "{file}: {deployer:?} installs `{name}` from {chart:?} in namespace {namespace:?} of {clusters:?}"
             );
         }
-        let (clusters, obstacles) = reach.finish();
-        Self { releases, overlays, clusters: Arc::new(clusters), obstacles }
+        let (clusters, barred) = reach.finish();
+        Self { releases, overlays, clusters: Arc::new(clusters), barred }
     }
 
     /// The clusters that a file's objects can reach. `None` where that cannot be told.
@@ -82,9 +85,9 @@ impl Deployers {
         self.clusters.of(path)
     }
 
-    /// What would keep a new template in this file from being deployed.
-    pub fn obstacle_for(&self, path: &Path) -> Option<&Unknown> {
-        path.ancestors().find_map(|path| self.obstacles.get(path)).map(|why| &**why)
+    /// The kinds that would not be deployed from this file.
+    pub fn barred_in(&self, path: &Path) -> Option<&BarredKinds> {
+        path.ancestors().find_map(|path| self.barred.get(path)).map(|kinds| &**kinds)
     }
 }
 
@@ -100,7 +103,8 @@ fn merge_equal(all: Vec<Release>) -> Vec<Release> {
         }));
         let key = (
             (declaration.file.path.clone(), declaration.document, declaration.at.clone()),
-            (release.applied.clone(), values),
+            (release.applied.clone(), release.outer.as_ref().map(|it| it.applied.clone()), values),
+            release.barred.as_ref().map(|it| it.0.len()),
             format!("{name} {namespace:?} {chart:?} {companion:?} {unknown_values:?}"),
         );
         let position = *positions.entry(key).or_insert(merged.len());

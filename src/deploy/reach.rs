@@ -6,16 +6,16 @@ use std::sync::Arc;
 
 use super::delivery::Delivery;
 use super::reader::Reader;
-use super::release::{ChartSource, Release};
+use super::release::{BarredKinds, ChartSource, Release};
 use crate::migrate::hazards::{ClusterMap, Clusters};
-use crate::model::{Data, DataPath, Unknown};
+use crate::model::{Data, DataPath};
 use crate::render::kustomize::Address;
 
 #[derive(Default)]
 pub struct Reach {
     /// By file, or by the folder of a chart.
     clusters: HashMap<Arc<Path>, Option<Clusters>>,
-    pub obstacles: HashMap<Arc<Path>, Arc<Unknown>>,
+    pub barred: HashMap<Arc<Path>, Arc<BarredKinds>>,
     /// The namespaces that deployers give to objects that name none, by kustomization.
     pub default_namespaces: HashMap<Arc<Path>, HashSet<Option<String>>>,
     /// Whether some deployer's folders cannot be told, so that any file may reach any cluster.
@@ -37,17 +37,17 @@ impl Reach {
 
     /// Everything that goes into its build.
     pub fn add_delivery(&mut self, reader: &Reader, delivery: &Delivery) {
-        let Delivery { overlay, cluster, default_namespace, project_obstacle, .. } = delivery;
+        let Delivery { overlay, cluster, default_namespace, barred, .. } = delivery;
         let clusters = cluster.clone().map(|cluster| [cluster].into());
         let mut pending = overlay.uses(reader.repository);
         while let Some(path) = pending.pop() {
-            let is_obstructed = project_obstacle.is_some();
-            let state = (path.clone(), cluster.clone(), default_namespace.clone(), is_obstructed);
+            let is_barred = barred.is_some();
+            let state = (path.clone(), cluster.clone(), default_namespace.clone(), is_barred);
             if !self.followed.insert(state) {
                 continue;
             }
             self.add(&path, clusters.as_ref());
-            self.obstacles.extend(project_obstacle.clone().map(|why| (path.clone(), why)));
+            self.barred.extend(barred.clone().map(|kinds| (path.clone(), kinds)));
             if reader.graph.is_kustomization(&path) {
                 pending.extend_from_slice(reader.graph.uses(&path));
                 pending.extend(generator_files(reader, &path));
@@ -80,12 +80,12 @@ impl Reach {
         }
     }
 
-    pub fn finish(mut self) -> (ClusterMap, HashMap<Arc<Path>, Arc<Unknown>>) {
+    pub fn finish(mut self) -> (ClusterMap, HashMap<Arc<Path>, Arc<BarredKinds>>) {
         if self.is_incomplete {
             tracing::debug!("some deployer cannot be followed, so no cluster is told from another");
             self.clusters.clear();
         }
-        (ClusterMap(self.clusters), self.obstacles)
+        (ClusterMap(self.clusters), self.barred)
     }
 }
 

@@ -1,6 +1,7 @@
 //! The files of the repository, as every deployer's module reads them.
 
 use std::borrow::Cow;
+use std::cell::OnceCell;
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -14,6 +15,7 @@ use crate::model::{Data, Unknown};
 use crate::render::bundle;
 use crate::render::kustomize::{Address, Graph, Workspace};
 use crate::repository::{KUSTOMIZATION_NAMES, Repository, Topics};
+use crate::text::Span;
 
 pub struct Reader<'a> {
     pub repository: &'a Repository,
@@ -22,8 +24,10 @@ pub struct Reader<'a> {
     pub checkout: Checkout,
     /// The objects of the files that mention a deployer, as they are written.
     pub declared: Vec<(Address, Arc<Value>)>,
-    /// Whether a file that does not parse, such as a chart's template, may deploy further folders.
-    pub has_hidden_deployers: bool,
+    /// The files that do not parse and may deploy further folders, such as a chart's templates.
+    pub hidden_deployers: Vec<Arc<Path>>,
+    /// Argo CD's plugins, which are read when an Application names one.
+    pub plugins: OnceCell<Vec<Value>>,
     /// Positions in `declared`, by kind and name.
     positions: HashMap<(String, String), Vec<usize>>,
 }
@@ -46,7 +50,8 @@ impl<'a> Reader<'a> {
             },
             checkout: Checkout::of(repository.root()),
             declared: Vec::new(),
-            has_hidden_deployers: false,
+            hidden_deployers: Vec::new(),
+            plugins: OnceCell::new(),
             positions: HashMap::new(),
         };
         paths.into_iter().for_each(|path| reader.declare(path));
@@ -59,9 +64,10 @@ impl<'a> Reader<'a> {
                 "{}: it does not parse, so it is not read as a deployer",
                 path.display()
             );
-            self.has_hidden_deployers |= self.repository.read(path).is_ok_and(|file| {
+            let may_deploy = self.repository.read(path).is_ok_and(|file| {
                 ["kind: Application", "kind: Kustomization"].iter().any(|it| file.text.contains(it))
             });
+            self.hidden_deployers.extend(may_deploy.then(|| path.clone()));
             return;
         };
         for document in documents {
@@ -76,11 +82,11 @@ impl<'a> Reader<'a> {
     }
 
     /// In any namespace and cluster.
-    pub fn declared_as(
-        &self,
+    pub fn declared_as<'s>(
+        &'s self,
         kind: &str,
         name: &str,
-    ) -> impl Iterator<Item = &(Address, Arc<Value>)> {
+    ) -> impl Iterator<Item = &'s (Address, Arc<Value>)> + use<'s, 'a> {
         let positions = self.positions.get(&(kind.to_owned(), name.to_owned()));
         positions.into_iter().flatten().map(|position| &self.declared[*position])
     }
@@ -110,11 +116,23 @@ impl<'a> Reader<'a> {
         Some(Written { file: file.source.clone(), document, at })
     }
 
+    /// The whole file, if it is a template that is YAML only once it has run.
+    pub fn declaration(&self, address: &Address) -> Option<Written> {
+        self.written(address).or_else(|| {
+            let file = self.repository.read(&address.file).ok()?;
+            Some(Written {
+                document: Span::new(0, file.text.len()),
+                file,
+                at: address.part.clone(),
+            })
+        })
+    }
+
     pub fn unknown(
         &self,
         address: &Address,
         cause: impl Into<Cow<'static, str>>,
-        help: &'static str,
+        help: impl Into<Cow<'static, str>>,
     ) -> Unknown {
         let location = Some(self.workspace.location(address));
         Unknown { cause: cause.into(), help: help.into(), location }

@@ -38,6 +38,10 @@ pub struct Release {
     /// Values that cannot be had, such as a Secret, an encrypted file or `exec`.
     pub unknown_values: Vec<Unknown>,
     pub companion: Companion,
+    /// What the AppProject of its Application keeps out.
+    pub barred: Option<Arc<BarredKinds>>,
+    /// For a dependency of a wrapper chart, the release that installs the wrapper.
+    pub outer: Option<Arc<Release>>,
     /// `None` where that cannot be told.
     pub clusters: Option<Clusters>,
 }
@@ -101,13 +105,23 @@ pub enum Companion {
         stamped_namespace: Option<String>,
         /// Whether the build adds a prefix or a suffix to its name.
         is_renamed: bool,
-        /// Argo CD's `directory` globs or AppProject, if they would keep it out.
+        /// Argo CD's `directory` globs or Flux's ignore patterns, if they would leave it out.
         obstacle: Option<Unknown>,
     },
     /// The `templates/` of this wrapper chart.
     Chart(PathBuf),
     /// Only the chart's own values, or an edit of the declaration, can carry one.
     None,
+}
+
+/// The kinds of claims that an AppProject does not admit, each with the list that says so.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct BarredKinds(pub Vec<(&'static str, Unknown)>);
+
+impl BarredKinds {
+    pub fn reason_for(&self, is_deployed: impl Fn(&str) -> bool) -> Option<&Unknown> {
+        self.0.iter().find(|(kind, _)| is_deployed(kind)).map(|(_, why)| why)
+    }
 }
 
 impl ValuesOrigin {

@@ -135,6 +135,21 @@ fn kustomizations_that_apply_each_other_come_to_an_end() {
 }
 
 #[test]
+fn a_scan_leaves_out_what_flux_ignores() {
+    let clusters = |own: &str, inline: &str| {
+        let source = "apiVersion: source.toolkit.fluxcd.io/v1\nkind: GitRepository\nmetadata: {name: flux-system}";
+        let deployers = read(&format!(
+            "=== .sourceignore\n/*\n!/prod\n=== prod/.sourceignore\n{own}\n=== prod/old/a.yaml\na: 1\n\
+            === prod/sync.yaml\n{}{source}\nspec: {{ignore: '{inline}'}}\n",
+            kustomization("flux-system", "./prod", ""),
+        ));
+        deployers.clusters_of(Path::new("prod/old/a.yaml")).is_some()
+    };
+    assert!(clusters("", "") && clusters("old/", "!/prod/old"));
+    assert!(!clusters("old/", "") && !clusters("", "a.yaml"));
+}
+
+#[test]
 fn a_source_with_another_address_is_not_this_repository() {
     let overlays = |url: &str| {
         let spec =

@@ -14,6 +14,7 @@ use super::inventory::Inventory;
 use super::reach::Reach;
 use super::reader::{Reader, has_extension};
 use super::release::Release;
+use super::source_ignore::SourceIgnore;
 use super::{argo, flux, folders, k3s};
 use crate::model::Data;
 use crate::render::kustomize::{Address, Builder, Contents, Overlay, Target};
@@ -43,6 +44,8 @@ pub struct Traversal<'r> {
     undeclared: HashMap<Arc<Path>, Vec<Rc<Applied>>>,
     /// The kustomizations and folders of those builds.
     built_undeclared: HashSet<PathBuf>,
+    /// The templates of app-of-apps charts whose Applications have been followed.
+    rendered_templates: HashSet<Arc<Path>>,
 }
 
 impl<'r> Traversal<'r> {
@@ -60,13 +63,16 @@ impl<'r> Traversal<'r> {
             installs: Vec::new(),
             undeclared: HashMap::new(),
             built_undeclared: HashSet::new(),
+            rendered_templates: HashSet::new(),
         };
-        traversal.reach.is_incomplete = reader.has_hidden_deployers;
+
         for file in files_with_deployers(reader) {
             // A bootstrap may apply the rest of its own file.
             traversal.follow_roots(file, flux::is_bootstrap);
             traversal.follow_roots(file, is_deployer);
         }
+        let is_unread = |file| !traversal.rendered_templates.contains(file);
+        traversal.reach.is_incomplete |= reader.hidden_deployers.iter().any(is_unread);
         traversal.read_installs();
         traversal.add_undeclared_builds();
         traversal.keep_overlays_that_matter();
@@ -112,7 +118,8 @@ impl<'r> Traversal<'r> {
         let deliveries = if deployer.value().group() == argo::GROUP {
             let read = argo::read(self.reader, deployer);
             self.releases.extend(read.releases);
-            self.reach.obstacles.extend(read.obstructed_charts);
+            self.reach.barred.extend(read.barred_charts);
+            self.rendered_templates.extend(read.rendered_templates);
             self.reach.is_incomplete |= read.is_incomplete;
             read.deliveries
         } else {
@@ -237,7 +244,8 @@ fn files_with_deployers<'r>(reader: &'r Reader) -> Vec<&'r Arc<Path>> {
         for path in sources.filter_map(|source| source["path"].as_str()) {
             let folder = reader.checkout.relative(path.trim_end_matches('/'));
             if !address.file.starts_with(folder) && folders_seen.insert(folder) {
-                pending.extend_from_slice(folders::as_flux_reads(reader, folder).paths());
+                let ignore = SourceIgnore::read(reader.repository, folder, "");
+                pending.extend_from_slice(folders::as_flux_reads(reader, folder, &ignore).paths());
             }
         }
     }

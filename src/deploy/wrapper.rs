@@ -97,6 +97,8 @@ fn dependency(
         values: all.into_iter().filter_map(|layer| below(layer, &key)).collect(),
         unknown_values: defaults.unknown.iter().chain(outer_unknown).cloned().collect(),
         companion: Companion::Chart(folder.into()),
+        barred: outer.and_then(|outer| outer.barred.clone()),
+        outer: outer.cloned().map(Arc::new),
         clusters: outer.and_then(|outer| outer.clusters.clone()),
     })
 }

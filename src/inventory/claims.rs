@@ -17,7 +17,8 @@ use crate::sources::Sources;
 /// An accelerator that a claim asks for, by the name of the limit that it replaces.
 #[derive(Clone)]
 struct Claimed {
-    resource: String,
+    /// `None` if its class has several kinds of device, and no selector picks one.
+    resource: Option<String>,
     count: Option<u64>,
 }
 
@@ -127,13 +128,29 @@ fn accelerators(
         };
         catalog.accelerators().find(|row| row.class == class).or_else(configured).or_else(selected)
     };
-    let mut counts: BTreeMap<String, Option<u64>> = BTreeMap::new();
+    let mut counts: BTreeMap<Option<String>, Option<u64>> = BTreeMap::new();
     for best in spec.requests.iter().filter_map(|request| request.alternatives.first()) {
         let Some(row) = row_of(best.class.shown()) else { continue };
-        let total = counts.entry(resource_name(row, best)).or_insert(Some(0));
+        let total = counts.entry(selected_resource(cx, row, best)).or_insert(Some(0));
         *total = total.zip(best.device_count()).map(|(sum, more)| sum.saturating_add(more));
     }
     counts.into_iter().map(|(resource, count)| Claimed { resource, count }).collect()
+}
+
+/// One class may serve several resources, as `gpu.intel.com` does.
+fn selected_resource(cx: &Context, row: &Accelerator, request: &Alternative) -> Option<String> {
+    let alike = cx.config.catalog.accelerators().filter(|other| other.class == row.class);
+    let alike = Vec::from_iter(alike);
+    if alike.len() < 2 || row.selectors.is_empty() {
+        return Some(resource_name(row, request));
+    }
+    let plain = |expression: &str| expression.replace('"', "'").replace(' ', "");
+    let written =
+        String::from_iter(request.selectors.iter().map(|it| plain(it.expression.shown())));
+    let is_selected = |row: &&Accelerator| {
+        row.selectors.iter().all(|it| written.contains(plain(it).split('{').next().unwrap_or(it)))
+    };
+    alike.into_iter().find(is_selected).map(|row| resource_name(row, request))
 }
 
 /// With the MIG profile that a selector names in place of a `*`.
@@ -158,7 +175,7 @@ fn in_file(cx: &Context, path: &Path, uses: Vec<ClaimUse>) -> Vec<AcceleratorReq
         let written = (location.path.clone(), location.span);
         if seen.insert((object.extent, at.parent(), written, claimed.resource.clone())) {
             requests.push(AcceleratorRequest {
-                resource: Some(claimed.resource),
+                resource: claimed.resource,
                 count: claimed.count.map(|count| count.to_string()),
                 workload: Some(format!("{}/{}", object.value["kind"].text(), object.value.name())),
                 ..AcceleratorRequest::new(location, RequestStatus::Claim)

@@ -8,6 +8,7 @@ use crate::migrate::Context;
 use crate::migrate::findings::{EMBEDDED_LIMIT, LEGACY_LIMIT};
 use crate::model::{AcceleratorRequest, Finding, Hindrance, Location, Plan, Rule, Severity, rules};
 use crate::repository::{Format, Topics, UNREADABLE_FILE};
+use crate::sources::{FOR_TEMPLATES, is_template};
 use crate::syntax::yaml;
 use crate::text::{Span, lines};
 
@@ -54,6 +55,7 @@ pub fn hindrance(
             ("The limit is in code that builds its own pods.", "write the claim by hand")
         }
         _ if is_terraform => ("The limit is in Terraform.", "write the claim by hand"),
+        _ if is_template(&at.path) => ("The limit is in another engine's template.", FOR_TEMPLATES),
         (Format::Script | Format::Template, _) => {
             ("The limit is in a script or a template.", FILTER)
         }
@@ -65,7 +67,7 @@ pub fn hindrance(
         {
             (
                 "The limit is a value that no known chart gives to a pod.",
-                "name the file with `--values`, or use `gpu2dra -` as Helm's post-renderer",
+                "run gpu2dra on the repository that holds its release, or on its chart with `--values FILE`",
             )
         }
         _ => (

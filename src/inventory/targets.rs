@@ -20,7 +20,19 @@ pub fn fill_in(
             of_charts.entry(folder).or_default().extend(release.clusters.iter().flatten().cloned());
         }
     }
-    let roots = kustomize_roots(repository, requests.iter().map(|it| &*it.location.path).collect());
+    let graph = Graph::read(repository, &|_| false);
+    let files = BTreeSet::from_iter(requests.iter().map(|it| &*it.location.path));
+    let mut roots = kustomize_roots(repository, &graph, &files);
+    // A file of values is built wherever its release is.
+    for release in &deployers.releases {
+        let own = release.values.iter().map(|layer| layer.origin.path());
+        for file in own.chain([&release.declaration.file.path]).filter(|it| files.contains(&***it))
+        {
+            let tops = graph.tops_above(&release.declaration.file.path);
+            let names = tops.iter().filter_map(|top| Some(name(repository, top.parent()?)));
+            roots.entry(file.clone()).or_default().extend(names);
+        }
+    }
     for request in requests {
         let path = &*request.location.path;
         let of_chart = || path.ancestors().find_map(|folder| of_charts.get(folder));
@@ -33,17 +45,13 @@ pub fn fill_in(
 /// The outermost kustomizations that build each of `files`.
 fn kustomize_roots(
     repository: &Repository,
-    files: BTreeSet<&Path>,
+    graph: &Graph,
+    files: &BTreeSet<&Path>,
 ) -> HashMap<Arc<Path>, BTreeSet<Arc<str>>> {
-    let graph = Graph::read(repository, &|_| false);
     let mut roots: HashMap<Arc<Path>, BTreeSet<Arc<str>>> = HashMap::new();
     for family in graph.families(repository, Topics::ACCELERATOR | Topics::DRA) {
         for root in graph.targets(&family).into_iter().filter(|target| graph.is_top(target)) {
-            let folder = repository
-                .display(root.folder())
-                .to_string_lossy()
-                .replace(std::path::MAIN_SEPARATOR, "/");
-            let name: Arc<str> = if folder.is_empty() { ".".into() } else { folder.into() };
+            let name = name(repository, root.folder());
             let (mut pending, mut seen) = (vec![&root.kustomization], BTreeSet::new());
             while let Some(path) = pending.pop() {
                 if files.contains(&**path) {
@@ -54,4 +62,9 @@ fn kustomize_roots(
         }
     }
     roots
+}
+
+fn name(repository: &Repository, folder: &Path) -> Arc<str> {
+    let name = repository.display(folder).to_string_lossy().replace(std::path::MAIN_SEPARATOR, "/");
+    if name.is_empty() { ".".into() } else { name.into() }
 }

@@ -58,7 +58,7 @@ fn loose_limit(at: DataPath) -> Problem {
         &EMBEDDED_LIMIT,
         at,
         "this limit is in no Kubernetes object, so the pod that it reaches is unknown",
-        "if these are values, run gpu2dra on their chart, or use `gpu2dra -` as Helm's post-renderer",
+        "if these are values, run gpu2dra on the repository that holds their chart or their release",
     )
 }
 
@@ -112,8 +112,7 @@ fn names_accelerator(text: &str, catalog: &Catalog) -> bool {
 fn refused_kind(object: &Value, kind: &Kind, at: DataPath) -> Problem {
     let name = object["kind"].text();
     if kind.chart_values {
-        let help =
-            "migrate the chart itself, or render it with `gpu2dra -` as Helm's post-renderer";
+        let help = "migrate the chart itself; or keep this object as plain YAML in a repository, where gpu2dra migrates its release";
         return Problem::new(
             &EXTERNAL_CHART,
             at,

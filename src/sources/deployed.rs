@@ -1,12 +1,15 @@
 //! Sees to it that a new template is deployed with its workload.
 
 use std::collections::HashMap;
+use std::ffi::OsStr;
 use std::path::Path;
 
+use serde_json::Value;
+
 use crate::deploy::Deployers;
-use crate::migrate::findings::EMBEDDED_LIMIT;
+use crate::migrate::findings::{EMBEDDED_LIMIT, EXTERNAL_CHART};
 use crate::migrate::{Context, Migrated};
-use crate::model::{Data, DataPath, Finding, Plan, Refusal, rules};
+use crate::model::{Data, DataPath, Finding, Fix, Plan, Problem, Refusal, Unknown, rules};
 use crate::render::kustomize::Workspace;
 use crate::repository::Topics;
 use crate::text::Span;
@@ -16,36 +19,77 @@ rules! {
     ///
     /// The Application that deploys it belongs to an AppProject whose `namespaceResourceWhitelist`
     /// lacks the kind, or whose `namespaceResourceBlacklist` has it. The whole sync would fail. Admit
-    /// the kind ResourceClaimTemplate of the group `resource.k8s.io`, let Argo CD apply the project,
-    /// and run gpu2dra again.
+    /// the kind ResourceClaimTemplate of the group `resource.k8s.io`, or ResourceClaim for a shared
+    /// claim, let Argo CD apply the project, and run gpu2dra again.
     TEMPLATE_NOT_ADMITTED = error "template-not-admitted";
 }
 
 /// Whatever selects the workload by its labels, such as `kubectl apply -l`, then takes its templates too.
 pub fn label_templates(migrated: &mut Migrated) {
     let labels = &migrated.object["metadata"]["labels"];
-    for template in migrated.templates.iter_mut().filter(|_| labels.entries().next().is_some()) {
-        if let Some(metadata) = template["metadata"].as_object_mut() {
-            let position = metadata.keys().take_while(|key| *key != "annotations").count();
-            metadata.shift_insert(position, "labels".into(), labels.clone());
+    migrated.templates.iter_mut().for_each(|template| set_labels(template, labels));
+}
+
+pub fn set_labels(template: &mut Value, labels: &Value) {
+    let Some(metadata) = template["metadata"].as_object_mut() else { return };
+    metadata.shift_remove("labels");
+    if labels.entries().next().is_some() {
+        let position = metadata.keys().take_while(|key| *key != "annotations").count();
+        metadata.shift_insert(position, "labels".into(), labels.clone());
+    }
+}
+
+pub fn not_admitted(why: &Unknown) -> Problem {
+    let Unknown { cause, help, location } = why.clone();
+    let problem = Problem::new(&TEMPLATE_NOT_ADMITTED, DataPath::ROOT, cause, help);
+    location.iter().fold(problem, |problem, list| problem.caused_by(list, "set here"))
+}
+
+/// Gives up each migration whose templates or claims an AppProject keeps out.
+pub fn refuse_unadmitted(deployers: &Deployers, plan: &mut Plan) {
+    for migration in std::mem::take(&mut plan.migrations) {
+        let mut files = migration.workloads.iter().map(|workload| &workload.location.path);
+        let is_deployed = |kind: &str| deploys(&migration.fix, kind);
+        match files.find_map(|file| deployers.barred_in(file)?.reason_for(is_deployed)) {
+            Some(why) => plan.refuse(migration, |limit| not_admitted(why).found_at(limit)),
+            None => plan.migrations.push(migration),
         }
     }
 }
 
-/// Gives up each migration whose templates an AppProject keeps out.
-pub fn refuse_unadmitted(deployers: &Deployers, plan: &mut Plan) {
-    for migration in std::mem::take(&mut plan.migrations) {
-        let mut files = migration.workloads.iter().map(|workload| &workload.location.path);
-        let Some(why) = files.find_map(|file| deployers.obstacle_for(file)) else {
-            plan.migrations.push(migration);
-            continue;
-        };
-        plan.refuse(migration, |limit| {
-            let finding =
-                Finding::new(&TEMPLATE_NOT_ADMITTED, limit, why.cause.clone(), why.help.clone());
-            why.location.iter().fold(finding, |it, list| it.with_related(list.clone(), "set here"))
-        });
+/// Goes by the references that a fix writes. A chart's helper may write them instead, for templates.
+fn deploys(fix: &Fix, kind: &str) -> bool {
+    let mut edits = fix.changes.iter().flat_map(|change| &change.edits);
+    let shares_claim = edits.clone().any(|edit| edit.text.contains("resourceClaimName"));
+    match kind {
+        "ResourceClaim" => shares_claim,
+        _ => !shares_claim || edits.any(|edit| edit.text.contains("resourceClaimTemplateName")),
     }
+}
+
+/// No deployer applies a file such as `release.yaml.j2`, so its limit is text like any template's.
+pub fn excuse_templated_releases(plan: &mut Plan) {
+    let is_templated = |refusal: &mut Refusal| {
+        let Finding { rule, location, .. } = &refusal.findings[0];
+        *rule == &EXTERNAL_CHART
+            && refusal.workload.kind != "Release"
+            && is_template(&location.path)
+    };
+    for Refusal { workload, .. } in plan.refused.extract_if(.., is_templated) {
+        let message = "this limit is in a template of a release, and is not rewritten";
+        let finding = Finding::new(&EMBEDDED_LIMIT, workload.location, message, FOR_TEMPLATES);
+        plan.findings.push(finding.within(workload.extent));
+    }
+}
+
+/// The step for a limit in a file of which [`is_template`] holds.
+pub const FOR_TEMPLATES: &str = "migrate the file that it makes, and make the same change here";
+
+/// Whether it is another engine's template of a manifest.
+pub fn is_template(path: &Path) -> bool {
+    let inner = Path::new(path.file_stem().unwrap_or_default()).extension().unwrap_or_default();
+    let is_yaml = |extension: &OsStr| ["yaml", "yml", "json"].iter().any(|it| extension == *it);
+    is_yaml(inner) && !path.extension().is_some_and(is_yaml)
 }
 
 /// To the source that has a deployer's file, a limit in its patches is only text. The Kustomize

@@ -2,6 +2,7 @@
 //! on into edits.
 
 mod cdk8s;
+mod copies;
 mod deployed;
 mod helm;
 mod kustomize;
@@ -12,12 +13,13 @@ mod release;
 use std::path::Path;
 use std::sync::Arc;
 
+pub use deployed::{FOR_TEMPLATES, is_template};
 pub use helm::STALE_HELPER;
 
 use crate::config::Config;
 use crate::deploy::Deployers;
 use crate::migrate::hazards::{Rendered, Surroundings};
-use crate::migrate::{Context, Gate, findings};
+use crate::migrate::{Context, Gate, findings, sharing};
 use crate::model::{Plan, Rule};
 use crate::render::Bundle;
 use crate::repository::{Repository, Topics};
@@ -109,6 +111,11 @@ impl<'a> Sources<'a> {
         let mut plan = self.all.iter().map(|source| source.plan(&self.context)).collect();
         kustomize::protect_inflated_charts(&self.context, &self.deployers.overlays, &mut plan);
         deployed::refuse_unadmitted(&self.deployers, &mut plan);
+        let render = |migrated: &Repository| {
+            Sources::discover(migrated, self.context.config, None).bundles(Topics::DRA)
+        };
+        sharing::provide_shared_claims(&self.context, &mut plan, manifest::LAYOUT, &render);
+        deployed::excuse_templated_releases(&mut plan);
         deployed::drop_findings_in_patches(&self.context, &self.deployers, &mut plan);
         plan
     }

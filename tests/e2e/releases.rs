@@ -217,3 +217,30 @@ fn a_chart_is_pulled_once_and_a_failed_pull_refuses_only_its_release() {
     let archive = format!("demo={}", served.home.join("demo-0.1.0.tgz").display());
     assert_eq!(served.gpu2dra(&["--chart", &archive]).stdout, first.stdout);
 }
+
+#[test]
+fn a_k3s_release_is_migrated_through_the_values_in_its_string() {
+    let values = "name: chat\nresources:\n  limits:\n    nvidia.com/gpu: 2\n";
+    let release = format!(
+        "apiVersion: helm.cattle.io/v1\nkind: HelmChart\nmetadata: {{name: chat, namespace: kube-system}}\n\
+        spec:\n  chart: demo\n  version: 0.1.0\n  targetNamespace: ml\n  valuesContent: |\n    {}\n",
+        values.trim_end().replace('\n', "\n    ")
+    );
+    let tree = Tree::with(&[("gpu2dra.toml", ROW), ("manifests/chat.yaml", &release)]);
+    // k3s applies each file of the folder, and its controller runs Helm with the string as values.
+    let deploy = || {
+        let files = tree.files().into_keys().filter(|path| path.starts_with("manifests/"));
+        let mut applied = Vec::from_iter(files.flat_map(|path| objects::parse(&tree.read(&path))));
+        let chart = applied.extract_if(.., |it| it["kind"] == "HelmChart").next().unwrap();
+        let scratch =
+            Tree::with(&[("values.yaml", chart["spec"]["valuesContent"].as_str().unwrap())]);
+        let mut helm = VERSION.tool("helm");
+        helm.args(["template", "chat", "--namespace", "ml", "--values"])
+            .arg(scratch.join("values.yaml"));
+        helm.arg(Fixture::named("releases/patches").folder.join("input/upstream"));
+        format!("{}---\n{}", helm.run().success().stdout, to_yaml(&applied))
+    };
+    let before = deploy();
+    tree.run(&["--write"]).success();
+    assert_migrated(&before, &deploy(), 1);
+}

@@ -5,14 +5,14 @@ use std::sync::Arc;
 
 use serde_json::{Value, json};
 
-use super::project;
+use super::{plugin, project, values};
 use crate::deploy::applied::Applied;
 use crate::deploy::checkout::Likeness;
 use crate::deploy::delivery::Delivery;
 use crate::deploy::folders;
-use crate::deploy::layers::{self, LayerStack};
+use crate::deploy::layers;
 use crate::deploy::reader::{Reader, has_extension, has_placeholder, scalar};
-use crate::deploy::release::{ChartSource, Companion, Deployer, Release};
+use crate::deploy::release::{BarredKinds, ChartSource, Companion, Deployer, Release};
 use crate::model::{Data, DataPath, Unknown};
 use crate::render::kustomize::{Address, Contents, Overlay};
 
@@ -20,8 +20,10 @@ use crate::render::kustomize::{Address, Contents, Overlay};
 pub struct Deployed {
     pub releases: Vec<Release>,
     pub deliveries: Vec<Delivery>,
-    /// Charts of this repository whose project does not admit templates.
-    pub obstructed_charts: Vec<(Arc<Path>, Arc<Unknown>)>,
+    /// Charts of this repository with what their project keeps out.
+    pub barred_charts: Vec<(Arc<Path>, Arc<BarredKinds>)>,
+    /// The templates that have printed further Applications.
+    pub rendered_templates: Vec<Arc<Path>>,
     /// Whether it deploys folders of this repository that cannot be told.
     pub is_incomplete: bool,
 }
@@ -39,7 +41,7 @@ pub struct Application<'r> {
 
 impl Application<'_> {
     pub fn add_to(&self, deployed: &mut Deployed) {
-        let obstacle = project::obstacle(self.reader, self.spec()["project"].text()).map(Arc::new);
+        let barred = project::barred_kinds(self.reader, self.spec()["project"].text());
         let (mut charts, mut deliveries) = (Vec::new(), Vec::new());
         for at in self.sources() {
             let (source, address) = (at.get(&self.applied), self.address.join(&at));
@@ -72,18 +74,19 @@ impl Application<'_> {
                 let is_other_type =
                     ["kustomize", "directory"].iter().any(|key| source[key].is_object());
                 if self.reader.is_chart(&folder) && !is_other_type {
-                    let obstructed = obstacle.clone().map(|why| (folder.as_path().into(), why));
-                    deployed.obstructed_charts.extend(obstructed);
+                    let entry = barred.clone().map(|kinds| (folder.as_path().into(), kinds));
+                    deployed.barred_charts.extend(entry);
                     charts.push((ChartSource::Local(folder), source, address.clone()));
                 } else {
                     let delivery = self.delivery(&source, &address, folder);
-                    deliveries.push(Delivery { project_obstacle: obstacle.clone(), ..delivery });
+                    deliveries.push(Delivery { barred: barred.clone(), ..delivery });
                 }
             }
         }
         let companion = deliveries.first().map_or(Companion::None, |first| self.companion(first));
         for (chart, source, address) in charts {
-            deployed.releases.extend(self.release(chart, &source, &address, companion.clone()));
+            let release = self.release(chart, &source, &address, companion.clone());
+            deployed.releases.extend(release.map(|it| Release { barred: barred.clone(), ..it }));
         }
         deployed.deliveries.extend(deliveries);
     }
@@ -161,7 +164,10 @@ impl Application<'_> {
                 let overlay =
                     Overlay::new(declaration, folder, Contents::Kustomization(kustomization));
                 let overlay = overlay.with_settings(settings, &self.reader.workspace);
-                Overlay { doubt: self.doubt.clone().map(Arc::new), ..overlay }
+                // What a chart prints has no list that a patch could be added to.
+                let has_written_patches =
+                    overlay.has_written_patches && self.reader.written(address).is_some();
+                Overlay { doubt: self.doubt.clone().map(Arc::new), has_written_patches, ..overlay }
             }
             None => {
                 let files = self.directory(directory, &folder);
@@ -205,7 +211,7 @@ impl Application<'_> {
 
     /// Another source of the Application can carry a template for its chart.
     fn companion(&self, delivery: &Delivery) -> Companion {
-        let Delivery { overlay, project_obstacle, file_obstacle, .. } = delivery;
+        let Delivery { overlay, file_obstacle, .. } = delivery;
         let settings = overlay.kustomization(&self.reader.workspace);
         Companion::Folder {
             folder: overlay.folder.clone(),
@@ -214,7 +220,7 @@ impl Application<'_> {
             is_renamed: ["namePrefix", "nameSuffix"]
                 .iter()
                 .any(|key| scalar(&settings[key]).is_some()),
-            obstacle: project_obstacle.as_deref().or(file_obstacle.as_ref()).cloned(),
+            obstacle: file_obstacle.clone(),
         }
     }
 
@@ -225,74 +231,23 @@ impl Application<'_> {
         address: &Address,
         companion: Companion,
     ) -> Option<Release> {
-        let (helm, at) =
-            (&source["helm"], |key| address.join(&DataPath::ROOT.key("helm").key(key)));
-        let mut stack = LayerStack::new(self.reader);
+        let helm = &source["helm"];
+        let mut stack = values::of(self.reader, self.spec(), source, address, &chart);
         stack.unknown.extend(self.doubt.clone());
-        if source["plugin"].is_object() {
-            stack.doubt(address, "a plugin renders this chart, and may give it any values");
-        }
-        for path in helm["valueFiles"].items().iter().map(Data::text) {
-            let files = self.value_files(&chart, path);
-            let may_be_missing = helm["ignoreMissingValueFiles"] == true && !has_placeholder(path);
-            match files.filter(|files| may_be_missing || !files.is_empty()) {
-                Some(files) => {
-                    files.iter().for_each(|file| stack.add_file(&at("valueFiles"), file, None))
-                }
-                None if path == "values.yaml" => {}
-                None => {
-                    stack.doubt(&at("valueFiles"), format!("`{path}` is not in the repository"))
-                }
-            }
-        }
-        match &helm["valuesObject"] {
-            Value::Null => stack.add_text(&at("values"), helm["values"].text()),
-            values => stack.add_mapping(&at("valuesObject"), values),
-        }
-        for key in ["parameters", "fileParameters"] {
-            for (position, parameter) in helm[key].items().iter().enumerate() {
-                let value = match parameter.get("value") {
-                    text if parameter["forceString"] == true => text.cloned(),
-                    text => text.map(layers::typed),
-                };
-                let entry = at(key).join(&DataPath::ROOT.index(position));
-                stack.add_setting(&entry, parameter["name"].text(), value);
-            }
-        }
+        stack.unknown.extend(plugin::doubt(self.reader, source, address, &chart));
         Some(Release {
             deployer: Deployer::ArgoCd,
             name: scalar(&helm["releaseName"]).unwrap_or(self.applied.name().into()),
             namespace: scalar(&helm["namespace"]).or(self.namespace()),
-            declaration: self.reader.written(&self.address)?,
+            declaration: self.reader.declaration(&self.address)?,
             applied: self.applied.clone(),
             chart,
             values: stack.layers,
             unknown_values: stack.unknown,
             companion,
+            barred: None,
+            outer: None,
             clusters: self.cluster().map(|cluster| [cluster].into()),
-        })
-    }
-
-    /// `None` if they are in another repository, or inside a chart that is.
-    fn value_files(&self, chart: &ChartSource, path: &str) -> Option<Vec<Arc<Path>>> {
-        let reader = self.reader;
-        let (folder, path) = match (path.strip_prefix('$').and_then(|it| it.split_once('/')), chart)
-        {
-            (Some((name, path)), _) => {
-                let source = self.spec()["sources"].items().iter().find(|it| it["ref"] == name)?;
-                (self.likeness(source) != Likeness::Other).then_some(())?;
-                (Path::new(""), reader.checkout.relative(path))
-            }
-            (None, ChartSource::Local(_)) if path.starts_with('/') => {
-                (Path::new(""), reader.checkout.relative(path))
-            }
-            (None, ChartSource::Local(folder)) => (folder.as_path(), Path::new(path)),
-            (None, _) => return None,
-        };
-        Some(match reader.repository.resolve(folder, path) {
-            Some(file) => vec![file.into()],
-            None if has_placeholder(&path.to_string_lossy()) => Vec::new(),
-            None => folders::matching_files(reader, &folder.join(path), false),
         })
     }
 }

@@ -3,16 +3,17 @@
 use serde_json::Value;
 
 use super::generators::Generators;
-use crate::deploy::applied::Applied;
+
 use crate::deploy::reader::Reader;
 use crate::deploy::{go_template, layers};
 use crate::model::{Data, DataPath, Unknown};
+use crate::render::kustomize::Address;
 use crate::syntax::yaml;
 
 /// Each Application, with why it may be wrong. For a generator that needs a cluster or a forge there
 /// is one, in which the parameters stay as they are written.
-pub fn expand(reader: &Reader, set: &Applied) -> Vec<(Value, Option<Unknown>)> {
-    let spec = &set.value()["spec"];
+pub fn expand(reader: &Reader, set: &Value, address: &Address) -> Vec<(Value, Option<Unknown>)> {
+    let spec = &set["spec"];
     let generators = Generators { reader, is_go_template: spec["goTemplate"] == true };
     let mut applications = Vec::new();
     for generator in spec["generators"].items() {
@@ -31,7 +32,7 @@ pub fn expand(reader: &Reader, set: &Applied) -> Vec<(Value, Option<Unknown>)> {
                     None
                 }
                 None => patch.contains("source").then(|| {
-                    let at = set.address().join(&DataPath::ROOT.keys("spec.templatePatch"));
+                    let at = address.join(&DataPath::ROOT.keys("spec.templatePatch"));
                     let cause =
                         "what this `templatePatch` does to the source cannot be told offline";
                     reader.unknown(&at, cause, "migrate this workload by hand")

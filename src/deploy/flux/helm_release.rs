@@ -48,6 +48,8 @@ pub fn release(reader: &Reader, inventory: &Inventory, object: &Applied) -> Opti
         values: stack.layers,
         unknown_values: stack.unknown,
         companion: if is_sent_elsewhere { Companion::None } else { object.companion(reader) },
+        barred: object.delivery.barred.clone(),
+        outer: None,
         clusters: object.clusters().filter(|_| !is_sent_elsewhere),
     })
 }

@@ -11,6 +11,7 @@ use crate::deploy::delivery::Delivery;
 use crate::deploy::folders;
 use crate::deploy::inventory::Inventory;
 use crate::deploy::reader::{Reader, has_placeholder, scalar};
+use crate::deploy::source_ignore::SourceIgnore;
 use crate::deploy::variables::Variables;
 use crate::model::{Data, DataPath};
 use crate::render::kustomize::Overlay;
@@ -73,7 +74,16 @@ pub fn deliveries(
             "labels": labels,
             "commonAnnotations": spec["commonMetadata"]["annotations"],
         });
-        let contents = folders::as_flux_reads(reader, &folder);
+        let ignore = SourceIgnore::read(
+            reader.repository,
+            &folder,
+            source::ignore(reader, &spec["sourceRef"]),
+        );
+        let contents = folders::as_flux_reads(reader, &folder, &ignore);
+        let file_obstacle = ignore.leaves_out(&folder.join("release-claims.yaml")).then(|| {
+            let cause = "`.sourceignore` or the source's `ignore` would leave a new file out";
+            reader.unknown(&declaration, cause, "add the pattern `!*-claims.yaml` there")
+        });
         let mut overlay = Overlay::new(declaration.clone(), folder, contents)
             .with_settings(settings, &reader.workspace);
         overlay.doubt = deployer.doubt().filter(|_| !spec.is_null()).cloned().map(Arc::new);
@@ -82,7 +92,11 @@ pub fn deliveries(
             overlay.doubt =
                 Some(reader.unknown(&declaration, cause, "move them to `patches`").into());
         }
-        Delivery { variables: variables.clone(), ..Delivery::new(overlay, cluster.clone()) }
+        Delivery {
+            variables: variables.clone(),
+            file_obstacle,
+            ..Delivery::new(overlay, cluster.clone())
+        }
     };
     let folders = folders::meant_by(reader, likeness, path);
     if folders.is_empty() {

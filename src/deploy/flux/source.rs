@@ -25,6 +25,13 @@ pub fn likeness(reader: &Reader, reference: &Value) -> Likeness {
     each.max().unwrap_or(Likeness::Undecided)
 }
 
+/// The patterns that a GitRepository lays over those of `.sourceignore`. None, if its namesakes differ.
+pub fn ignore<'r>(reader: &'r Reader, reference: &Value) -> &'r str {
+    let sources = reader.declared_as("GitRepository", reference["name"].text());
+    let mut all = sources.map(|(_, source)| source["spec"]["ignore"].text());
+    all.next().filter(|first| all.all(|other| other == *first)).unwrap_or_default()
+}
+
 /// The chart of a HelmRelease, and the `spec` of its HelmChart, which may list values files.
 pub fn chart<'i>(
     reader: &Reader,

@@ -38,7 +38,7 @@ pub fn without_values(release: &Installation) -> String {
         Deployer::Flux => format!("{copy}, and gpu2dra adds a post-renderer"),
         Deployer::Kustomize => format!("{copy}, and gpu2dra adds a patch to the kustomization"),
         Deployer::Helmfile => format!("{copy}, and gpu2dra adds `jsonPatches`"),
-        Deployer::Wrapper => format!("unpack `{name}` into the wrapper's `charts/`, where gpu2dra migrates it"),
+        Deployer::Wrapper => format!("unpack `{name}` into the wrapper with `helm pull --untar --untardir charts`, and gpu2dra migrates it there (a copy from `--chart` is not what gets deployed)"),
         Deployer::ArgoCd => "copy the chart into this repository, or deploy it with Kustomize's `helmCharts`, since Argo CD runs no post-renderer".into(),
         Deployer::K3s => "migrate a copy of the chart and publish that, since k3s runs no post-renderer".into(),
     }
@@ -56,7 +56,9 @@ pub fn no_claims_in_values(release: &Installation) -> Problem {
             format!(
                 "this limit goes to the chart `{name}`, whose values are not known to take claims"
             ),
-            format!("{other_way}; if they do take claims, add it to `[[charts]]` in gpu2dra.toml"),
+            format!(
+                "{other_way}; if the values of `{name}` do take claims, describe them under `[[charts]]` in gpu2dra.toml"
+            ),
         ),
         (Some(row), Some((written, _))) => external(
             format!(

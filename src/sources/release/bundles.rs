@@ -26,8 +26,8 @@ pub fn of(release: &Installation, topics: Topics) -> Option<Bundle> {
         let origin = Origin::Traced([(DataPath::ROOT, root)].into_iter().chain(parts).collect());
         objects.push(Object { value, unknowns, path, extent, origin });
     };
-    if let Ok(Some(rendered)) = release.render(&layers) {
-        rendered.into_iter().for_each(|object| add(object.value, object.unknowns, Vec::new()));
+    if let Ok(Some(rendered)) = release.rendering() {
+        rendered.iter().for_each(|it| add(it.value.clone(), it.unknowns.clone(), Vec::new()));
     } else {
         let (row, values) = (release.current_row()?, release.merge(&layers));
         for stand_in in release.stand_ins(&values).into_iter().filter(|it| it.is_enabled) {

@@ -19,13 +19,14 @@ use crate::syntax::yaml::{self, Style};
 
 pub fn propose(
     release: &Installation,
-    decided: Vec<(&RenderedObject, Migrated)>,
+    decided: &[(&RenderedObject, &Migrated)],
 ) -> Result<Proposal, Problem> {
     let (deployer, declaration) = (release.release.deployer, &release.release.declaration);
     let style = release.documents.get(declaration).map(|it| it.tree.style()).unwrap_or_default();
     let text = |body: &Value| yaml::emit(body, &Style { json: false, newline: "\n", ..style });
+    companion::require_editable(release)?;
     let mut entries = Vec::new();
-    for (object, migrated) in &decided {
+    for (object, migrated) in decided {
         can_be_named(release, object)?;
         let (guard, target) = identity(object);
         let operations = Value::from(operations(&object.value, &migrated.object));
@@ -55,10 +56,10 @@ pub fn propose(
     let at = if deployer == Deployer::Kustomize { DataPath::ROOT } else { declaration.at.clone() };
     let mut proposal = Proposal {
         edits: vec![DocumentEdit::new(Written { at, ..declaration.clone() }, appends)],
-        decisions: decided.into_iter().map(|(_, migrated)| migrated).collect(),
+
         layers: release.layers(),
         patches: Some(patches),
-        ..Proposal::default()
+        ..Proposal::of(decided.iter().map(|(_, migrated)| *migrated))
     };
     if companion::variable_name(release).is_some() {
         return Err(advice::unsafe_edit(

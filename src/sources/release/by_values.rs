@@ -10,7 +10,7 @@ use super::stand_in::{StandIn, StandIns, bjw_s};
 use super::values::{Operation, is_set};
 use super::{advice, companion};
 use crate::catalog::charts::ChartAdapter;
-use crate::deploy::{Companion, Deployer};
+use crate::deploy::Deployer;
 use crate::migrate::proof::{self, Expected};
 use crate::migrate::{Migrated, Outcome};
 use crate::model::{Assurance, Data, DataPath, Problem, Unknowns};
@@ -44,21 +44,17 @@ pub fn propose(
     }
     prove(release, &stand_ins, &decisions, &layers.data).map_err(|it| vec![it])?;
 
-    let decisions = decisions.into_iter().flatten().collect();
     let assurance = Assurance::Structural(UNRENDERED);
-    let mut proposal = Proposal { decisions, assurance, ..Proposal::default() };
-    let mut beside = proposal.templates();
+    let mut proposal = Proposal { assurance, ..Proposal::of(decisions.iter().flatten()) };
+    let mut beside = proposal.templates.clone();
     // For helmfile, a chart of its own is the longer way.
     let prefers_values = release.release.deployer == Deployer::Helmfile;
 
     if prefers_values && embed(release, &reader, &beside, &mut layers, home) {
         beside.clear();
     } else if let Err(problem) = companion::deploy(release, &mut proposal) {
-        // Kustomize's prefix and an AppProject also reach what the chart prints.
-        let is_barred =
-            matches!(release.release.companion, Companion::Folder { obstacle: Some(_), .. });
-        if is_barred
-            || release.release.deployer == Deployer::Kustomize
+        // Kustomize's prefix also reaches what the chart prints.
+        if release.release.deployer == Deployer::Kustomize
             || !embed(release, &reader, &beside, &mut layers, home)
         {
             return Err(vec![problem]);

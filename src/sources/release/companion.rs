@@ -10,6 +10,7 @@ use super::proposal::{DocumentEdit, Proposal};
 use super::values::Operation;
 use crate::deploy::{Companion, Deployer, Written};
 use crate::model::{Data, DataPath, Problem, Unknown};
+use crate::sources::deployed::set_labels;
 use crate::sources::manifest::LAYOUT;
 use crate::syntax::yaml::{self, Style};
 
@@ -39,7 +40,12 @@ pub fn respell(value: &mut Value, (applied, written): &(String, String)) {
 
 /// Adds the proposal's templates to it, as a manifest that the release's deployer applies.
 pub fn deploy(release: &Installation, proposal: &mut Proposal) -> Result<(), Problem> {
-    let mut templates = proposal.templates();
+    let mut templates = proposal.templates.clone();
+    // Whatever selects this object by its labels must take the templates too.
+    if matches!(release.release.deployer, Deployer::Flux | Deployer::K3s) {
+        let written = release.documents.value(&release.release.declaration);
+        templates.iter_mut().for_each(|it| set_labels(it, &written["metadata"]["labels"]));
+    }
     if let Some(variable) = variable_name(release) {
         templates.iter_mut().for_each(|template| respell(template, &variable));
     }
@@ -79,6 +85,15 @@ pub fn deploy(release: &Installation, proposal: &mut Proposal) -> Result<(), Pro
             },
         )),
     }
+}
+
+/// For an edit of the declaration itself.
+pub fn require_editable(release: &Installation) -> Result<(), Problem> {
+    if release.documents.value(&release.release.declaration).is_object() {
+        return Ok(());
+    }
+    let message = "this release needs an edit, and a template prints it".into();
+    Err(advice::external(message, "write the release as plain YAML, or migrate it by hand"))
 }
 
 fn obstructed(why: &Unknown) -> Problem {
@@ -198,6 +213,7 @@ fn add_dependency(
     proposal: &mut Proposal,
 ) -> Result<(), Problem> {
     const VERSION: &str = "0.1.0";
+    require_editable(release)?;
     let declaration = &release.release.declaration;
     if release.documents.value(declaration)["dependencies"].is_null()
         && !release.release.applied["dependencies"].is_null()

@@ -6,16 +6,17 @@ use tracing::debug;
 use super::enclosures::Enclosure;
 use super::installation::Installation;
 use super::patches::{self, Patch};
-use super::proposal::Proposal;
-use super::rendered::{self, RenderedObject};
+use super::proposal::{Consequences, Proposal};
+use super::rendered::RenderedObject;
 use super::requests::{self, Request};
-use super::{advice, by_patch, by_values};
+use super::{advice, by_patch, by_values, wrapper};
 use crate::deploy::Deployer;
 use crate::migrate::findings::LEGACY_LIMIT;
 use crate::migrate::proof::{self, Expected};
 use crate::migrate::{Migrated, Outcome};
 use crate::model::{Assurance, Data, DataPath, Problem};
 use crate::render::kustomize::may_touch_devices;
+use crate::sources::deployed;
 
 #[derive(Default)]
 pub struct Verdict {
@@ -33,9 +34,9 @@ pub fn examine(release: &Installation, enclosure: &Enclosure) -> Verdict {
     let (cx, layers) = (release.cx, release.layers());
     let values = release.merge(&layers);
     let (mut requests, idle) = requests::in_values(release, &values, &release.stand_ins(&values));
-    let (rendered, patches) = (release.render(&layers), release.patches().unwrap_or_default());
-    let added = requests::in_patches(release, &patches);
-    let patched_away = match are_removed(release, &requests, &patches, enclosure) {
+    let (rendered, patches) = (release.rendering(), release.patches().unwrap_or_default());
+    let added = requests::in_patches(release, patches);
+    let patched_away = match are_removed(release, &requests, patches, enclosure) {
         true => requests.clone(),
         false => Vec::new(),
     };
@@ -70,8 +71,13 @@ pub fn examine(release: &Installation, enclosure: &Enclosure) -> Verdict {
         Ok(None) => without_copy(release, &requests),
         Err(_) => Err(Vec::new()),
     };
-    let proposal =
-        proposal.map_err(|found| blockers.extend(found)).ok().filter(|_| blockers.is_empty());
+    let mut proposal = proposal.map_err(|found| blockers.extend(found)).ok();
+    if let Some(proposal) = &mut proposal {
+        blockers.extend(unadmitted(release, proposal));
+        blockers.extend(wrapper::patch_in_the_way(release));
+        proposal.consequences.notes.extend(wrapper::version_warning(release));
+    }
+    let proposal = proposal.filter(|_| blockers.is_empty());
     debug!(
         "release `{name}` {}",
         match &proposal {
@@ -81,6 +87,12 @@ pub fn examine(release: &Installation, enclosure: &Enclosure) -> Verdict {
         }
     );
     Verdict { requests, idle, patched_away, proposal, blockers }
+}
+
+/// An AppProject also judges what a chart prints, so no place for a template gets around it.
+fn unadmitted(release: &Installation, proposal: &Proposal) -> Option<Problem> {
+    let is_deployed = |kind: &str| proposal.templates.iter().any(|it| it["kind"] == kind);
+    release.release.barred.as_ref()?.reason_for(is_deployed).map(deployed::not_admitted)
 }
 
 /// Whether there is a sure removal for each request.
@@ -99,7 +111,7 @@ fn are_removed(
 
 fn without_copy(release: &Installation, requests: &[Request]) -> Result<Proposal, Vec<Problem>> {
     let (proposal, _) = by_values::propose(release, requests)?;
-    let patches = release.patches().map_err(|why| vec![advice::unknown(&why)])?;
+    let patches = release.patches().map_err(|why| vec![advice::unknown(why)])?;
     // A kustomization's patches are judged with its overlays.
     let mut own = patches.iter().filter(|_| release.release.deployer != Deployer::Kustomize);
     let Some(patch) = own.find(|patch| may_touch_devices(&patch.body)) else { return Ok(proposal) };
@@ -140,7 +152,9 @@ fn with_copy(
 
     let through_values = by_values::propose(release, requests).and_then(|(proposal, beside)| {
         prove(release, objects, &decisions, &proposal, &beside).map_err(|problem| vec![problem])?;
-        Ok(Proposal { assurance: Assurance::Evaluated, ..proposal })
+        // The render shows more of the workloads than their values do.
+        let consequences = Consequences::of(decisions.iter().flatten());
+        Ok(Proposal { assurance: Assurance::Evaluated, consequences, ..proposal })
     });
     match &through_values {
         Err(why) if advice::takes_patches(release.release.deployer) => {
@@ -148,20 +162,9 @@ fn with_copy(
         }
         _ => return through_values,
     }
-    // The proof needs the objects, and the proposal the rest.
-    let wanted = Vec::from_iter(decisions.iter().map(|decision| {
-        let Migrated { object, templates, .. } = decision.as_ref()?;
-        Some(Migrated {
-            object: object.clone(),
-            templates: templates.clone(),
-            ..Migrated::default()
-        })
-    }));
-    let decided = objects.iter().zip(decisions).filter_map(|(object, it)| Some((object, it?)));
-    let proposal =
-        by_patch::propose(release, decided.collect()).map_err(|problem| vec![problem])?;
-    prove(release, objects, &wanted, &proposal, &proposal.templates())
-        .map_err(|problem| vec![problem])?;
+    let decided = objects.iter().zip(&decisions).filter_map(|(it, new)| Some((it, new.as_ref()?)));
+    let proposal = by_patch::propose(release, &Vec::from_iter(decided)).map_err(|it| vec![it])?;
+    prove(release, objects, &decisions, &proposal, &proposal.templates).map_err(|it| vec![it])?;
     Ok(proposal)
 }
 
@@ -173,13 +176,8 @@ fn prove(
     proposal: &Proposal,
     beside: &[Value],
 ) -> Result<(), Problem> {
-    let render = || match (&proposal.patches, release.chart()) {
-        (Some(patches), Some(chart)) => {
-            rendered::render(release.cx, release.release, chart, &proposal.layers, patches)
-        }
-        _ => release.render(&proposal.layers).map(Option::unwrap_or_default),
-    };
-    let after = render().map_err(|why| advice::unsafe_edit(why.cause))?;
+    let after = release.render(&proposal.layers, proposal.patches.as_deref());
+    let after = after.map_err(|why| advice::unsafe_edit(why.cause))?.unwrap_or_default();
     let is_broken = |it: &&RenderedObject| it.unknowns.at(&it.value, &DataPath::ROOT).is_some();
     if after.iter().filter(is_broken).count() > before.iter().filter(is_broken).count() {
         let name = after.iter().find(is_broken).map_or("", |it| it.value.name());

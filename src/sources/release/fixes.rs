@@ -84,8 +84,7 @@ fn fix<'p>(proposals: impl Iterator<Item = &'p Proposal>) -> Result<Fix, String>
                 return Err("releases that share these files need different claims".into());
             }
         }
-        let changes = proposal.decisions.iter().flat_map(|decision| &decision.changes);
-        changes.for_each(|change| fix.add(change.clone()));
+        proposal.consequences.changes.iter().for_each(|change| fix.add(change.clone()));
     }
     for edits in by_document.values() {
         fix.add(change(edits).map_err(|error| error.message)?);
@@ -149,7 +148,7 @@ fn refuse_namesakes(
                 let clusters = release.clusters.as_ref().zip(other.clusters.as_ref());
                 other.name != release.name && clusters.is_none_or(|(a, b)| !a.is_disjoint(b))
             };
-            for template in proposals[*at].iter().flat_map(|proposal| proposal.templates()) {
+            for template in proposals[*at].iter().flat_map(|proposal| &proposal.templates) {
                 let key = (template.namespace().map(str::to_owned), template.name().to_owned());
                 let earlier = owners.entry(key).or_default();
                 if let Some(rival) = earlier.iter().copied().find(is_rival) {

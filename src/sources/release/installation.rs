@@ -1,27 +1,46 @@
 //! A release of a chart that lives elsewhere, with all that is known about it.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use serde_json::Value;
 
-use super::copies::ChartCopy;
 use super::documents::Documents;
 use super::patches::{self, Patch};
 use super::rendered::{self, RenderedObject};
 use super::stand_in::{StandIn, StandIns};
-use super::{values, version};
+use super::values;
 use crate::catalog::charts::ChartRow;
 use crate::config::Config;
 use crate::deploy::{ChartSource, Deployer, Release};
 use crate::migrate::{self, Context, Outcome, Subject};
 use crate::model::{Data, Unknown, Unknowns};
 use crate::render::helm::Chart;
+use crate::sources::copies::{ChartCopy, version};
+
+/// `None` without a copy of the chart.
+pub type Rendering = Result<Option<Vec<RenderedObject>>, Box<Unknown>>;
+
+/// What is kept of a release for the whole run.
+pub struct ForeignRelease {
+    /// Among the releases of the deployers.
+    pub position: usize,
+    copy: ChartCopy,
+    owner: String,
+    patches: OnceLock<Result<Vec<Patch>, Box<Unknown>>>,
+    rendering: OnceLock<Rendering>,
+}
+
+impl ForeignRelease {
+    pub fn new(position: usize, copy: ChartCopy, owner: String) -> Self {
+        Self { position, copy, owner, patches: OnceLock::new(), rendering: OnceLock::new() }
+    }
+}
 
 pub struct Installation<'a> {
     pub cx: &'a Context<'a>,
     pub documents: &'a Documents<'a>,
     pub release: &'a Release,
-    pub copy: &'a ChartCopy,
+    kept: &'a ForeignRelease,
     /// What the names of its templates start with.
     pub owner: &'a str,
     pub row: Option<&'a ChartRow>,
@@ -40,11 +59,10 @@ impl<'a> Installation<'a> {
         cx: &'a Context<'a>,
         documents: &'a Documents<'a>,
         release: &'a Release,
-        copy: &'a ChartCopy,
-        owner: &'a str,
+        kept: &'a ForeignRelease,
     ) -> Self {
-        let row = row(cx.config, release);
-        let mut this = Self { cx, documents, release, copy, owner, row, version: None };
+        let (row, owner) = (row(cx.config, release), &kept.owner);
+        let mut this = Self { cx, documents, release, kept, owner, row, version: None };
         this.version = match this.written_version() {
             Some(written) if this.chart().is_none() => version::oldest(written),
             _ => this.chart().and_then(|chart| version::exact(&chart.version)),
@@ -63,7 +81,7 @@ impl<'a> Installation<'a> {
     }
 
     pub fn chart(&self) -> Option<&'a Arc<Chart>> {
-        self.copy.as_ref().ok()?.as_ref()
+        self.kept.copy.as_ref().ok()?.as_ref()
     }
 
     pub fn chart_name(&self) -> &'a str {
@@ -109,14 +127,21 @@ impl<'a> Installation<'a> {
         }
     }
 
-    pub fn patches(&self) -> Result<Vec<Patch>, Box<Unknown>> {
-        patches::listed(self.release, &self.patch_lister(), self.cx.repository)
+    pub fn patches(&self) -> Result<&'a [Patch], &'a Unknown> {
+        let read = || patches::listed(self.release, &self.patch_lister(), self.cx.repository);
+        self.kept.patches.get_or_init(read).as_deref().map_err(Box::as_ref)
     }
 
-    /// `None` without a copy of the chart.
-    pub fn render(&self, layers: &[Value]) -> Result<Option<Vec<RenderedObject>>, Box<Unknown>> {
-        let Some(chart) = self.copy.clone()? else { return Ok(None) };
-        rendered::render(self.cx, self.release, &chart, layers, &self.patches()?).map(Some)
+    /// As it is deployed today.
+    pub fn rendering(&self) -> &'a Rendering {
+        self.kept.rendering.get_or_init(|| self.render(&self.layers(), None))
+    }
+
+    /// With other values, and perhaps other patches.
+    pub fn render(&self, layers: &[Value], patches: Option<&[Patch]>) -> Rendering {
+        let Some(chart) = self.kept.copy.clone()? else { return Ok(None) };
+        let patches = patches.map_or_else(|| self.patches(), Ok).map_err(Unknown::clone)?;
+        rendered::render(self.cx, self.release, &chart, layers, patches).map(Some)
     }
 
     pub fn decide(&self, object: &Value, unknowns: &Unknowns) -> Outcome {

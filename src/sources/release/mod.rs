@@ -8,7 +8,7 @@ mod bundles;
 mod by_patch;
 mod by_values;
 mod companion;
-mod copies;
+
 mod documents;
 mod enclosures;
 mod examine;
@@ -17,25 +17,26 @@ mod installation;
 mod layers;
 mod patches;
 mod proposal;
-mod pull;
+
 mod rendered;
 mod repeats;
 mod report;
 mod requests;
 mod stand_in;
 mod values;
-mod version;
+
+mod wrapper;
 
 use std::collections::HashMap;
 use std::path::Path;
 use std::sync::Arc;
 
-use copies::{ChartCopy, Copies};
 use documents::Documents;
-use installation::Installation;
+use installation::{ForeignRelease, Installation};
 use rayon::prelude::*;
 
 use super::Source;
+use super::copies::Copies;
 use crate::catalog::charts::ChartAdapter;
 use crate::config::Config;
 use crate::deploy::{ChartSource, Deployer, Deployers, Release};
@@ -50,14 +51,6 @@ struct Releases {
     others: Vec<Box<dyn Source>>,
     deployers: Arc<Deployers>,
     foreign: Vec<ForeignRelease>,
-}
-
-struct ForeignRelease {
-    /// Among the releases of the deployers.
-    position: usize,
-    copy: ChartCopy,
-    /// What the names of its templates start with.
-    owner: String,
 }
 
 /// One source in place of `others`, which plans for them and for the releases.
@@ -87,7 +80,7 @@ pub(super) fn around(
         if let Some(written) = shared {
             owner = owners.entry((documents::id(written), &written.at)).or_insert(owner).clone();
         }
-        foreign.push(ForeignRelease { position, copy, owner });
+        foreign.push(ForeignRelease::new(position, copy, owner));
     }
     vec![Box::new(Releases { others, deployers: deployers.clone(), foreign })]
 }
@@ -123,13 +116,7 @@ impl Releases {
         documents: &'a Documents<'a>,
     ) -> Vec<Installation<'a>> {
         let installation = |it: &'a ForeignRelease| {
-            Installation::new(
-                cx,
-                documents,
-                &self.deployers.releases[it.position],
-                &it.copy,
-                &it.owner,
-            )
+            Installation::new(cx, documents, &self.deployers.releases[it.position], it)
         };
         self.foreign.iter().map(installation).collect()
     }

@@ -8,19 +8,39 @@ use super::patches::Patch;
 use super::values::Operation;
 use crate::deploy::Written;
 use crate::migrate::Migrated;
-use crate::model::{Assurance, DataPath};
+use crate::model::{Assurance, Change, Data, DataPath, Problem};
+use crate::sources::deployed::set_labels;
+
+/// Labels that follow the chart's version, or that would make Helm take a template for its own.
+const HELM_LABELS: [&str; 5] = [
+    "helm.sh/chart",
+    "chart",
+    "heritage",
+    "app.kubernetes.io/version",
+    "app.kubernetes.io/managed-by",
+];
 
 #[derive(Default)]
 pub struct Proposal {
     pub edits: Vec<DocumentEdit>,
     pub new_files: Vec<(PathBuf, String)>,
-    /// The decision on each of its workloads.
-    pub decisions: Vec<Migrated>,
+    /// Each once.
+    pub templates: Vec<Value>,
+    pub consequences: Consequences,
     /// The release's values afterwards, weakest first.
     pub layers: Vec<Value>,
     /// Its patches afterwards, if it gains any.
     pub patches: Option<Vec<Patch>>,
     pub assurance: Assurance,
+}
+
+/// What comes with the decisions on a release's workloads.
+#[derive(Default)]
+pub struct Consequences {
+    pub notes: Vec<Problem>,
+    /// Edits of other objects, such as a quota.
+    pub changes: Vec<Change>,
+    pub needs: Vec<String>,
 }
 
 pub struct DocumentEdit {
@@ -37,13 +57,38 @@ impl DocumentEdit {
 }
 
 impl Proposal {
-    /// Each once.
-    pub fn templates(&self) -> Vec<Value> {
-        let mut all = Vec::new();
-        for template in self.decisions.iter().flat_map(|decision| &decision.templates) {
-            if !all.contains(template) {
-                all.push(template.clone());
+    /// One that has no edits yet.
+    pub fn of<'d>(decisions: impl Iterator<Item = &'d Migrated> + Clone) -> Self {
+        let mut templates: Vec<Value> = Vec::new();
+        for decision in decisions.clone() {
+            let labels = decision.object["metadata"]["labels"].entries().filter(|(key, value)| {
+                !HELM_LABELS.contains(&key.as_str()) && !value.text().contains("{{")
+            });
+            let labels = labels.map(|(key, value)| (key.clone(), value.clone())).collect();
+            for template in &decision.templates {
+                if !templates.iter().any(|known| is_same_claim(known, template)) {
+                    let mut template = template.clone();
+                    set_labels(&mut template, &labels);
+                    templates.push(template);
+                }
             }
+        }
+        Self { templates, consequences: Consequences::of(decisions), ..Self::default() }
+    }
+}
+
+pub fn is_same_claim(a: &Value, b: &Value) -> bool {
+    let may_meet = a.namespace().zip(b.namespace()).is_none_or(|(a, b)| a == b);
+    may_meet && a["kind"] == b["kind"] && a.name() == b.name() && a["spec"] == b["spec"]
+}
+
+impl Consequences {
+    pub fn of<'d>(decisions: impl Iterator<Item = &'d Migrated>) -> Self {
+        let mut all = Self::default();
+        for decision in decisions {
+            all.notes.extend_from_slice(&decision.problems);
+            all.changes.extend_from_slice(&decision.changes);
+            all.needs.extend_from_slice(&decision.needs);
         }
         all
     }

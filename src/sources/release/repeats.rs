@@ -26,12 +26,11 @@ fn removing_patches(release: &Installation) -> Vec<Span> {
     let Some(parsed) = parsed.filter(|_| release.release.deployer == Deployer::Kustomize) else {
         return Vec::new();
     };
-    let mut patches = release.patches().unwrap_or_default();
-    patches.retain(|patch| {
+    let removing = release.patches().unwrap_or_default().iter().filter(|patch| {
         let limits = patch.limits(&release.cx.config.catalog);
         !limits.is_empty() && limits.iter().all(|(_, count)| count.is_null())
     });
-    patches.iter().filter_map(|patch| parsed.tree.value_span(&patch.at)).collect()
+    removing.filter_map(|patch| parsed.tree.value_span(&patch.at)).collect()
 }
 
 pub fn drop_from(plan: &mut Plan, releases: &[Installation]) {

@@ -93,16 +93,12 @@ fn migration<'r, 'a: 'r>(
             migration.findings.push(legacy_limit(&workload, request.demand().as_slice()));
             migration.workloads.push(workload);
         }
-        for decision in &proposal.decisions {
-            migration.needs.extend(decision.needs.iter().cloned());
-            let place = &first.location;
-            let new = decision
-                .problems
-                .iter()
-                .filter(|it| notes.insert((place.path.clone(), place.span, it.message.clone())));
-            migration
-                .findings
-                .extend(new.map(|it| it.clone().found_at(place.clone()).within(first.extent)));
+        migration.needs.extend(proposal.consequences.needs.iter().cloned());
+        let place = &first.location;
+        for note in &proposal.consequences.notes {
+            if notes.insert((place.path.clone(), place.span, note.message.clone())) {
+                migration.findings.push(note.clone().found_at(place.clone()).within(first.extent));
+            }
         }
     }
     migration

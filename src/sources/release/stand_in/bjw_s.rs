@@ -15,6 +15,11 @@ pub fn spread_defaults(values: &mut Value) {
     let merges_pods = values["defaultPodOptionsStrategy"] == "merge";
     for at in DataPath::ROOT.expand(values, "controllers.*") {
         let Some(controller @ Value::Object(_)) = at.get_mut(values) else { continue };
+        // Only a Deployment that asks for it starts its new pods before the old ones go.
+        let is_deployment = ["", "deployment"].contains(&controller["type"].text());
+        if !is_deployment || !is_set(&controller["strategy"]) {
+            controller["strategy"] = "Recreate".into();
+        }
         inherit(&mut controller["pod"], &pod_defaults, merges_pods, Value::is_object);
 
         let defaults = controller["defaultContainerOptions"].clone();

@@ -62,11 +62,11 @@ impl StandIn {
         }
     }
 
-    /// The value behind a field, or else the workload's values.
+    /// The value behind a field; the root if there is none.
     pub fn value_of(&self, field: &DataPath) -> DataPath {
         let link = self.links.iter().find(|link| field.starts_with(&link.field));
         let below =
             |link: &Link| link.value.join(&DataPath(field.0[link.field.0.len()..].to_vec()));
-        link.map_or(self.at.clone(), below)
+        link.map_or(DataPath::ROOT, below)
     }
 }

@@ -1,15 +1,17 @@
 //! Finds a copy of a chart that lives elsewhere: given with `--chart`, vendored, or pulled.
 
+mod pull;
+pub mod version;
+
 use std::collections::HashMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Context, Result, bail};
+use pull::Pull;
 use tracing::debug;
 
-use super::pull::Pull;
-use super::version;
 use crate::config::{Config, FILE_NAME};
 use crate::deploy::{ChartSource, Release};
 use crate::model::Unknown;
@@ -42,6 +44,17 @@ impl<'a> Copies<'a> {
         let ChartSource::Remote { name, version, repository: address } = &release.chart else {
             return Ok(None);
         };
+        self.named(name, version.as_deref(), address.as_deref(), may_ask)
+    }
+
+    /// `version` may be a range, and `address` is that of its repository.
+    pub fn named(
+        &mut self,
+        name: &str,
+        version: Option<&str>,
+        address: Option<&str>,
+        may_pull: bool,
+    ) -> ChartCopy {
         let unusable = |why: String| Unknown {
             cause: format!("the copy of the chart `{name}` cannot be used: {why}").into(),
             help: format!("pass a folder or an archive that Helm reads, as `--chart {name}=PATH`")
@@ -49,22 +62,19 @@ impl<'a> Copies<'a> {
             location: None,
         };
         let given = self.config.chart_copies.get(name).cloned();
-        for path in given.into_iter().chain(self.vendored(name, version.as_deref())) {
+        for path in given.into_iter().chain(self.vendored(name, version)) {
             let chart = self.load(path).map_err(unusable)?;
-            if version.as_ref().is_none_or(|wanted| version::admits(wanted, &chart.version)) {
+            if version.is_none_or(|wanted| version::admits(wanted, &chart.version)) {
                 return Ok(Some(chart));
             }
-            debug!(
-                "release `{}`: the copy of `{name}` is another version, {}",
-                release.name, chart.version
-            );
+            debug!("the copy of `{name}` is another version, {}", chart.version);
         }
-        let (Some(announce), Some(address), true) = (self.config.fetch_charts, address, may_ask)
+        let (Some(announce), Some(address), true) = (self.config.fetch_charts, address, may_pull)
         else {
             return Ok(None);
         };
-        let pull = Pull { name, version: version.as_deref(), repository: address };
-        let archive = (self.pulled.entry((name.clone(), version.clone(), address.clone())))
+        let pull = Pull { name, version, repository: address };
+        let archive = (self.pulled.entry((name.into(), version.map(Into::into), address.into())))
             .or_insert_with(|| pull.archive(announce).map_err(|error| format!("{error:#}")))
             .clone()
             .map_err(|why| Unknown {

@@ -1,9 +1,12 @@
 //! Reads the `releases` of a helmfile, once for each environment.
 
+mod state;
+
 use std::path::Path;
 use std::sync::Arc;
 
 use serde_json::{Value, json};
+use state::State;
 
 use super::go_template;
 use super::layers::{self, LayerStack};
@@ -28,46 +31,28 @@ pub fn files(repository: &Repository) -> Vec<&Arc<Path>> {
 }
 
 pub fn releases(reader: &Reader, path: &Arc<Path>) -> Vec<Release> {
-    let Some(documents) = reader.workspace.documents(path) else {
-        tracing::debug!("{}: this helmfile is not plain YAML, and is not read", path.display());
-        return Vec::new();
-    };
-    let mut state = json!({});
-    for document in documents.iter().map(|document| reader.workspace.get(document)) {
-        if document.is_object() {
-            layers::merge(&mut state, &document);
-        }
-    }
-    let mut environments = Vec::from_iter(state["environments"].entries().map(|(name, _)| &**name));
-    environments.extend(environments.is_empty().then_some("default"));
     let mut releases = Vec::new();
-    for document in &documents {
-        let written = reader.workspace.get(document);
-        for at in DataPath::ROOT.expand(&written, "releases.*") {
-            releases.extend(environments.iter().filter_map(|environment| {
-                let entry = ReleaseEntry::new(reader, &state, environment, document.join(&at));
-                entry.release()
-            }));
-        }
+    for state in State::for_each_environment(reader, path) {
+        let entries =
+            state.entries.iter().map(|(at, it)| ReleaseEntry::new(reader, &state, at, it));
+        releases.extend(entries.filter_map(ReleaseEntry::release));
     }
     releases
 }
 
 struct ReleaseEntry<'r> {
     reader: &'r Reader<'r>,
-    state: &'r Value,
-    environment: &'r str,
+    state: &'r State,
     address: Address,
     /// With what it inherits, and with its templates run.
     applied: Value,
 }
 
 impl<'r> ReleaseEntry<'r> {
-    fn new(reader: &'r Reader, state: &'r Value, environment: &'r str, address: Address) -> Self {
-        let written = reader.workspace.get(&address);
-        let mut entry = Value::clone(&written);
+    fn new(reader: &'r Reader, state: &'r State, address: &Address, written: &Value) -> Self {
+        let mut entry = written.clone();
         for parent in written["inherit"].items() {
-            for (key, value) in state["templates"][parent["template"].text()].entries() {
+            for (key, value) in state.settings["templates"][parent["template"].text()].entries() {
                 if entry[key].is_null() && !parent["except"].items().contains(&key.as_str().into())
                 {
                     entry[key] = value.clone();
@@ -75,14 +60,14 @@ impl<'r> ReleaseEntry<'r> {
             }
         }
         let release = json!({"Name": entry["name"], "Namespace": entry["namespace"], "Chart": entry["chart"], "Labels": entry["labels"]});
-        let dot = json!({"Release": release, "Environment": {"Name": environment}});
+        let dot = json!({"Release": release, "Environment": {"Name": state.environment}});
         let run = |text: &str| {
             let is_known = !text.contains("Values") && !text.contains(".Event");
             is_known.then(|| go_template::render(text, &dot)).flatten().unwrap_or(text.into())
         };
         // The file is a template, and what that prints for a release is one again.
         let applied = go_template::in_strings(&entry, &|text| run(&run(text)));
-        Self { reader, state, environment, address, applied }
+        Self { reader, state, address: address.clone(), applied }
     }
 
     fn release(self) -> Option<Release> {
@@ -91,19 +76,21 @@ impl<'r> ReleaseEntry<'r> {
             return None;
         }
         let (chart, stack) = (self.chart(), self.values());
-        let holders =
-            [entry, &self.state["environments"][self.environment], &self.state["helmDefaults"]];
+        let State { settings, environment, .. } = self.state;
+        let holders = [entry, &settings["environments"][environment], &settings["helmDefaults"]];
         let context = holders.iter().find_map(|holder| scalar(&holder["kubeContext"]));
         let context = context.filter(|context| !has_placeholder(context));
         Some(Release {
             deployer: Deployer::Helmfile,
             name: entry["name"].text().into(),
             namespace: scalar(&entry["namespace"]).filter(|name| !has_placeholder(name)),
-            declaration: self.reader.written(&self.address)?,
+            declaration: self.reader.declaration(&self.address)?,
             chart,
             values: stack.layers,
             unknown_values: stack.unknown,
             companion: Companion::None,
+            barred: None,
+            outer: None,
             clusters: context.map(|context| [format!("context: {context}").into()].into()),
             applied: self.applied,
         })
@@ -113,7 +100,8 @@ impl<'r> ReleaseEntry<'r> {
         let (reader, chart) = (self.reader, self.applied["chart"].text());
         let local = reader.repository.resolve(self.address.folder(), chart);
         let alias = chart.split('/').next().unwrap_or_default();
-        let known = self.state["repositories"].items().iter().find(|known| known["name"] == alias);
+        let known =
+            self.state.settings["repositories"].items().iter().find(|known| known["name"] == alias);
         match local {
             Some(folder) if reader.is_chart(&folder) => ChartSource::Local(folder),
             _ if local.is_some() || chart.starts_with(['.', '/']) || has_placeholder(chart) => {
@@ -130,7 +118,8 @@ impl<'r> ReleaseEntry<'r> {
     fn values(&self) -> LayerStack<'r> {
         let (entry, folder) = (&self.applied, self.address.folder());
         let mut stack = LayerStack::new(self.reader);
-        let may_be_missing = [entry, self.state]
+        stack.unknown.extend(self.state.doubt.clone());
+        let may_be_missing = [entry, &self.state.settings]
             .iter()
             .find_map(|holder| holder["missingFileHandler"].as_str())
             .is_some_and(|handler| handler != "Error");
