@@ -1,5 +1,7 @@
 //! The line of comment above a new template or shared claim: what it asks for, and how to change that.
 
+use std::collections::HashSet;
+
 use serde_json::Value;
 
 use super::field::Field;
@@ -11,7 +13,15 @@ use crate::text::{listing, printable};
 pub fn heading(object: &Value) -> Option<String> {
     let spec = ClaimSpec::of(&Field::certain(object))?;
     let firsts = || spec.requests.iter().map(|request| &request.alternatives[0]);
-    let asked = printable(&listing(firsts().map(asked), "and")).into_owned();
+    let mut by_class = Vec::from_iter(firsts());
+    let mut seen = HashSet::new();
+    by_class.retain(|request| seen.insert(request.class.shown()));
+    let describe = |request: &Alternative| {
+        let alike = firsts().filter(|other| other.class == request.class);
+        let total = alike.map(Alternative::device_count).sum::<Option<u64>>().map(Count::Exact);
+        asked(request, total.or(request.written_count()).unwrap_or(Count::Exact(1)))
+    };
+    let asked = printable(&listing(by_class.into_iter().map(describe), "and")).into_owned();
     if object["kind"] == "ResourceClaim" {
         return Some(format!("Holds {asked} for every pod of the namespace that names it."));
     }
@@ -21,6 +31,8 @@ pub fn heading(object: &Value) -> Option<String> {
         false => ", close together",
     };
     let advice = match firsts().filter_map(Portion::of).find(Portion::is_shared) {
+        // A new limit on GPUs says nothing of the NICs.
+        _ if spec.requests.iter().any(|request| request.name.shown().starts_with("nic")) => "",
         None => " To resize, add the new limit and run `gpu2dra --write`.",
         Some(Portion::Metered(_)) => {
             " To resize, add all of the new limits and run `gpu2dra --write --sharing shares`."
@@ -31,8 +43,7 @@ pub fn heading(object: &Value) -> Option<String> {
     Some(format!("Asks for {asked}{closeness}.{advice}"))
 }
 
-fn asked(request: &Alternative) -> String {
-    let count = request.written_count().unwrap_or(Count::Exact(1));
+fn asked(request: &Alternative, count: Count) -> String {
     let devices = format!("{count} of {}", request.class.shown());
     match Portion::of(request).unwrap_or_default() {
         Portion::Device | Portion::SharedClaim => devices,

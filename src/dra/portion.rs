@@ -70,7 +70,10 @@ impl Allotment {
             return SHARING.hami.device();
         }
         self.slice.as_ref().and_then(|profile| SHARING.mig.slice(profile)).unwrap_or_else(|| {
-            let resource = SHARING.shares.original(&named.resource).unwrap_or(&named.resource);
+            // The configuration may have a row for the renamed resource itself.
+            let is_renamed = |_: &&str| SHARING.shares.original(&named.row.resource).is_none();
+            let original = SHARING.shares.original(&named.resource).filter(is_renamed);
+            let resource = original.unwrap_or(&named.resource);
             Device { resource: resource.to_owned(), ..named.clone() }
         })
     }

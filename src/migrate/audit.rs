@@ -5,29 +5,51 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use serde_json::Value;
 
+use super::findings::UNSAFE_EDIT;
 use super::limits::SIDES;
-use super::{Migrated, Site, Subject};
-use crate::catalog::Catalog;
-use crate::dra::{Alternative, ClaimSpec, Field, Role};
-use crate::model::{Count, Data, DataPath, Step};
+use super::{Migrated, Site, Subject, sharing};
+use crate::catalog::sharing::SHARING;
+use crate::catalog::{Catalog, Device};
+use crate::dra::{Allotment, Alternative, Ask, ClaimSpec, Field, Portion, Role};
+use crate::model::{Count, Data, DataPath, Problem, Step};
 
 /// Counts by resource name.
 type DeviceCounts = BTreeMap<String, Vec<Count>>;
 type Totals = BTreeMap<String, Total>;
 
+/// A limit, and what its surroundings show it to stand for.
+type Meaning<'a> = (&'a Ask<'a>, &'a Allotment);
+
+/// Checks a pod that has gained claims. `meanings` are in the order of its containers.
+pub(super) fn pod(
+    subject: Subject,
+    site: &Site,
+    meanings: &[Meaning],
+    migrated: &Migrated,
+    catalog: &Catalog,
+) -> Result<(), Problem> {
+    let in_namespace = |template: &&Value| template.namespace() == subject.object.namespace();
+    let claims = (migrated.templates.iter().rev().filter(in_namespace))
+        .filter_map(|template| Some((template.name(), ClaimSpec::of(&Field::certain(template))?)));
+    let audit = Audit { subject, site, new: &migrated.object, claims: claims.collect(), catalog };
+    audit.pod(meanings).map_err(|fault| {
+        let message = format!("this cannot be edited safely: {fault}");
+        Problem::new(&UNSAFE_EDIT, DataPath::ROOT, message, "migrate it by hand")
+    })
+}
+
+/// Checks the rest: the pods that have gained none, and all that is no part of a claim.
 pub(super) fn audit(
     subject: Subject,
     sites: &[Site],
     migrated: &Migrated,
     catalog: &Catalog,
 ) -> Result<(), String> {
-    let in_namespace = |template: &&Value| template.namespace() == subject.object.namespace();
-    let claims = (migrated.templates.iter().rev().filter(in_namespace))
-        .filter_map(|template| Some((template.name(), ClaimSpec::of(&Field::certain(template))?)));
-    let audit = Audit { subject, new: &migrated.object, claims: claims.collect(), catalog };
-    let mut editable = Vec::new();
+    let (new, mut editable) = (&migrated.object, Vec::new());
     for site in sites {
-        audit.pod(site)?;
+        if site.claims().get(new) == site.claims().get(subject.object) {
+            Audit { subject, site, new, claims: HashMap::new(), catalog }.pod(&[])?;
+        }
         editable.extend([
             site.claims(),
             site.spec.key("tolerations"),
@@ -40,17 +62,18 @@ pub(super) fn audit(
     let fields: HashSet<&[Step]> = editable.iter().map(|at| &at.0[..]).collect();
     let holders: HashSet<&[Step]> = editable.iter().flat_map(ancestors).collect();
     let is_expected = |at: &DataPath| {
-        let comes_or_goes = [subject.object, audit.new].iter().any(|side| at.get(side).is_null());
+        let comes_or_goes = [subject.object, new].iter().any(|side| at.get(side).is_null());
         ancestors(at).any(|above| fields.contains(above))
             || comes_or_goes && holders.contains(&at.0[..])
     };
     let unexpected =
-        DataPath::differences(subject.object, audit.new).into_iter().find(|at| !is_expected(at));
+        DataPath::differences(subject.object, new).into_iter().find(|at| !is_expected(at));
     unexpected.map_or(Ok(()), |at| Err(format!("`{at}` would change")))
 }
 
 struct Audit<'a> {
     subject: Subject<'a>,
+    site: &'a Site<'a>,
     new: &'a Value,
     /// By the name of their template.
     claims: HashMap<&'a str, ClaimSpec>,
@@ -58,7 +81,8 @@ struct Audit<'a> {
 }
 
 impl Audit<'_> {
-    fn pod(&self, site: &Site) -> Result<(), String> {
+    fn pod(&self, meanings: &[Meaning]) -> Result<(), String> {
+        let site = self.site;
         self.added(&site.spec.key("tolerations"))?;
         let entries = self.added(&site.claims())?;
         let mut by_name: HashMap<&str, Vec<&Value>> = HashMap::new();
@@ -66,8 +90,11 @@ impl Audit<'_> {
             .iter()
             .for_each(|entry| by_name.entry(entry["name"].text()).or_default().push(entry));
         let (mut running, mut peak, mut owned) = (Totals::new(), Totals::new(), HashSet::new());
-        for container in &site.containers {
-            let asked = self.asked(&container.resources)?;
+        let (mut rest, mut holders) = (meanings, HashMap::new());
+        for (position, container) in site.containers.iter().enumerate() {
+            let own;
+            (own, rest) = rest.split_at(rest.partition_point(|(ask, _)| ask.container == position));
+            let asked = self.asked(&container.resources, own)?;
             let references = if site.names_claims() {
                 self.added(&container.resources.key("claims"))?
             } else {
@@ -75,7 +102,8 @@ impl Audit<'_> {
             };
             let names: BTreeSet<&str> = references.iter().map(|it| it["name"].text()).collect();
             let named = names.iter().filter_map(|name| by_name.get(name)).flatten().copied();
-            let reached = self.reached(named, &Vec::from_iter(asked.keys()))?;
+            let reached = self.reached(named, own)?;
+            holders.extend(names.iter().map(|name| (*name, own)));
             let is_enough = |(device, counts): (&String, &Vec<Count>)| {
                 reached.get(device).is_some_and(|got| {
                     got == counts || (container.role == Role::Init && total(got) >= total(counts))
@@ -90,19 +118,31 @@ impl Audit<'_> {
             let mut at_once = running.clone();
             for (device, counts) in asked {
                 let needed = at_once.entry(device.clone()).or_default();
+                if own.iter().any(|it| it.0.device.resource == device && is_shared_claim(it)) {
+                    *needed = Total::default();
+                }
                 needed.add(&counts);
                 let most = peak.entry(device).or_default();
                 *most = needed.clone().max(std::mem::take(most));
             }
             if container.role != Role::Init {
-                if names.iter().any(|name| owned.contains(name)) {
+                let is_exclusive = |name: &&str| {
+                    by_name.get(name).is_none_or(|it| it[0]["resourceClaimName"].is_null())
+                };
+                if names.iter().any(|name| owned.contains(name) && is_exclusive(name)) {
                     return Err("two running containers would share devices".into());
                 }
                 owned.extend(names);
                 running = at_once;
             }
         }
-        let held = self.reached(entries.iter(), &Vec::from_iter(peak.keys()))?;
+        let mut held = DeviceCounts::new();
+        for entry in entries {
+            let own = holders.get(entry["name"].text()).copied().unwrap_or_default();
+            for (device, counts) in self.reached([entry].into_iter(), own)? {
+                held.entry(device).or_default().extend(counts);
+            }
+        }
         if held.values().map(|counts| total(counts)).eq(peak.into_values()) {
             Ok(())
         } else {
@@ -118,19 +158,22 @@ impl Audit<'_> {
             .ok_or_else(|| format!("`{at}` would lose an entry"))
     }
 
+    /// The device that a limit is named for.
+    fn device(&self, resource: &str) -> Option<Device<'_>> {
+        self.catalog.device(resource).or_else(|| SHARING.shares.replica(self.catalog, resource))
+    }
+
     /// By resource name. Fails if one of them is still there, or anything else is not.
-    fn asked(&self, resources: &DataPath) -> Result<DeviceCounts, String> {
+    fn asked(&self, resources: &DataPath, own: &[Meaning]) -> Result<DeviceCounts, String> {
         let (old, new) = (resources.get(self.subject.object), resources.get(self.new));
         let count = |name: &str, value| {
-            Count::of(value)
-                .filter(|count| *count != Count::ZERO && self.catalog.device(name).is_some())
+            Count::of(value).filter(|count| *count != Count::ZERO && self.device(name).is_some())
         };
-        if !SIDES.iter().all(|side| {
-            old[side]
-                .entries()
-                .filter(|(name, value)| count(name, value).is_none())
-                .eq(new[side].entries())
-        }) {
+        let is_metered = own.iter().any(|(_, it)| matches!(it.portion, Portion::Metered(_)));
+        let stays = |(name, value): &(&String, _)| {
+            count(name, *value).is_none() && !(is_metered && SHARING.hami.is_meter(name))
+        };
+        if !SIDES.iter().all(|side| old[side].entries().filter(stays).eq(new[side].entries())) {
             return Err(format!("`{resources}` would keep a limit, or lose another"));
         }
         Ok(old["limits"]
@@ -139,14 +182,27 @@ impl Audit<'_> {
             .collect())
     }
 
-    /// What pod claims give, under the names of the resources in `asked`.
+    /// What pod claims give, under the names of the limits in `own`.
     fn reached<'v>(
         &self,
         entries: impl Iterator<Item = &'v Value>,
-        asked: &[&String],
+        own: &[Meaning],
     ) -> Result<DeviceCounts, String> {
         let mut reached = DeviceCounts::new();
+        let mut add = |limit: Option<&Meaning>, count: Option<Count>| {
+            let ((ask, _), count) =
+                limit.zip(count).ok_or("a claim would ask for other devices")?;
+            reached.entry(ask.device.resource.clone()).or_default().push(count);
+            Ok::<_, String>(())
+        };
+        let is_named =
+            |name: &str, (ask, _): &Meaning| name.contains(&format!("-{}-", ask.device.name));
         for entry in entries {
+            if let Some(name) = entry["resourceClaimName"].as_str() {
+                let limit = own.iter().find(|it| is_shared_claim(it) && is_named(name, it));
+                add(limit, Some(Count::Exact(1)))?;
+                continue;
+            }
             let name = entry["resourceClaimTemplateName"].text();
             let claim = self.claims.get(name).ok_or("a claim would have no template")?;
             for request in claim.requests.iter() {
@@ -154,33 +210,35 @@ impl Audit<'_> {
                 let count = alternatives[0].written_count().filter(|_| {
                     alternatives.iter().all(|other| other.count == alternatives[0].count)
                 });
-                let stands_for = |resource: &&String| {
-                    alternatives.iter().all(|alternative| self.selects(alternative, resource))
+                let stands_for = |limit: &&Meaning| {
+                    alternatives.iter().all(|alternative| self.serves(alternative, limit))
                 };
-                let is_named = |resource: &&String| {
-                    self.catalog
-                        .device(resource)
-                        .is_some_and(|device| name.contains(&format!("-{}-", device.name)))
-                };
-                let resource = asked.iter().copied().filter(stands_for).max_by_key(is_named);
-                let (resource, count) =
-                    resource.zip(count).ok_or("a claim would ask for other devices")?;
-                reached.entry(resource.clone()).or_default().push(count);
+                add(own.iter().filter(stands_for).max_by_key(|it| is_named(name, it)), count)?;
             }
         }
         Ok(reached)
     }
 
-    fn selects(&self, alternative: &Alternative, resource: &str) -> bool {
-        self.catalog.device(resource).is_some_and(|device| {
-            let class =
-                self.subject.settings.claims.classes.get(resource).unwrap_or(&device.row.class);
-            let has = |selector: &String| {
-                alternative.selectors.iter().any(|given| given.expression.shown() == selector)
-            };
-            alternative.class.shown() == class && device.selectors.iter().all(has)
-        })
+    /// Whether it selects the limit's kind of device, and takes as much of each as the limit did.
+    fn serves(&self, alternative: &Alternative, (ask, allotment): &Meaning) -> bool {
+        let resource = &ask.device.resource;
+        let Some(named) = self.device(resource) else { return false };
+        let device = allotment.device(&named);
+        let has = |selector: &String| {
+            alternative.selectors.iter().any(|given| given.expression.shown() == selector)
+        };
+        let limits =
+            &self.site.containers[ask.container].resources.get(self.subject.object)["limits"];
+        let is_renamed = self.catalog.device(resource).is_none();
+        alternative.class.shown() == self.subject.settings.claims.class(&device)
+            && device.selectors.iter().all(has)
+            && (allotment.portion.is_shared() || !is_renamed)
+            && sharing::takes(alternative, &allotment.portion, resource, limits)
     }
+}
+
+fn is_shared_claim((_, allotment): &Meaning) -> bool {
+    allotment.portion == Portion::SharedClaim
 }
 
 /// Several counts added up.

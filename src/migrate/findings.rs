@@ -75,6 +75,12 @@ rules! {
     /// there can reach every device of the cluster. Intel's driver also adds the GPU's MEI device.
     ADMIN_ACCESS = warning "admin-access";
 
+    /// `--sharing` is set, and this limit keeps whole devices.
+    ///
+    /// The option says how shares are migrated, not which limits are shares. That is read from the
+    /// plugin's settings in the repository, from the pod, or from `shared-gpus` in `gpu2dra.toml`.
+    WHOLE_GPU = note "whole-gpu";
+
     /// The pod selects nodes by a label that says how the device plugin shares them.
     ///
     /// The selector is kept. GPU Feature Discovery derives the label from the plugin's settings, so a

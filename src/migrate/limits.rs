@@ -4,12 +4,14 @@ use std::collections::HashSet;
 
 use serde_json::Value;
 
+use super::context::Context;
 use super::findings::{
     GPU_FRACTION, INVALID_COUNT, NO_DRA_EQUIVALENT, PLACEHOLDER_COUNT, TOO_MANY_DEVICES,
 };
-use super::hazards::unless_allowed;
+use super::hazards::{AssessedPod, unless_allowed};
 use super::site::Site;
 use super::subject::Subject;
+use crate::catalog::sharing::SHARING;
 use crate::catalog::{Catalog, Resource};
 use crate::config::Settings;
 use crate::dra::{Ask, MAX_DEVICES};
@@ -108,10 +110,11 @@ pub(super) fn asks<'a>(
             let device = match resource {
                 Resource::Device(device) => device,
                 Resource::Unsupported(row) if row.share => {
-                    let message = format!("`{name}` {}", row.reason);
-                    let help = "keep the limit, or ask for whole GPUs";
-                    blockers.push(Problem::new(&GPU_FRACTION, at, message, help));
-                    continue;
+                    let Some(replica) = SHARING.shares.replica(catalog, name) else {
+                        blockers.extend(stray_fraction(resources, name, &row.reason, at));
+                        continue;
+                    };
+                    replica
                 }
                 Resource::Unsupported(row) => {
                     blockers.push(no_equivalent(at, name, &row.reason));
@@ -139,6 +142,38 @@ pub(super) fn asks<'a>(
         }
     }
     asks
+}
+
+/// `None` for an amount that is read with the limit on GPUs beside it.
+fn stray_fraction(resources: &Value, name: &str, reason: &str, at: DataPath) -> Option<Problem> {
+    let hami = &SHARING.hami;
+    if hami.is_meter(name) && Count::of(&resources["limits"][&hami.count]) != Some(Count::ZERO) {
+        return None;
+    }
+    let help = hami.advice.get(name).map_or("keep the limit, or ask for whole GPUs", |it| it);
+    Some(Problem::new(&GPU_FRACTION, at, format!("`{name}` {reason}"), help))
+}
+
+/// The pod that makes `asks`, as the hazards see it.
+pub(super) fn assessed<'a>(
+    cx: &'a Context,
+    subject: Subject<'a>,
+    site: &'a Site<'a>,
+    asks: &'a [Ask<'a>],
+) -> AssessedPod<'a> {
+    let Subject { object, file, settings, namespaces, .. } = subject;
+    let outermost = cx.config.catalog.kind_of(object).filter(|kind| kind.queued);
+    let (devices, mut seen) = (asks.iter().map(|ask| &ask.device), HashSet::new());
+    AssessedPod {
+        object,
+        kind: outermost.unwrap_or(site.kind),
+        spec: &site.spec,
+        containers: asks.iter().map(|ask| &site.containers[ask.container].at).collect(),
+        devices: devices.filter(|device| seen.insert(&device.resource)).collect(),
+        namespaces,
+        file,
+        settings,
+    }
 }
 
 fn no_equivalent(at: DataPath, name: &str, reason: &str) -> Problem {

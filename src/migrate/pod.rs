@@ -1,27 +1,31 @@
 //! Works out the claims of one pod, and what stands in their way.
 
 use std::borrow::Cow;
-use std::collections::HashSet;
 
 use serde_json::Value;
 
 use super::context::Context;
 use super::findings::{
-    INIT_CONTAINER, MIXED_ALLOCATION, NO_PARTITION, PLACEHOLDER_COUNT, PLAIN_REQUEST,
+    GPU_FRACTION, INIT_CONTAINER, MIXED_ALLOCATION, NO_PARTITION, PLACEHOLDER_COUNT, PLAIN_REQUEST,
     UNSUPPORTED_KIND, UNSUPPORTED_OPTION,
 };
-use super::hazards::{self, AssessedPod, Assessment};
+use super::hazards::{self, Assessment};
 use super::outcome::Migrated;
-use super::rewrite;
+use super::sharing::{self, Reading};
 use super::site::Site;
 use super::subject::Subject;
-use crate::dra::{self, Ask, Claim, PodClaim, Role, Topology};
+use super::{audit, limits, rewrite};
+use crate::catalog::{Catalog, Device};
+use crate::dra::{self, Allotment, Ask, Claim, PodClaim, Portion, Role, Topology};
 use crate::model::{Count, Data, DataPath, Demand, Problem, Severity};
 
 pub(super) struct PodPlan<'a> {
     subject: Subject<'a>,
+    catalog: &'a Catalog,
     pub site: &'a Site<'a>,
     asks: Vec<Ask<'a>>,
+    /// What each of `asks` stands for.
+    allotments: Vec<Allotment>,
     pub assessment: Assessment,
     /// Each entry of `resourceClaims` with what its template asks for; empty if one is impossible.
     pub claims: Vec<(PodClaim<'a>, Claim)>,
@@ -34,12 +38,18 @@ impl<'a> PodPlan<'a> {
         cx: &'a Context,
         subject: Subject<'a>,
         site: &'a Site<'a>,
-        asks: Vec<Ask<'a>>,
+        mut asks: Vec<Ask<'a>>,
         blockers: &mut Vec<Problem>,
     ) -> Self {
-        let assessment = assess(cx, subject, site, &asks);
-        let mut pod =
-            Self { subject, site, asks, assessment, claims: Vec::new(), notes: Vec::new() };
+        let Reading { allotments, problems, needs } = Reading::of(cx, subject, site, &asks);
+        for (Ask { device, .. }, allotment) in asks.iter_mut().zip(&allotments) {
+            *device = Device { resource: device.resource.clone(), ..allotment.device(device) };
+        }
+        let mut assessment = assess(cx, subject, site, &asks, &allotments);
+        assessment.problems.extend(problems);
+        assessment.needs.extend(needs);
+        let (catalog, claims, notes) = (&cx.config.catalog, Vec::new(), Vec::new());
+        let mut pod = Self { subject, catalog, site, asks, allotments, assessment, claims, notes };
         blockers.extend(pod.kept_by_kind());
         blockers.extend(pod.claimed_already(cx));
         let hazards = &mut pod.assessment.problems;
@@ -55,20 +65,20 @@ impl<'a> PodPlan<'a> {
         !self.claims.is_empty()
     }
 
-    /// Rewrites the pod in `migrated`, and adds templates whose names start with `owner`.
+    /// Rewrites and audits the pod in `migrated`, and adds templates whose names start with `owner`.
     pub fn rewrite(&self, owner: &str, migrated: &mut Migrated) -> Result<(), Problem> {
         let Subject { object, settings, .. } = self.subject;
-        let mut named = Vec::new();
-        for (wanted, claim) in &self.claims {
+        for (_, claim) in self.claims.iter().filter(|(_, it)| it.portion != Portion::SharedClaim) {
             let name = claim.template_name(owner);
             let template =
                 dra::template(claim, &name, &object["metadata"], settings.claims.version);
-            named.push((wanted, template.name().to_owned()));
             if !migrated.templates.contains(&template) {
                 migrated.templates.push(template);
             }
         }
-        rewrite::pod(&mut migrated.object, self.site, &self.asks, &named, settings)
+        rewrite::pod(&mut migrated.object, self.site, &self.asks, &self.claims, owner, settings)?;
+        let meanings = Vec::from_iter(self.asks.iter().zip(&self.allotments));
+        audit::pod(self.subject, self.site, &meanings, migrated, self.catalog)
     }
 
     /// Adds what the user must know of this pod's migration.
@@ -87,6 +97,13 @@ impl<'a> PodPlan<'a> {
 
     fn limit(&self, container: usize, resource: &str) -> DataPath {
         self.site.containers[container].resources.key("limits").key(resource)
+    }
+
+    /// `asks` are in the order of their containers.
+    fn allotment(&self, container: usize, resource: &str) -> &Allotment {
+        let first = self.asks.partition_point(|ask| ask.container < container);
+        let own = self.asks[first..].iter().position(|ask| ask.device.resource == resource);
+        &self.allotments[first + own.unwrap_or_default()]
     }
 
     fn existing_claims(&self) -> &'a [Value] {
@@ -110,8 +127,7 @@ impl<'a> PodPlan<'a> {
                 .as_str()
                 .unwrap_or(entry["resourceClaimName"].text());
             let ask = self.asks.iter().find(|Ask { device, .. }| {
-                let classes = &self.subject.settings.claims.classes;
-                let class = classes.get(&device.resource).unwrap_or(&device.row.class);
+                let class = self.subject.settings.claims.class(device);
                 cx.claims_device(name, self.subject.namespace(), device, class)
             })?;
             let resource = &ask.device.resource;
@@ -137,7 +153,7 @@ impl<'a> PodPlan<'a> {
         let before = blockers.len();
         for wanted in all {
             match self.claim(&wanted) {
-                Ok(claim) => self.claims.push((wanted, claim)),
+                Ok(claim) => self.add_claim(wanted, claim),
                 Err(problem) => blockers.push(problem),
             }
         }
@@ -146,15 +162,50 @@ impl<'a> PodPlan<'a> {
         }
     }
 
+    fn add_claim(&mut self, wanted: PodClaim<'a>, claim: Claim) {
+        // A pod names a shared claim once, for all of its containers.
+        if claim.portion == Portion::SharedClaim
+            && let Some((first, _)) = self.claims.iter_mut().find(|(_, known)| *known == claim)
+        {
+            return first.users.extend(wanted.users);
+        }
+        self.claims.push((wanted, claim));
+    }
+
+    /// What the containers that use a claim all ask for, if the pod can have that.
+    fn allotment_of(&self, wanted: &PodClaim) -> Result<Allotment, Problem> {
+        let resource = &wanted.device.resource;
+        let allotment = self.allotment(wanted.users[0], resource);
+        if let Some(init) =
+            wanted.users.iter().find(|it| self.allotment(**it, resource) != allotment)
+        {
+            let message =
+                "this init container would reuse the share of another, which differs in size";
+            let at = self.limit(*init, resource);
+            return Err(Problem::new(&GPU_FRACTION, at, message, "give both the same amounts"));
+        }
+        let kind = self.site.holder.get(self.subject.object)["kind"].text();
+        let queue = self.assessment.plain_for.as_deref();
+        (allotment.portion == Portion::SharedClaim)
+            .then(|| sharing::unfit_for_shared_claim(self.site, kind, queue))
+            .flatten()
+            .map_or_else(|| Ok(allotment.clone()), Err)
+    }
+
     fn claim(&mut self, wanted: &PodClaim) -> Result<Claim, Problem> {
         let Subject { object, settings, .. } = self.subject;
         let PodClaim { device, count, .. } = wanted;
         let at = self.limit(wanted.users[0], &device.resource);
         let mut options = Cow::Borrowed(&settings.claims);
-        if settings.lift_node_selectors {
+        let allotment = self.allotment_of(wanted)?;
+        // What a whole namespace shares cannot follow the selectors of one pod.
+        if settings.lift_node_selectors && allotment.portion != Portion::SharedClaim {
             let lifted = dra::lift::lift(object, &self.site.spec, device);
             options.to_mut().selectors.extend(lifted.selectors);
             self.notes.extend(lifted.problems);
+        }
+        if allotment != Allotment::default() {
+            options.to_mut().allotments.insert(device.resource.clone(), allotment);
         }
         let claim = Claim::new(device, count, &options, self.assessment.form()).map_err(|why| {
             Problem::new(&UNSUPPORTED_OPTION, at.clone(), why, "drop the option, or set another for this path with `[[overrides]]` in gpu2dra.toml")
@@ -215,19 +266,26 @@ impl<'a> PodPlan<'a> {
     }
 }
 
-fn assess(cx: &Context, subject: Subject, site: &Site, asks: &[Ask]) -> Assessment {
-    let Subject { object, file, settings, namespaces, .. } = subject;
-    let outermost = cx.config.catalog.kind_of(object).filter(|kind| kind.queued);
-    let (devices, mut seen) = (asks.iter().map(|ask| &ask.device), HashSet::new());
-    let pod = AssessedPod {
-        object,
-        kind: outermost.unwrap_or(site.kind),
-        spec: &site.spec,
-        containers: asks.iter().map(|ask| &site.containers[ask.container].at).collect(),
-        devices: devices.filter(|device| seen.insert(&device.resource)).collect(),
-        namespaces,
-        file,
-        settings,
-    };
-    hazards::assess(&pod, &cx.surroundings)
+/// The hazards of a pod whose `asks` have the devices that will be claimed.
+fn assess(
+    cx: &Context,
+    subject: Subject,
+    site: &Site,
+    asks: &[Ask],
+    allotments: &[Allotment],
+) -> Assessment {
+    // A quota or a queue must count the class that is claimed, which a share may change.
+    let mut settings = Cow::Borrowed(subject.settings);
+    for (Ask { device, .. }, allotment) in asks.iter().zip(allotments) {
+        if *allotment != Allotment::default() {
+            let class = subject.settings.claims.class(&allotment.device(device)).to_owned();
+            settings.to_mut().claims.classes.insert(device.resource.clone(), class);
+        }
+    }
+    let pod = limits::assessed(cx, Subject { settings: &settings, ..subject }, site, asks);
+    let mut assessment = hazards::assess(&pod, &cx.surroundings);
+    assessment
+        .problems
+        .retain(|it| ![&hazards::SHARED_GPUS, &hazards::MIG_SINGLE].contains(&it.rule));
+    assessment
 }

@@ -5,16 +5,18 @@ use serde_json::{Value, json};
 use super::findings::UNSAFE_EDIT;
 use super::limits::SIDES;
 use super::site::Site;
+use crate::catalog::sharing::SHARING;
 use crate::config::Settings;
-use crate::dra::{self, Ask, PodClaim};
+use crate::dra::{self, Ask, Claim, PodClaim, Portion};
 use crate::model::{Data, DataPath, Problem};
 
-/// `claims` has each claim with the name of its template.
+/// The names of the templates start with `owner`.
 pub(super) fn pod(
     object: &mut Value,
     site: &Site,
     asks: &[Ask],
-    claims: &[(&PodClaim, String)],
+    claims: &[(PodClaim, Claim)],
+    owner: &str,
     settings: &Settings,
 ) -> Result<(), Problem> {
     let resources = |container: usize| &site.containers[container].resources;
@@ -22,14 +24,20 @@ pub(super) fn pod(
         remove_limit(slot(object, resources(ask.container))?, &ask.device.resource);
     }
     let mut entries = Vec::new();
-    for (claim, template) in claims {
-        if site.names_claims() {
-            for user in &claim.users {
-                append(object, &resources(*user).key("claims"), [json!({"name": claim.name})])?;
+    for (PodClaim { name, users, .. }, claim) in claims {
+        for user in users.iter().filter(|_| matches!(claim.portion, Portion::Metered(_))) {
+            for meter in SHARING.hami.meters() {
+                remove_limit(slot(object, resources(*user))?, &meter.resource);
             }
-            entries.push(json!({"name": claim.name, "resourceClaimTemplateName": template}));
+        }
+        let (key, reference) = (claim.reference_key(), claim.template_name(owner));
+        if site.names_claims() {
+            for user in users {
+                append(object, &resources(*user).key("claims"), [json!({"name": name})])?;
+            }
+            entries.push(json!({"name": name, key: reference}));
         } else {
-            entries.push(json!({"resourceClaimTemplateName": template}));
+            entries.push(json!({key: reference}));
         }
     }
     if let (false, Some(Value::Object(spec))) = (site.names_claims(), site.spec.get_mut(object)) {
@@ -49,7 +57,7 @@ pub(super) fn pod(
     Ok(())
 }
 
-fn remove_limit(resources: &mut Value, resource: &str) {
+pub(super) fn remove_limit(resources: &mut Value, resource: &str) {
     let Some(resources) = resources.as_object_mut() else { return };
     for side in SIDES {
         let Some(Value::Object(amounts)) = resources.get_mut(side) else { continue };
@@ -63,7 +71,7 @@ pub(super) fn slot<'v>(object: &'v mut Value, at: &DataPath) -> Result<&'v mut V
     at.make(object).ok_or_else(|| misshapen(&at.parent(), "a mapping"))
 }
 
-fn append(
+pub(super) fn append(
     object: &mut Value,
     at: &DataPath,
     items: impl IntoIterator<Item = Value>,

@@ -1,4 +1,4 @@
-//! Finds the settings of device plugins by which a limit means less than a whole GPU.
+//! Finds the settings of device plugins and drivers that change what a limit or a claim means.
 
 use std::collections::{BTreeMap, HashSet};
 use std::path::Path;
@@ -10,9 +10,15 @@ use serde_json::Value;
 use super::clusters::{ClusterMap, Overlap};
 use super::search::{outside_comments, pattern};
 use crate::catalog::hazards::{HAZARDS, PluginSetting};
+use crate::catalog::sharing::SHARING;
 use crate::model::{Data, DataPath, Location, Quantity};
 use crate::syntax::yaml;
-use crate::text::SourceFile;
+use crate::text::{SourceFile, Span, lines};
+
+/// The most values of one setting that are told apart, in a file and for a cluster.
+const MAX_VALUES: usize = 16;
+/// How far below its list's key a number of replicas is looked for, in bytes.
+const LIST_REACH: usize = 4096;
 
 /// A row of the catalog, whose pattern is compiled when first needed.
 struct Detector {
@@ -20,21 +26,29 @@ struct Detector {
     regex: OnceLock<Regex>,
 }
 
-static DETECTORS: LazyLock<Vec<Detector>> = LazyLock::new(|| {
-    HAZARDS.plugin_settings.iter().map(|row| Detector { row, regex: OnceLock::new() }).collect()
-});
+static DETECTORS: LazyLock<Vec<Detector>> =
+    LazyLock::new(|| rows().map(|row| Detector { row, regex: OnceLock::new() }).collect());
+
+fn rows() -> impl Iterator<Item = &'static PluginSetting> {
+    HAZARDS.plugin_settings.iter().chain(&SHARING.plugin_settings)
+}
 
 pub(super) fn needles() -> impl Iterator<Item = &'static str> {
-    HAZARDS.plugin_settings.iter().flat_map(|row| &row.needles).map(String::as_str)
+    rows().flat_map(|row| &row.needles).map(String::as_str)
 }
 
 #[derive(Debug)]
-pub(super) struct Evidence {
+pub struct Evidence {
     pub location: Location,
     pub label: &'static str,
+    /// Empty if the setting has none, or it cannot be read.
+    pub value: String,
 }
 
-/// The evidence of each setting, by resource and by the setting's name.
+/// A setting's value for one resource.
+type Setting = (String, String);
+
+/// The evidence of each setting, by resource or domain, and by the setting's name.
 #[derive(Debug, Default)]
 pub(super) struct PluginSettings(BTreeMap<String, BTreeMap<&'static str, Vec<Evidence>>>);
 
@@ -45,7 +59,7 @@ impl super::Surroundings {
 }
 
 impl PluginSettings {
-    /// The settings that a workload in `file` may meet, each with the evidence that is surest to.
+    /// The settings that a workload in `file` may meet: for each value, the evidence that is surest to.
     pub fn about(
         &self,
         resource: &str,
@@ -56,17 +70,23 @@ impl PluginSettings {
             path if path == file => Overlap::Shared,
             path => Overlap::of(clusters.of(file), clusters.of(path)),
         };
-        self.0.get(resource).into_iter().flatten().filter_map(move |(name, all)| {
-            let surest =
-                all.iter().map(|it| (it, overlap(it))).min_by_key(|(_, overlap)| *overlap)?;
-            (surest.1 != Overlap::Apart).then_some((*name, surest))
+        let domain = resource.split('/').next().and_then(|domain| self.0.get(domain));
+        self.0.get(resource).into_iter().chain(domain).flatten().flat_map(move |(name, all)| {
+            let mut met = Vec::from_iter(all.iter().map(|it| (it, overlap(it))));
+            met.sort_by_key(|(_, overlap)| *overlap);
+            let mut seen = HashSet::new();
+            met.retain(|(it, overlap)| *overlap != Overlap::Apart && seen.insert(&it.value));
+            met.into_iter().map(|evidence| (*name, evidence))
         })
     }
 
     pub fn keep_first_for_each(&mut self, clusters: &ClusterMap) {
         for all in self.0.values_mut().flat_map(BTreeMap::values_mut) {
-            let mut seen = HashSet::new();
-            all.retain(|evidence| seen.insert(clusters.of(&evidence.location.path)));
+            let mut seen: BTreeMap<_, HashSet<String>> = BTreeMap::new();
+            all.retain(|evidence| {
+                let values = seen.entry(clusters.of(&evidence.location.path)).or_default();
+                values.len() < MAX_VALUES && values.insert(evidence.value.clone())
+            });
         }
     }
 
@@ -82,19 +102,24 @@ impl PluginSettings {
     /// `documents` is `None` for a file that does not parse.
     pub fn of_file(file: &SourceFile, documents: Option<&[(yaml::Document, Value)]>) -> Self {
         let mut found = Self::default();
-        for detector @ Detector { row, .. } in DETECTORS.iter() {
-            match documents.filter(|_| !row.replica_lists.is_empty()) {
-                Some(documents) => documents.iter().for_each(|(document, value)| {
-                    found.add_replicas(detector, value, &|at| {
-                        Location::new(file, document.locate(at))
+        for detector @ Detector { row, .. } in
+            DETECTORS.iter().filter(|it| it.may_be_in(&file.text))
+        {
+            if let Some(documents) = documents.filter(|_| !row.replica_lists.is_empty()) {
+                for (document, value) in documents {
+                    found.add_replicas(detector, value, &|at, replicas| {
+                        let key = document.locate(at);
+                        Location::new(
+                            file,
+                            detector.replicas_below(file, key, replicas).unwrap_or(key),
+                        )
                     });
-                }),
-                None if detector.is_voided(&file.text) => {}
-                None => {
-                    let whole = (0..file.text.len()).into();
-                    if let Some(location) = outside_comments(file, whole, detector.regex()).next() {
-                        found.add(row, &row.resources, || location.clone());
-                    }
+                }
+            } else if !detector.is_voided(&file.text) {
+                let whole = (0..file.text.len()).into();
+                for place in outside_comments(file, whole, detector.regex()).take(MAX_VALUES) {
+                    let settings = detector.settings(&file.text, place.span.of(&file.text));
+                    found.add(row, settings, |_| place.clone());
                 }
             }
         }
@@ -105,11 +130,13 @@ impl PluginSettings {
         let mut found = Self::default();
         let (parsed, textual): (Vec<_>, Vec<_>) =
             DETECTORS.iter().partition(|detector| !detector.row.replica_lists.is_empty());
-        parsed.into_iter().for_each(|detector| found.add_replicas(detector, object, locate));
+        for detector in parsed {
+            found.add_replicas(detector, object, &|at, _| locate(at));
+        }
         DataPath::walk(object, &mut |at, value| {
             let Some(line) = as_line(at, value) else { return };
-            for Detector { row, .. } in textual.iter().filter(|detector| detector.matches(&line)) {
-                found.add(row, &row.resources, || locate(at));
+            for detector in &textual {
+                found.add(detector.row, detector.settings_in(&line), |_| locate(at));
             }
         });
         found
@@ -119,24 +146,31 @@ impl PluginSettings {
         &mut self,
         detector: &Detector,
         root: &Value,
-        locate: &dyn Fn(&DataPath) -> Location,
+        locate: &dyn Fn(&DataPath, &str) -> Location,
     ) {
         DataPath::walk(root, &mut |at, value| {
-            self.add(detector.row, &detector.replicated(at.last_key(), value), || locate(at));
+            let replicated = detector.replicated(at.last_key(), value);
+            self.add(detector.row, replicated, |replicas| locate(at, replicas));
         });
     }
 
     fn add(
         &mut self,
         row: &'static PluginSetting,
-        resources: &[String],
-        locate: impl Fn() -> Location,
+        settings: Vec<Setting>,
+        locate: impl Fn(&str) -> Location,
     ) {
-        for resource in resources {
-            let settings = self.0.entry(resource.clone()).or_default();
-            settings
-                .entry(&row.name)
-                .or_insert_with(|| vec![Evidence { location: locate(), label: &row.label }]);
+        for (resource, value) in &settings {
+            // A driver has one number of shares for all of a vendor's resources.
+            let domain = resource.split('/').next().filter(|_| row.name == "replicas");
+            let keys = [(resource.as_str(), row.name.as_str())];
+            for (scope, name) in keys.into_iter().chain(domain.zip(Some("any-replicas"))) {
+                let known = self.0.entry(scope.to_owned()).or_default().entry(name).or_default();
+                if known.len() < MAX_VALUES && known.iter().all(|it| it.value != *value) {
+                    let (location, value) = (locate(value), value.clone());
+                    known.push(Evidence { location, label: &row.label, value });
+                }
+            }
         }
     }
 }
@@ -146,41 +180,61 @@ impl Detector {
         self.regex.get_or_init(|| pattern(&self.row.pattern))
     }
 
+    fn may_be_in(&self, text: &str) -> bool {
+        self.row.needles.iter().any(|needle| text.contains(needle))
+    }
+
     fn is_voided(&self, text: &str) -> bool {
         self.row.unless.as_ref().is_some_and(|unless| text.contains(unless))
     }
 
-    fn matches(&self, text: &str) -> bool {
-        self.regex().is_match(text) && !self.is_voided(text)
+    /// What the first match of the pattern in `text` sets.
+    fn settings_in(&self, text: &str) -> Vec<Setting> {
+        let is_possible = self.may_be_in(text) && !self.is_voided(text);
+        let found = is_possible.then(|| self.regex().captures(text)).flatten();
+        let value = found.map(|found| found.get(1).map_or("", |group| group.as_str()));
+        value.map(|value| self.settings(text, value)).unwrap_or_default()
     }
 
-    /// The resources that are replicated under their own name, if `value` configures that.
-    fn replicated(&self, key: Option<&str>, value: &Value) -> Vec<String> {
+    /// For a match in `text`. `matched` is its group, if the pattern has one.
+    fn settings(&self, text: &str, matched: &str) -> Vec<Setting> {
+        let value = if self.regex().captures_len() > 1 { matched } else { "" };
+        let renames = !self.row.replica_lists.is_empty() && text.contains("renameByDefault: true");
+        let suffix = if renames { SHARING.shares.renamed.as_str() } else { "" };
+        self.row.resources.iter().map(|name| (format!("{name}{suffix}"), value.into())).collect()
+    }
+
+    /// The number of replicas under each name that pods ask for, if `value` configures that.
+    fn replicated(&self, key: Option<&str>, value: &Value) -> Vec<Setting> {
         if let Some(text) = value.as_str().filter(|text| text.contains("replicas")) {
             return self.replicated_in_text(text);
         }
-        let is_list = self.row.replica_lists.iter().any(|list| Some(list.as_str()) == key);
-        if !is_list || value["renameByDefault"] == true {
+        if !self.row.replica_lists.iter().any(|list| Some(list.as_str()) == key) {
             return Vec::new();
         }
-        let is_replicated = |entry: &&Value| {
-            entry["rename"].is_null()
-                && Quantity::of(&entry["replicas"])
-                    .is_none_or(|replicas| replicas.whole() > Some(1))
-        };
         let domain = self.row.resources.first().and_then(|usual| usual.split('/').next());
-        let full_name = |entry: &Value| match (entry["name"].text(), domain) {
-            (name, Some(domain)) if !name.contains('/') => format!("{domain}/{name}"),
-            (name, _) => name.to_owned(),
+        let suffix = if value["renameByDefault"] == true { &*SHARING.shares.renamed } else { "" };
+        let setting = |entry: &Value| {
+            let replicas = Quantity::of(&entry["replicas"]).map(Quantity::whole);
+            let name = match entry["rename"].as_str() {
+                Some(renamed) => renamed.to_owned(),
+                None => format!("{}{suffix}", entry["name"].text()),
+            };
+            let name = match domain {
+                Some(domain) if !name.contains('/') => format!("{domain}/{name}"),
+                _ => name,
+            };
+            match replicas {
+                None => Some((name, String::new())),
+                Some(count) => count.filter(|count| *count > 1).map(|it| (name, it.to_string())),
+            }
         };
-        value["resources"].items().iter().filter(is_replicated).map(full_name).collect()
+        value["resources"].items().iter().filter_map(setting).collect()
     }
 
     /// For a configuration file inside a string, as in a ConfigMap.
-    fn replicated_in_text(&self, text: &str) -> Vec<String> {
-        let Ok(configs) = yaml::values(text) else {
-            return if self.matches(text) { self.row.resources.clone() } else { Vec::new() };
-        };
+    fn replicated_in_text(&self, text: &str) -> Vec<Setting> {
+        let Ok(configs) = yaml::values(text) else { return self.settings_in(text) };
         let mut found = Vec::new();
         for config in configs.iter().filter(|config| config.is_object()) {
             DataPath::walk(config, &mut |at, value| {
@@ -189,9 +243,21 @@ impl Detector {
         }
         found
     }
+
+    /// The word `replicas` that gives this number, in the list at `key` or in the string there.
+    fn replicas_below(&self, file: &SourceFile, key: Span, number: &str) -> Option<Span> {
+        let text = &file.text[..file.text.floor_char_boundary(key.start + LIST_REACH)];
+        let lists = self.row.replica_lists.iter().filter_map(|it| text[key.start..].find(it));
+        let list = key.start + lists.min()?;
+        let (at, word) = text[list..]
+            .match_indices("replicas")
+            .find(|(at, _)| text[list + at..lines::end(text, list + at)].contains(number))?;
+        Some(Span::new(list + at, list + at + word.len()))
+    }
 }
 
-/// A scalar or a list of scalars behind its last two keys, as the patterns for text expect it.
+/// A scalar or a list of scalars behind its last two keys, or a container's variable, as the
+/// patterns for text expect it.
 fn as_line(at: &DataPath, value: &Value) -> Option<String> {
     let word = |value: &Value| match value {
         Value::String(text) => Some(text.clone()),
@@ -199,8 +265,46 @@ fn as_line(at: &DataPath, value: &Value) -> Option<String> {
         _ => None,
     };
     let text = match value {
+        Value::Object(_) => {
+            return Some(format!("{}: {}", value["name"].as_str()?, word(&value["value"])?));
+        }
         Value::Array(items) => items.iter().map(word).collect::<Option<Vec<_>>>()?.join(" "),
         scalar => word(scalar)?,
     };
     Some(format!("{}: {}: {text}", at.parent().last_key().unwrap_or_default(), at.last_key()?))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn values(name: &str, text: &str) -> Vec<String> {
+        let detectors = DETECTORS.iter().filter(|detector| detector.row.name == name);
+        let mut found =
+            Vec::from_iter(detectors.flat_map(|it| it.settings_in(text)).map(|it| it.1));
+        found.dedup();
+        found
+    }
+
+    #[test]
+    fn a_setting_is_found_in_each_spelling() {
+        for (name, text, value) in [
+            ("driver-shares", "consumableShares: \"4\"", "4"),
+            ("driver-shares", "--set consumableShares=memory", "memory"),
+            ("driver-shares", "- name: CONSUMABLE_SHARES\n  value: unlimited", "unlimited"),
+            ("driver-shares", r#"{"name": "CONSUMABLE_SHARES", "value": "12"}"#, "12"),
+            ("replicas", "sharedDevNum: 99", "99"),
+            ("mig-profile", "nvidia.com/mig.config=all-1g.10gb.me", "all-1g.10gb.me"),
+            ("mig-strategy", "mig:\n  strategy: \"single\"", ""),
+            ("hami", "url: https://project-hami.github.io/HAMi/", ""),
+        ] {
+            assert_eq!(values(name, text), [value], "{text}");
+        }
+        for text in
+            ["consumableShares: \"\"", "ConsumableShares: true", "consumableShares: disabled"]
+        {
+            assert_eq!(values("driver-shares", text), [""; 0], "{text}");
+        }
+        assert_eq!(values("replicas", "sharedDevNum: 1"), [""; 0]);
+    }
 }
