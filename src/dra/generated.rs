@@ -49,6 +49,7 @@ impl<'a> Generated<'a> {
             (first.class.shown() == device.row.class, device.name.len())
         })?;
         let is_untouched = is_all_of(&spec, template)
+            && first.written_count().as_ref() == Some(&name.count)
             && (name.hash == Some(&spec.name_hash())
                 || Claim::first_released(&device, &name.count)
                     .is_some_and(|claim| claim.spec().name_hash() == spec.name_hash()));

@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::path::Path;
+use std::ptr;
 use std::sync::Arc;
 
 use serde_json::Value;
@@ -21,9 +22,8 @@ pub(super) struct Deployed<'a> {
     pub object: &'a Object,
     /// The name of the ResourceClaim.
     pub claim: &'a str,
-    /// The position of its bundle.
-    bundle: usize,
-    /// Whether that is a Kustomize root, which may be all that its cluster gets.
+    pub bundle: &'a Bundle,
+    /// Whether its bundle is a Kustomize root, which may be all that its cluster gets.
     is_in_build: bool,
     /// `None` if they cannot be told.
     clusters: Option<&'a Clusters>,
@@ -39,12 +39,12 @@ pub(super) fn survey<'a>(
     bundles: &'a [Bundle],
 ) -> (Vec<Deployed<'a>>, Providers<'a>) {
     let (mut users, mut providers) = (Vec::new(), Providers::default());
-    for (position, bundle) in bundles.iter().enumerate() {
+    for bundle in bundles {
         for object in &bundle.objects {
             let deployed = |claim| Deployed {
                 object,
                 claim,
-                bundle: position,
+                bundle,
                 is_in_build: !cx.repository.has(&bundle.path)
                     && is_manifest(cx.repository, &object.path),
                 clusters: cx.surroundings.clusters_of(&object.path),
@@ -80,7 +80,7 @@ impl<'a> Providers<'a> {
 
     /// Whether the build that holds `user` has its claim twice, which Kustomize rejects.
     pub fn is_repeated_for(&self, user: &Deployed<'a>) -> bool {
-        self.of(user).filter(|claim| claim.bundle == user.bundle).count() > 1
+        self.of(user).filter(|claim| ptr::eq(claim.bundle, user.bundle)).count() > 1
     }
 
     pub fn has_any(&self, name: &str) -> bool {
@@ -98,7 +98,7 @@ impl<'a> Deployed<'a> {
     fn reaches(&self, user: &Self) -> bool {
         let is_named = user.object.value.namespace().is_some();
         match self.clusters.zip(user.clusters) {
-            _ if self.bundle == user.bundle => true,
+            _ if ptr::eq(self.bundle, user.bundle) => true,
             Some((own, wanted)) => is_named && own.is_superset(wanted),
             None if user.is_in_build => false,
             None => is_named || self.object.path.parent() == user.object.path.parent(),

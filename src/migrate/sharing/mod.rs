@@ -10,4 +10,4 @@ mod signs;
 pub(super) use audit::takes;
 pub use reading::allotments;
 pub(super) use reading::{Reading, unfit_for_shared_claim};
-pub use shared_claims::provide_shared_claims;
+pub use shared_claims::{provide_claims, provide_shared_claims};

@@ -5,7 +5,9 @@
 //! made once whichever of them are applied.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
+use std::path::Path;
 
+use serde_json::Value;
 use tracing::debug;
 
 use super::hosts::{self, Deployed};
@@ -13,7 +15,7 @@ use crate::catalog::sharing::SHARING;
 use crate::dra::{self, Allotment, Claim, ClaimForm, Portion};
 use crate::migrate::context::Context;
 use crate::migrate::findings::{SHARED_CLAIM, UNDEPLOYED_CLAIM};
-use crate::model::{Change, Data, Finding, Migration, Plan};
+use crate::model::{Data, Finding, Fix, Migration, Plan};
 use crate::render::Bundle;
 use crate::repository::Repository;
 use crate::syntax::yaml::Layout;
@@ -21,14 +23,21 @@ use crate::syntax::yaml::Layout;
 /// Everything about DRA that a repository would apply.
 type Renderer<'r> = &'r dyn Fn(&Repository) -> Vec<Bundle>;
 
+/// The fix that deploys an object with the release whose bundle has this path. `None` for other bundles.
+type BesideRelease<'r> = &'r dyn Fn(&Path, &Value) -> Option<Fix>;
+
 /// A migration, and the claims that its pods may name.
 struct Sharer {
     migration: Migration,
     claims: BTreeMap<String, Claim>,
 }
 
-/// Refuses the migrations whose claim is not in the repository, and cannot be put there.
 pub fn provide_shared_claims(cx: &Context, plan: &mut Plan, layout: Layout, render: Renderer) {
+    provide_claims(cx, plan, layout, render, &|_, _| None);
+}
+
+/// Refuses the migrations whose claim is not in the repository, and cannot be put there.
+pub fn provide_claims(cx: &Context, plan: &mut Plan, layout: Layout, render: Renderer, beside_release: BesideRelease) {
     if cx.config.hides_edits {
         return;
     }
@@ -38,7 +47,7 @@ pub fn provide_shared_claims(cx: &Context, plan: &mut Plan, layout: Layout, rend
     if sharers.is_empty() {
         return;
     }
-    add_claims(cx, &mut sharers, layout, render);
+    add_claims(cx, &mut sharers, layout, render, beside_release);
     let served = served(cx, &sharers, render).unwrap_or_default();
     for (at, Sharer { migration, claims }) in sharers.into_iter().enumerate() {
         if served.contains(&at) {
@@ -106,7 +115,7 @@ fn users_of<'a>(sharers: &[Sharer], users: &[Deployed<'a>]) -> Vec<Vec<Deployed<
     sharers.iter().map(of_sharer).collect()
 }
 
-fn add_claims(cx: &Context, sharers: &mut [Sharer], layout: Layout, render: Renderer) {
+fn add_claims(cx: &Context, sharers: &mut [Sharer], layout: Layout, render: Renderer, beside_release: BesideRelease) {
     let Some(migrated) = with_fixes(cx, sharers) else { return };
     let bundles = render(&migrated);
     let (users, mut providers) = hosts::survey(cx, &bundles);
@@ -120,20 +129,26 @@ fn add_claims(cx: &Context, sharers: &mut [Sharer], layout: Layout, render: Rend
     }
     // A base that many overlays build serves them all.
     candidates.sort_by_key(|(user, _)| std::cmp::Reverse(copies[&user.source()].len()));
-    let mut edits: HashMap<_, Change> = HashMap::new();
+    let host = |user: &Deployed, claim| {
+        let version = cx.config.settings(&user.object.path).claims.version;
+        let object = dra::shared_claim(claim, user.object.value.namespace(), version);
+        beside_release(&user.bundle.path, &object)
+            .or_else(|| user.host(cx, &migrated, claim, layout).map(|edit| Fix::from_iter([edit])))
+    };
+    let mut fixes = HashMap::new();
     for (user, claim) in candidates {
         if providers.of(user).next().is_none()
-            && let Some(edit) = user.host(cx, &migrated, claim, layout)
+            && let Some(fix) = host(user, claim)
         {
-            debug!("{}: gains the ResourceClaim `{}`", edit.path.display(), user.claim);
+            debug!("{}: gains the ResourceClaim `{}`", user.object.path.display(), user.claim);
             copies[&user.source()].iter().for_each(|copy| providers.add(*copy));
-            edits.insert(user.source(), edit);
+            fixes.insert(user.source(), fix);
         }
     }
     for (sharer, users) in sharers.iter_mut().zip(&own_users) {
         let hosts = users.iter().filter_map(|user| providers.of(user).next());
-        for edit in hosts.filter_map(|host| edits.get(&host.source())) {
-            sharer.migration.fix.add(edit.clone());
+        for fix in hosts.filter_map(|host| fixes.get(&host.source())) {
+            fix.changes.iter().for_each(|change| sharer.migration.fix.add(change.clone()));
         }
     }
 }
