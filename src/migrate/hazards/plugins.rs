@@ -45,6 +45,12 @@ pub struct Evidence {
     pub value: String,
 }
 
+impl Evidence {
+    pub fn new(location: Location, label: &'static str) -> Self {
+        Self { location, label, value: String::new() }
+    }
+}
+
 /// A setting's value for one resource.
 type Setting = (String, String);
 
@@ -167,8 +173,8 @@ impl PluginSettings {
             for (scope, name) in keys.into_iter().chain(domain.zip(Some("any-replicas"))) {
                 let known = self.0.entry(scope.to_owned()).or_default().entry(name).or_default();
                 if known.len() < MAX_VALUES && known.iter().all(|it| it.value != *value) {
-                    let (location, value) = (locate(value), value.clone());
-                    known.push(Evidence { location, label: &row.label, value });
+                    let place = Evidence::new(locate(value), &row.label);
+                    known.push(Evidence { value: value.clone(), ..place });
                 }
             }
         }

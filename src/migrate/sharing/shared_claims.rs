@@ -37,7 +37,13 @@ pub fn provide_shared_claims(cx: &Context, plan: &mut Plan, layout: Layout, rend
 }
 
 /// Refuses the migrations whose claim is not in the repository, and cannot be put there.
-pub fn provide_claims(cx: &Context, plan: &mut Plan, layout: Layout, render: Renderer, beside_release: BesideRelease) {
+pub fn provide_claims(
+    cx: &Context,
+    plan: &mut Plan,
+    layout: Layout,
+    render: Renderer,
+    beside_release: BesideRelease,
+) {
     if cx.config.hides_edits {
         return;
     }
@@ -115,7 +121,13 @@ fn users_of<'a>(sharers: &[Sharer], users: &[Deployed<'a>]) -> Vec<Vec<Deployed<
     sharers.iter().map(of_sharer).collect()
 }
 
-fn add_claims(cx: &Context, sharers: &mut [Sharer], layout: Layout, render: Renderer, beside_release: BesideRelease) {
+fn add_claims(
+    cx: &Context,
+    sharers: &mut [Sharer],
+    layout: Layout,
+    render: Renderer,
+    beside_release: BesideRelease,
+) {
     let Some(migrated) = with_fixes(cx, sharers) else { return };
     let bundles = render(&migrated);
     let (users, mut providers) = hosts::survey(cx, &bundles);
