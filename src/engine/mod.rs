@@ -5,6 +5,7 @@ mod rendered_fixtures;
 pub mod revision;
 mod settle;
 pub mod since;
+mod unused;
 pub mod write;
 
 use anyhow::Result;
@@ -63,7 +64,10 @@ fn scanner(config: &Config) -> Result<Scanner> {
 pub fn plan(repository: &Repository, config: &Config, gate: Option<&Gate>) -> Plan {
     let sources = Sources::discover(repository, config, gate);
     let mut plan = sources.plan();
-    plan.absorb(rules::check(&sources));
+    let (pruning, mut judged) = (unused::plan(&sources.context, &plan), rules::check(&sources));
+    unused::drop_findings_in_pruned(&mut judged, &pruning);
+    plan.absorb(judged);
+    plan.absorb(pruning);
     plan.findings.extend(repository.skipped.iter().cloned());
     let mut plan = settle::settle(plan, &sources, &rules().collect::<Vec<_>>());
     sources.context.surroundings.drop_advice_for_other_clusters(&mut plan);

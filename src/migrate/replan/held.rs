@@ -6,7 +6,7 @@ use std::sync::Arc;
 use serde_json::Value;
 
 use crate::catalog::Catalog;
-use crate::dra::{Alternative, ClaimSpec, Field, Generated, Role};
+use crate::dra::{ClaimSpec, Field, Generated, Portion, Role};
 use crate::migrate::existing::AppliedTemplates;
 use crate::migrate::site::Site;
 use crate::migrate::sites::sites;
@@ -27,6 +27,7 @@ pub(super) struct HeldClaim {
     pub owner: String,
     pub resource: String,
     pub count: Count,
+    pub portion: Portion,
     /// Positions among the containers of the site.
     pub users: Vec<usize>,
     /// The users that keep running.
@@ -52,9 +53,6 @@ impl HeldClaim {
             let (name, reference) = (entry["name"].text(), entry[REFERENCE].as_str()?);
             let template = applied.named(reference, object.namespace())?;
             let generated = Generated::read(&template, catalog)?;
-            if !is_for_whole_devices(&template) {
-                return None;
-            }
             let uses = uses.get(name).map_or(&[][..], Vec::as_slice);
             let users = match site.names_claims() {
                 true => Vec::from_iter(uses.iter().map(|(container, _)| *container)),
@@ -77,6 +75,7 @@ impl HeldClaim {
                 owner: generated.owner.to_owned(),
                 resource: generated.device.resource,
                 count: generated.count,
+                portion: generated.portion,
                 template,
                 users,
                 running,
@@ -89,16 +88,6 @@ impl HeldClaim {
     pub fn spec(&self) -> ClaimSpec {
         ClaimSpec::of(&Field::certain(&self.template)).unwrap_or_default()
     }
-}
-
-/// A limit can stand for nothing else: not for a share, admin access, or GPUs with their NICs.
-fn is_for_whole_devices(template: &Value) -> bool {
-    ClaimSpec::of(&Field::certain(template)).is_some_and(|spec| {
-        let is_whole = |(_, each): (_, &Alternative)| {
-            each.capacity.is_empty() && each.admin_access.known() != Some(&true)
-        };
-        spec.requests.len() == 1 && spec.alternatives().all(is_whole)
-    })
 }
 
 /// The counts of a container's generated claims, by its pod spec, its name and the resource.

@@ -8,6 +8,7 @@ use super::carried::ClaimOption;
 use super::held::{HeldClaim, REFERENCE};
 use super::reopen::{Reopened, ReopenedPod};
 use crate::catalog::Catalog;
+use crate::dra::Portion;
 use crate::migrate::claim_rules::DROPPED_OPTION;
 use crate::migrate::limits::SIDES;
 use crate::migrate::outcome::Migrated;
@@ -28,7 +29,7 @@ pub(super) fn reconcile(
     reopened: &Reopened,
     migrated: &mut Migrated,
     catalog: &Catalog,
-) -> OptionChanges {
+) -> Result<OptionChanges, Problem> {
     let mut changes = OptionChanges::default();
     for ReopenedPod { site, claims } in &reopened.pods {
         let templates = Vec::from_iter(&migrated.templates);
@@ -45,24 +46,46 @@ pub(super) fn reconcile(
             }
             let is_as_wanted = match subject.settings.refresh {
                 true => old.spec().name_hash() == new.spec().name_hash(),
-                false => old.count == new.count,
+                false => (&old.count, &old.portion) == (&new.count, &new.portion),
             };
             if is_as_wanted {
                 let reference = site.claims().index(new.position).key(REFERENCE);
                 reference.set(&mut migrated.object, old.reference.as_str().into());
             } else {
+                check_portion(&old.portion, &new.portion, subject.settings.refresh)?;
                 migrated.problems.extend(changes.add(subject, old, new, catalog));
             }
         }
         keep_names(&mut migrated.object, site, &old_names);
         keep_layout(subject.object, &mut migrated.object, site);
     }
-    changes
+    Ok(changes)
 }
 
 /// Whether both are for the same running container, or else for the same init containers.
 fn is_successor(old: &HeldClaim, new: &HeldClaim) -> bool {
     old.running == new.running && (!new.running.is_empty() || old.users == new.users)
+}
+
+/// A limit does not say that it is for a share, so only the options can make the new claim one.
+fn check_portion(old: &Portion, new: &Portion, is_refresh: bool) -> Result<(), Problem> {
+    let is_kept = match (old, new) {
+        _ if old == new => true,
+        (Portion::Device, _) => is_refresh || !new.is_shared(),
+        (Portion::Metered(old), Portion::Metered(new)) => {
+            (new.memory.is_some() || old.memory.is_none())
+                && (new.cores.is_some() || old.cores.is_none())
+        }
+        (_, Portion::Device) | (Portion::Metered(_), _) => false,
+        _ if old.is_shared() => is_refresh && new.is_shared(),
+        _ => !new.is_shared(),
+    };
+    let message = "the new claim would take another part of each device than the old one";
+    let help =
+        "give the `--sharing` option that the claim was made with, and all of a share's limits";
+    is_kept
+        .then_some(())
+        .ok_or_else(|| Problem::new(&DROPPED_OPTION, DataPath::ROOT, message, help))
 }
 
 impl OptionChanges {

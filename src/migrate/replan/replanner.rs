@@ -6,6 +6,7 @@ use super::carried::ClaimOption;
 use super::held::REFERENCE;
 use super::reconcile::{OptionChanges, reconcile};
 use super::reopen::Reopened;
+use crate::catalog::sharing::SHARING;
 use crate::config::Settings;
 use crate::migrate::blockers::Blockers;
 use crate::migrate::claim_rules::{DROPPED_OPTION, NOT_REFRESHED};
@@ -44,7 +45,10 @@ impl<'a> Replanner<'a> {
         let mut limits = limits_in(subject.object, &cx.config.catalog);
         let place = |at: &DataPath| (at.parent().parent(), at.last_key().map(str::to_owned));
         let resized: HashSet<_> = reopened.resizes.iter().map(place).collect();
-        let purpose = match limits.iter().all(|at| resized.contains(&place(at))) {
+        let is_meter =
+            |at: &DataPath| at.last_key().is_some_and(|name| SHARING.hami.is_meter(name));
+        let is_resize = |at| resized.contains(&place(at)) || is_meter(at) && !resized.is_empty();
+        let purpose = match limits.iter().all(is_resize) {
             true if resized.is_empty() => Some(Replan::Refresh),
             true => Some(Replan::Resize),
             false => None,
@@ -113,7 +117,7 @@ impl<'a> Replanner<'a> {
         };
         let written = Subject { settings, ..self.subject };
         let changes = reconcile(written, self.reopened, &mut migrated, &self.cx.config.catalog);
-        Ok((migrated, changes))
+        Ok((migrated, changes.map_err(|problem| vec![problem])?))
     }
 
     /// The hazards of leaving limits behind were accepted when the pod got its claims.

@@ -140,6 +140,11 @@ impl Graph {
         self.nodes.contains_key(path) || self.users.contains_key(path)
     }
 
+    /// The kustomizations that list a file.
+    pub fn listers(&self, file: &Path) -> impl Iterator<Item = &Arc<Path>> {
+        self.users.get(file).into_iter().flatten().filter(|user| self.overlay(user).is_none())
+    }
+
     pub fn is_beside_kustomization(&self, file: &Path) -> bool {
         file.ancestors().skip(1).take(2).any(|folder| {
             KUSTOMIZATION_NAMES.iter().any(|name| self.nodes.contains_key(&*folder.join(name)))

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::catalog::Catalog;
+use crate::catalog::{Catalog, sharing};
 use crate::migrate::{SIDES, proof};
 use crate::model::{Count, Data, DataPath, Step};
 use crate::render::kustomize::{json_patch, merge};
@@ -65,10 +65,15 @@ pub fn sets_claims(document: &Value) -> bool {
     ["resourceClaims", "draResources"].iter().any(|field| text.contains(field))
 }
 
+/// Whether a migration takes a limit of this name out of a pod.
+fn is_migrated(resource: &str, catalog: &Catalog) -> bool {
+    catalog.device(resource).is_some() || sharing::is_translated(resource)
+}
+
 /// Whether an operation needs a `limits` or `requests` to be there, even if it is empty.
 pub fn needs_sides(patch: &Value, catalog: &Catalog) -> bool {
     patch.items().iter().any(|operation| match &json_patch::keys(&operation["path"])[..] {
-        [.., side, name] if SIDES.contains(&side.as_str()) => catalog.device(name).is_none(),
+        [.., side, name] if SIDES.contains(&side.as_str()) => !is_migrated(name, catalog),
         [.., side] => SIDES.contains(&side.as_str()) && operation["op"] == "remove",
         [] => false,
     })
@@ -77,10 +82,8 @@ pub fn needs_sides(patch: &Value, catalog: &Catalog) -> bool {
 /// Removes what the patch says about migratable limits. With `keep_sides`, an emptied `limits` or
 /// `requests` stays.
 pub fn strip(patch: &mut Value, catalog: &Catalog, keep_sides: bool) {
-    let mut mentioned: Vec<DataPath> = mentions(patch, &|name| catalog.device(name).is_some())
-        .into_iter()
-        .map(|(at, _)| at)
-        .collect();
+    let mut mentioned: Vec<DataPath> =
+        mentions(patch, &|name| is_migrated(name, catalog)).into_iter().map(|(at, _)| at).collect();
     mentioned.sort();
     for at in mentioned.iter().rev() {
         match (&at.0[..], &mut *patch) {
