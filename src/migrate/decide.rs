@@ -114,7 +114,7 @@ fn migrate_pods<'a>(
     blockers.iter_mut().for_each(|problem| problem.severity = Severity::Error);
 
     let mut compensated = Cow::Borrowed(subject.object);
-    for (at, value) in adapters::compensations(subject, &asking, doubts, blockers) {
+    for (at, value) in adapters::adapt(cx, subject, &asking, doubts, blockers) {
         match rewrite::slot(compensated.to_mut(), &at) {
             Ok(slot) => *slot = value,
             Err(problem) => blockers.push(problem),

@@ -5,8 +5,11 @@ use std::path::Path;
 use std::sync::{Arc, LazyLock};
 
 use regex::Regex;
+use serde_json::Value;
 
+use crate::config::Config;
 use crate::dra::Generated;
+use crate::dra::fabric::GeneratedNics;
 use crate::migrate::Context;
 use crate::model::{Data, DataPath, Location};
 use crate::render::bundle;
@@ -66,11 +69,13 @@ pub(super) fn all_in(cx: &Context, path: &Path) -> Vec<WrittenTemplate> {
         let value = document.value().unwrap_or_default();
         for member in bundle::members(&value, catalog) {
             let object = member.get(&value);
-            let Some(generated) = Generated::read(object, catalog) else { continue };
+            let Some((owner_length, is_untouched)) = read_generated(object, cx.config) else {
+                continue;
+            };
             found.push(WrittenTemplate {
                 name: object.name().to_owned(),
-                owner_length: generated.owner.len(),
-                is_untouched: generated.is_untouched,
+                owner_length,
+                is_untouched,
                 location: Location::new(&file, document.locate(&member.keys("metadata.name"))),
                 extent: bundle::extent(document, &member),
                 section,
@@ -79,4 +84,13 @@ pub(super) fn all_in(cx: &Context, path: &Path) -> Vec<WrittenTemplate> {
         }
     }
     found
+}
+
+/// How much of its name is the owner's, and whether it is untouched. `None` for a person's template.
+fn read_generated(object: &Value, config: &Config) -> Option<(usize, bool)> {
+    if let Some(generated) = Generated::read(object, &config.catalog) {
+        return Some((generated.owner.len(), generated.is_untouched));
+    }
+    let nics = GeneratedNics::read(object, &config.nics).filter(|_| object["kind"] == KIND)?;
+    Some((object.name().rfind(&format!("-{}-", nics.row.name()))?, true))
 }

@@ -4,9 +4,8 @@ use std::fmt;
 
 use serde_json::Value;
 
-use super::held::HeldClaim;
 use crate::catalog::Device;
-use crate::dra::{DeviceToleration, Options, Toleration, Topology};
+use crate::dra::{ClaimSpec, DeviceToleration, Options, Request, Toleration, Topology};
 
 /// An option that narrows a claim, or lets it take tainted devices.
 #[derive(Clone, PartialEq)]
@@ -22,9 +21,13 @@ pub(super) enum ClaimOption {
 }
 
 impl ClaimOption {
-    pub fn all_of(claim: &HeldClaim, device: &Device) -> Vec<Self> {
-        let (spec, row) = (claim.spec(), device.row);
-        let Some((request, first)) = spec.alternatives().next() else { return Vec::new() };
+    /// Of each request in `spec`.
+    pub fn all_of(spec: &ClaimSpec, device: &Device) -> Vec<Self> {
+        spec.requests.iter().flat_map(|request| Self::of_request(spec, request, device)).collect()
+    }
+
+    fn of_request(spec: &ClaimSpec, request: &Request, device: &Device) -> Vec<Self> {
+        let (first, row) = (&request.alternatives[0], device.row);
         let mut options = Vec::new();
         if first.class.shown() != row.class {
             let class = first.class.shown().to_owned();

@@ -35,7 +35,7 @@ pub fn replan(cx: &Context, subject: Subject, applied: &dyn AppliedTemplates) ->
     let sites = sites(subject.object, catalog);
     let mut outcome = match sites.iter().any(|site| may_change(cx, subject, site)) {
         true => {
-            let reopened = Reopened::new(subject, &sites, applied, catalog);
+            let reopened = Reopened::new(subject, &sites, applied, cx.config);
             Replanner::new(cx, subject, applied, &reopened).outcome()
         }
         false => decide_among(cx, subject, applied),

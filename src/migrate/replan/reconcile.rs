@@ -8,13 +8,13 @@ use super::carried::ClaimOption;
 use super::held::{HeldClaim, REFERENCE};
 use super::reopen::{Reopened, ReopenedPod};
 use crate::catalog::Catalog;
-use crate::dra::Portion;
+use crate::dra::{ClaimSpec, Field, Portion};
 use crate::migrate::claim_rules::DROPPED_OPTION;
 use crate::migrate::limits::SIDES;
 use crate::migrate::outcome::Migrated;
 use crate::migrate::site::Site;
 use crate::migrate::subject::Subject;
-use crate::model::{Data, DataPath, Problem, Severity};
+use crate::model::{Count, Data, DataPath, Problem, Severity};
 
 /// How the options of the new templates differ from those of the old.
 #[derive(Default)]
@@ -56,6 +56,12 @@ pub(super) fn reconcile(
                 migrated.problems.extend(changes.add(subject, old, new, catalog));
             }
         }
+        let is_succeeded = |old: &&HeldClaim| fresh.iter().any(|new| is_successor(old, new));
+        for old in
+            claims.iter().filter(|old| !is_succeeded(old) && is_still_wanted(reopened, site, old))
+        {
+            changes.add_merged(old, &migrated.templates, catalog);
+        }
         keep_names(&mut migrated.object, site, &old_names);
         keep_layout(subject.object, &mut migrated.object, site);
     }
@@ -65,6 +71,13 @@ pub(super) fn reconcile(
 /// Whether both are for the same running container, or else for the same init containers.
 fn is_successor(old: &HeldClaim, new: &HeldClaim) -> bool {
     old.running == new.running && (!new.running.is_empty() || old.users == new.users)
+}
+
+fn is_still_wanted(reopened: &Reopened, site: &Site, old: &HeldClaim) -> bool {
+    old.running.iter().any(|user| {
+        let resources = site.containers[*user].resources.get(&reopened.object);
+        Count::of(&resources["limits"][&old.resource]) != Some(Count::ZERO)
+    })
 }
 
 /// A limit does not say that it is for a share, so only the options can make the new claim one.
@@ -89,6 +102,20 @@ fn check_portion(old: &Portion, new: &Portion, is_refresh: bool) -> Result<(), P
 }
 
 impl OptionChanges {
+    /// For a claim that lives on in another form, such as one with NICs.
+    fn add_merged(&mut self, old: &HeldClaim, templates: &[Value], catalog: &Catalog) {
+        let Some(device) = catalog.device(&old.resource) else { return };
+        let specs = templates.iter().filter_map(|it| ClaimSpec::of(&Field::certain(it)));
+        let has = Vec::from_iter(specs.flat_map(|spec| ClaimOption::all_of(&spec, &device)));
+        let had = ClaimOption::all_of(&old.spec(), &device);
+        self.gains_selector |= has.iter().any(|it| it.is_test_of_value() && !had.contains(it));
+        for option in had {
+            if !has.contains(&option) && !self.dropped.contains(&option) {
+                self.dropped.push(option);
+            }
+        }
+    }
+
     /// Returns a warning if the new template has no place for a required topology.
     fn add(
         &mut self,
@@ -98,7 +125,7 @@ impl OptionChanges {
         catalog: &Catalog,
     ) -> Option<Problem> {
         let device = catalog.device(&old.resource)?;
-        let [had, has] = [old, new].map(|claim| ClaimOption::all_of(claim, &device));
+        let [had, has] = [old, new].map(|claim| ClaimOption::all_of(&claim.spec(), &device));
         self.gains_selector |= has.iter().any(|it| it.is_test_of_value() && !had.contains(it));
         let mut warning = None;
         for option in had.into_iter().filter(|option| !has.contains(option)) {

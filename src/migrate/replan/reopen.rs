@@ -5,13 +5,15 @@ use std::collections::{BTreeMap, HashSet};
 use serde_json::Value;
 
 use super::derived;
-use super::held::HeldClaim;
+use super::held::{HeldClaim, REFERENCE};
 use crate::catalog::Catalog;
+use crate::config::Config;
 use crate::dra::Role;
+use crate::dra::fabric::GeneratedNics;
 use crate::migrate::claim_rules::{NOT_REFRESHED, UNKNOWN_INIT_COUNT};
 use crate::migrate::existing::AppliedTemplates;
 use crate::migrate::findings::MIXED_ALLOCATION;
-use crate::migrate::limits::SIDES;
+use crate::migrate::limits::{SIDES, limits_in};
 use crate::migrate::site::Site;
 use crate::migrate::subject::Subject;
 use crate::model::{Count, Data, DataPath, Problem};
@@ -39,11 +41,16 @@ impl<'a> Reopened<'a> {
         subject: Subject,
         sites: &'a [Site<'a>],
         applied: &dyn AppliedTemplates,
-        catalog: &Catalog,
+        config: &Config,
     ) -> Self {
+        let catalog = &config.catalog;
         let (pods, resizes, blockers, warnings) = Default::default();
         let mut all = Self { object: subject.object.clone(), pods, resizes, blockers, warnings };
         for site in sites.iter().filter(|site| are_claims_known(subject, site)) {
+            if let Some(entry) = claim_with_nics(subject.object, site, applied, config) {
+                all.leave_aligned(subject, site, entry, catalog);
+                continue;
+            }
             let mut by_resource: BTreeMap<String, Vec<HeldClaim>> = BTreeMap::new();
             for claim in HeldClaim::all_in(subject.object, site, applied, catalog) {
                 by_resource.entry(claim.resource.clone()).or_default().push(claim);
@@ -85,7 +92,11 @@ impl<'a> Reopened<'a> {
         self.resizes.extend(written.iter().flatten().cloned());
         let edited = claims.iter().find(|claim| claim.edit.is_some());
         let Some(reached) = reached.filter(|_| edited.is_none()) else {
-            self.leave_alone(site, edited.unwrap_or(&claims[0]), first_limit);
+            let claim = edited.unwrap_or(&claims[0]);
+            let why =
+                claim.edit.as_deref().unwrap_or("a container has several claims for one device");
+            let help = "to start afresh, replace the claim with a limit and run `gpu2dra --write`";
+            self.leave_alone(site.claims().index(claim.position), first_limit, why, help);
             return false;
         };
         let limit_of =
@@ -116,21 +127,59 @@ impl<'a> Reopened<'a> {
         true
     }
 
-    fn leave_alone(&mut self, site: &Site, claim: &HeldClaim, limit: Option<&DataPath>) {
-        let edit = claim.edit.as_deref().unwrap_or("a container has several claims for one device");
-        let help = "to start afresh, replace the claim with a limit and run `gpu2dra --write`";
+    /// How many NICs go with another number of GPUs is for the user to say.
+    fn leave_aligned(&mut self, subject: Subject, site: &Site, entry: usize, catalog: &Catalog) {
+        let mut limits = limits_in(subject.object, catalog);
+        limits.retain(|at| site.containers.iter().any(|it| at.starts_with(&it.resources)));
+        if !limits.is_empty() || subject.settings.refresh {
+            let help = "replace the pod's generated claims with limits for both the GPUs and the NICs, and run `gpu2dra --write --align-nics`";
+            self.leave_alone(
+                site.claims().index(entry),
+                limits.first(),
+                "the pod claims NICs with its GPUs",
+                help,
+            );
+        }
+        self.resizes.extend(limits);
+    }
+
+    fn leave_alone(
+        &mut self,
+        claim: DataPath,
+        limit: Option<&DataPath>,
+        why: &str,
+        help: &'static str,
+    ) {
         match limit {
             Some(at) => {
-                let message = format!("the claim beside this limit is not resized: {edit}");
+                let message = format!("the claim beside this limit is not resized: {why}");
                 self.blockers.push(Problem::new(&MIXED_ALLOCATION, at.clone(), message, help));
             }
             None => {
-                let (at, message) =
-                    (site.claims().index(claim.position), format!("not refreshed: {edit}"));
-                self.warnings.push(Problem::new(&NOT_REFRESHED, at, message, help));
+                let message = format!("this claim is not refreshed: {why}");
+                self.warnings.push(Problem::new(
+                    &NOT_REFRESHED,
+                    claim.key(REFERENCE),
+                    message,
+                    help,
+                ));
             }
         }
     }
+}
+
+/// The position of an entry whose template `--align-nics` wrote.
+fn claim_with_nics(
+    object: &Value,
+    site: &Site,
+    applied: &dyn AppliedTemplates,
+    config: &Config,
+) -> Option<usize> {
+    site.claims().get(object).items().iter().position(|entry| {
+        let template =
+            entry[REFERENCE].as_str().and_then(|name| applied.named(name, object.namespace()));
+        template.is_some_and(|template| GeneratedNics::read(&template, &config.nics).is_some())
+    })
 }
 
 fn are_claims_known(subject: Subject, site: &Site) -> bool {

@@ -181,7 +181,7 @@ impl<'a> Replanner<'a> {
     fn refuse(&self, mut problems: Vec<Problem>) -> Outcome {
         if self.purpose == Some(Replan::Refresh) {
             let warning = |Problem { message, help, cause, .. }| {
-                let message = format!("not refreshed: {message}");
+                let message = format!("this claim is not refreshed: {message}");
                 Problem { cause, ..Problem::new(&NOT_REFRESHED, self.anchor(), message, help) }
             };
             return Outcome::Untouched(problems.into_iter().map(warning).collect());

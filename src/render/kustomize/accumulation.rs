@@ -56,7 +56,7 @@ impl<'w> Accumulation<'w> {
         // Past a limit, the base has already made all its objects unknown.
         for resource in base.resources.iter().filter(|_| base.inherited.too_large.is_none()) {
             let mut resource = Resource::clone(resource);
-            resource.lineage.route.push(entry.clone());
+            resource.lineage.pass_through(entry);
             self.add(resource);
         }
     }

@@ -94,7 +94,7 @@ impl Builder {
             return build.pass_limit(&here, TOO_DEEP);
         }
         self.open.push(path.clone());
-        if workspace.original(path).is_some() {
+        if workspace.documents(path).is_some() {
             let edited = overlay.map(|overlay| overlay.kustomization(workspace).into());
             self.follow(build, &here, &edited.unwrap_or_else(|| workspace.get(&here)), overlay);
         } else {

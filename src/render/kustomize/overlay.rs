@@ -124,6 +124,29 @@ impl Overlay {
         merged
     }
 
+    /// The file that the deployer hands to Kustomize.
+    pub fn whole_kustomization(&self, workspace: &Workspace) -> Value {
+        let written = self.written_patches(workspace).into_iter();
+        let patches = written.map(|entry| Arc::unwrap_or_clone(workspace.get(&entry)));
+        let relative = |found: Referent| {
+            let path = match &found {
+                Referent::Kustomization(file) => file.parent()?,
+                Referent::File(file) => file,
+            };
+            Some(Value::from(path.strip_prefix(&self.folder).ok()?.to_string_lossy()))
+        };
+        let added = [
+            ("resources", self.scanned(workspace).into_iter().filter_map(relative).collect()),
+            ("components", self.settings["components"].items().to_vec()),
+            ("patches", patches.chain(self.computed_patches.iter().cloned()).collect()),
+        ];
+        let mut whole = self.kustomization(workspace);
+        for (key, more) in added.into_iter().filter(|(_, more)| !more.is_empty()) {
+            whole[key] = [whole[key].items(), &more].concat().into();
+        }
+        whole
+    }
+
     /// Each with its entry in the declaration.
     pub(super) fn components(&self, repository: &Repository) -> Vec<(Option<Referent>, Address)> {
         let component = |at: DataPath| {
@@ -141,8 +164,11 @@ impl Overlay {
                 && !workspace.get(&Address::new(&path.into(), 0)).group().contains("fluxcd")
         };
         let is_loose = |file: &&Arc<Path>| {
-            let holds = |base: &Arc<Path>| base.parent().is_some_and(|it| file.starts_with(it));
-            file.starts_with(&self.folder) && !paths.iter().any(|it| holds(it) && is_base(it))
+            let holds = |base: &Arc<Path>| {
+                base != *file && base.parent().is_some_and(|it| file.starts_with(it))
+            };
+            let mut all = paths.iter().chain(workspace.created.keys());
+            file.starts_with(&self.folder) && !all.any(|it| holds(it) && is_base(it))
         };
         let referent = |path: &Arc<Path>| match is_base(path) {
             true => Referent::Kustomization(path.clone()),

@@ -1,6 +1,7 @@
 //! An object on its way through a build, with where it came from.
 
 use std::fmt;
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash, Hasher};
 use std::path::Path;
 use std::rc::Rc;
 use std::sync::Arc;
@@ -81,11 +82,34 @@ impl fmt::Display for ResourceId {
 }
 
 /// Tells apart the copies of one manifest in a build, whatever they are renamed to.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Lineage {
     pub origin: ObjectOrigin,
     /// The entries of kustomizations that it came through, starting with the one that lists its file.
     pub route: Vec<Rc<Address>>,
+    /// Of both, so that a long route is not read for each lookup.
+    digest: u64,
+}
+
+impl Lineage {
+    fn new(origin: ObjectOrigin, listed_at: Rc<Address>) -> Self {
+        Self { digest: digest(&(&origin, &listed_at)), origin, route: vec![listed_at] }
+    }
+
+    pub(super) fn pass_through(&mut self, entry: &Rc<Address>) {
+        self.digest = digest(&(self.digest, entry));
+        self.route.push(entry.clone());
+    }
+}
+
+impl Hash for Lineage {
+    fn hash<H: Hasher>(&self, hasher: &mut H) {
+        self.digest.hash(hasher);
+    }
+}
+
+fn digest(value: &impl Hash) -> u64 {
+    BuildHasherDefault::<DefaultHasher>::default().hash_one(value)
 }
 
 /// A field that a replacement wrote.
@@ -128,7 +152,7 @@ impl Resource {
             id: ResourceId::of(&value),
             value,
             unknowns: Unknowns::default(),
-            lineage: Lineage { origin, route: vec![listed_at] },
+            lineage: Lineage::new(origin, listed_at),
             earlier_ids: Vec::new(),
             prefixes: Vec::new(),
             suffixes: Vec::new(),

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use super::rules::{SHARED_BASE, UNFOLLOWED, uncertain, unfollowed};
+use super::rules::{SHARED_BASE, uncertain, unfollowed};
 use super::survey::{Candidate, Survey};
 use crate::migrate::hazards::unless_allowed;
 use crate::migrate::{Blockers, Outcome};
@@ -32,7 +32,6 @@ pub fn blockers(survey: &Survey, origin: &ObjectOrigin) -> Option<Blockers> {
             .caused_by(&survey.workspace.location(replacement), "this replacement")
     }));
     problems.extend(reaches_unseen(survey, candidate));
-    problems.extend(renamed_in_scan(survey, candidate));
     problems.extend(shared_base(survey, origin, candidate));
     distinct(problems)
 }
@@ -55,19 +54,6 @@ fn reaches_unseen(survey: &Survey, candidate: &Candidate) -> Option<Problem> {
     let problem =
         unfollowed("this patch may also give limits to objects that are not in the repository");
     Some(problem.caused_by(&survey.workspace.location(entry), "because of this"))
-}
-
-/// Only a kustomization can make a pod's reference follow a template that is renamed.
-fn renamed_in_scan(survey: &Survey, candidate: &Candidate) -> Option<Problem> {
-    let copies = candidate.copies.iter().map(|(_, copy)| copy);
-    let renamed = copies.filter(|copy| !copy.prefixes.is_empty() || !copy.suffixes.is_empty());
-    let mut listers = renamed.filter_map(|copy| copy.lineage.route.first());
-    let deployer = listers.find(|lister| !survey.graph.is_kustomization(&lister.file))?;
-    let message = "Flux would rename this workload's template, and not the reference to it";
-    let help = "add a kustomization.yaml that lists every manifest of the folder, since Flux prunes \
-        what it omits, and run gpu2dra again";
-    let problem = Problem::new(&UNFOLLOWED, DataPath::ROOT, message, help);
-    Some(problem.caused_by(&survey.workspace.location(deployer), "this adds a prefix or a suffix"))
 }
 
 fn shared_base(survey: &Survey, origin: &ObjectOrigin, candidate: &Candidate) -> Option<Problem> {

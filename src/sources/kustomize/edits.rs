@@ -34,8 +34,10 @@ fn change(draft: &Draft, address: &Address) -> Result<Change, String> {
             .lister_of(&address.file)
             .and_then(|lister| style_of(workspace, lister))
             .unwrap_or_default();
-        let documents: Vec<String> =
-            values.iter().map(|value| manifest::LAYOUT.emit(value, &style)).collect();
+        let emit = |position| {
+            manifest::LAYOUT.emit(&workspace.get(&Address::new(&address.file, position)), &style)
+        };
+        let documents: Vec<String> = (0..values.len()).map(emit).collect();
         return Ok(Change::create(&address.file, documents.join(&format!("---{}", style.newline))));
     }
     let file = workspace.original(&address.file).ok_or(GONE)?;

@@ -14,6 +14,7 @@ mod report;
 mod rules;
 mod solve;
 mod survey;
+mod tree_copy;
 mod unreached;
 mod verify;
 

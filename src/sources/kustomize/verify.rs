@@ -1,22 +1,19 @@
 //! `--verify`: builds before and after with the real Kustomize.
 
 use std::collections::{BTreeSet, HashMap};
-use std::path::Path;
-use std::process::{Command, Stdio};
 use std::rc::Rc;
 use std::sync::Arc;
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
+use anyhow::{Context, Result, anyhow, bail};
 use serde_json::Value;
-use tempfile::TempDir;
 
 use super::rules::UNFOLLOWED;
 use super::survey::Survey;
+use super::tree_copy::TreeCopy;
 use crate::migrate::proof::{self, Expected};
 use crate::migrate::{self, Outcome};
 use crate::model::{Finding, Location, Migration, Plan, Render, Unknowns};
 use crate::render::kustomize::{ObjectOrigin, Resource, ResourceId, Target};
-use crate::repository::Repository;
 use crate::syntax::yaml;
 
 /// A fix, and the workloads that it migrates.
@@ -30,9 +27,7 @@ pub fn verify(survey: &Survey, offers: &mut Vec<Offer>, plan: &mut Plan) {
         .collect();
     let mut failures: HashMap<usize, String> = HashMap::new();
     let mut copies = None;
-    // The real Kustomize builds each folder as it is written, without what a deployer adds.
-    let as_written = survey.builds.iter().enumerate().filter(|(_, (it, _))| it.overlay.is_none());
-    for (position, (target, model)) in as_written {
+    for (position, (target, model)) in survey.builds.iter().enumerate() {
         let origins = model.resources.iter().map(|resource| &resource.lineage.origin);
         let involved =
             BTreeSet::from_iter(origins.filter_map(|origin| offer_of.get(origin).copied()));
@@ -83,29 +78,16 @@ fn survivor(target: &Target, id: &ResourceId) -> Finding {
     Finding::new(&UNFOLLOWED, Location::of_file(target.kustomization.clone()), message, help)
 }
 
-/// The family's files in temporary folders.
+/// The family's files before and after the fixes.
 struct Copies {
-    before: TempDir,
-    after: TempDir,
+    before: TreeCopy,
+    after: TreeCopy,
 }
 
 impl Copies {
     fn make(survey: &Survey, offers: &[Offer]) -> Result<Self> {
-        let copy = |repository: &Repository| -> Result<TempDir> {
-            let written = || survey.family.iter().filter(|it| survey.graph.overlay(it).is_none());
-            let folders = BTreeSet::from_iter(written().filter_map(|path| path.parent()));
-            let files = written().flat_map(|path| survey.graph.uses(path)).map(|path| &**path);
-            let is_outermost =
-                |path: &&Path| !path.ancestors().skip(1).any(|above| folders.contains(above));
-            let folder = TempDir::with_prefix("gpu2dra-")?;
-            let paths =
-                BTreeSet::from_iter(folders.iter().copied().chain(files).filter(is_outermost));
-            repository.copy_to(paths, folder.path())?;
-            Ok(folder)
-        };
-        let fixed =
-            survey.cx.repository.with_fixes(offers.iter().map(|(migration, _)| &migration.fix))?;
-        Ok(Self { before: copy(survey.cx.repository)?, after: copy(&fixed)? })
+        let fixes = Vec::from_iter(offers.iter().map(|(migration, _)| &migration.fix));
+        Ok(Self { before: TreeCopy::new(survey, &[])?, after: TreeCopy::new(survey, &fixes)? })
     }
 
     /// Also returns the objects that keep a limit of which the model knows nothing.
@@ -118,9 +100,13 @@ impl Copies {
         let (target, model) = &survey.builds[position];
         let folder = target.folder();
         let name = survey.cx.repository.display(folder).join("").display().to_string();
-        let before = build(&self.before.path().join(folder))
+        let before = self
+            .before
+            .build(survey, target)
             .with_context(|| format!("cannot build ./{name} as it is"))?;
-        let after = build(&self.after.path().join(folder))
+        let after = self
+            .after
+            .build(survey, target)
             .with_context(|| format!("./{name} would no longer build"))?;
         let parse = |text| yaml::values(text).map_err(|error| anyhow!(error.message));
         let (old, new) =
@@ -163,17 +149,4 @@ impl Copies {
         let unreported = new.iter().filter(is_unreported).map(ResourceId::of).collect();
         Ok((Render { folder: folder.to_owned(), before, after }, unreported))
     }
-}
-
-fn build(folder: &Path) -> Result<String> {
-    let run = |program, command| {
-        Command::new(program).arg(command).arg(folder).stdin(Stdio::null()).output()
-    };
-    let output = run("kustomize", "build")
-        .or_else(|_| run("kubectl", "kustomize"))
-        .context("neither kustomize nor kubectl is on the PATH")?;
-    let complaint =
-        String::from_utf8_lossy(&output.stderr).replace(&folder.display().to_string(), ".");
-    ensure!(output.status.success(), "{}", complaint.lines().last().unwrap_or_default());
-    Ok(String::from_utf8(output.stdout)?)
 }

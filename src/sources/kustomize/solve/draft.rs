@@ -5,12 +5,13 @@ use std::path::Path;
 use std::rc::Rc;
 use std::sync::Arc;
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::model::DataPath;
 use crate::render::kustomize::{Address, Build, Builder, ObjectOrigin, Target, Workspace};
 
 const TEMPLATES: &str = "claim-templates";
+pub(super) const REFERENCES: &str = "claim-references";
 
 pub struct Draft<'a> {
     pub workspace: Workspace<'a>,
@@ -166,6 +167,28 @@ impl<'a> Draft<'a> {
             .entry(Address::new(&file, position))
             .or_default()
             .insert(author.clone());
+    }
+
+    /// A new kustomization in a subfolder, through which a folder that Flux scans can be configured.
+    pub(super) fn configurer_of(&self, scan: &Target) -> Arc<Path> {
+        let numbered = (2..).map(|number| format!("{REFERENCES}-{number}"));
+        let mut folders =
+            [REFERENCES.to_owned()].into_iter().chain(numbered).map(|it| scan.folder().join(it));
+        let free = folders.find(|folder| !self.workspace.repository.exists(folder));
+        free.unwrap_or_default().join("kustomization.yaml").into()
+    }
+
+    pub(super) fn add_kustomization(
+        &mut self,
+        path: &Arc<Path>,
+        scan: &Target,
+        author: &ObjectOrigin,
+    ) {
+        let empty =
+            json!({"apiVersion": "kustomize.config.k8s.io/v1beta1", "kind": "Kustomization"});
+        self.workspace.created.entry(path.clone()).or_insert_with(|| vec![empty.into()]);
+        self.listers.insert(path.clone(), Address::new(&scan.kustomization, 0));
+        self.credit(&Address::new(path, 0), author);
     }
 
     pub fn lister_of(&self, new_file: &Path) -> Option<&Address> {

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use serde_json::{Value, json};
 
-use super::draft::Draft;
+use super::draft::{Draft, REFERENCES};
 use crate::migrate;
 use crate::model::{Data, DataPath, Step};
 use crate::render::kustomize::{Graph, ListedPatch, ObjectOrigin, Resource, Target};
@@ -98,17 +98,20 @@ pub fn link_renamed<'t>(
         );
         let present: HashSet<_> =
             added.iter().map(|template| (&*template.id.namespace, &*template.id.name)).collect();
-        let listers = Vec::from_iter(
-            added
-                .iter()
-                .rev()
-                .map(|template| (&*template.first_id().name, &template.lineage.route[0].file))
-                .filter(|(_, lister)| graph.is_kustomization(lister)),
-        );
+        let lister_of = |template: &Resource| {
+            let lister = &template.lineage.route[0].file;
+            if graph.is_kustomization(lister) {
+                lister.clone()
+            } else {
+                draft.configurer_of(target)
+            }
+        };
+        let listers =
+            Vec::from_iter(added.iter().rev().map(|it| (&*it.first_id().name, lister_of(it))));
         let mut inherited = HashMap::new();
         for (_, lister) in &listers {
             inherited.extend(
-                gained.get(*lister).into_iter().flatten().map(|spec| (spec.clone(), *lister)),
+                gained.get(lister).into_iter().flatten().map(|spec| (spec.clone(), lister.clone())),
             );
         }
         let listers: HashMap<_, _> = listers.into_iter().collect();
@@ -123,17 +126,16 @@ pub fn link_renamed<'t>(
                 let is_dangling = !present.contains(&(&*owner.id.namespace, name));
                 let Some(lister) = listers.get(name).filter(|_| is_dangling) else { continue };
                 let spec = field_spec(owner, &at);
-                let lister = *inherited.get(&spec).unwrap_or(lister);
+                let lister = inherited.get(&spec).unwrap_or(lister);
                 let specs = gained.entry(lister.clone()).or_default();
                 if !specs.contains(&spec) {
                     specs.push(spec);
                 }
-                let file = draft.new_file(
-                    lister,
-                    "configurations",
-                    "claim-references",
-                    &owner.lineage.origin,
-                );
+                if !graph.is_kustomization(lister) {
+                    draft.add_kustomization(lister, target, &owner.lineage.origin);
+                }
+                let file =
+                    draft.new_file(lister, "configurations", REFERENCES, &owner.lineage.origin);
                 let reference = json!({"kind": "ResourceClaimTemplate", "group": "resource.k8s.io", "fieldSpecs": specs});
                 *draft.documents_of_new(&file) = vec![json!({"nameReference": [reference]}).into()];
             }
