@@ -2,7 +2,7 @@
 
 use std::{fmt, iter, ops};
 
-use serde::{Deserialize, Deserializer, de};
+use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 use serde_json::Value;
 
 use crate::model::Quantity;
@@ -32,6 +32,23 @@ impl Amount {
 
     pub fn is_positive(self) -> bool {
         self > Self::default()
+    }
+
+    pub fn times(self, factor: usize) -> Self {
+        Self(Quantity(self.0.0.saturating_mul(factor as i128)))
+    }
+
+    /// How many whole parts of this size it has. There is no end to parts of no size.
+    pub fn parts_of(self, size: Self) -> usize {
+        let parts = self.0.0.max(0).checked_div(size.0.0.max(0));
+        parts.and_then(|parts| parts.try_into().ok()).unwrap_or(usize::MAX)
+    }
+
+    pub fn round_up_to(self, step: Self) -> Self {
+        match self.0.0.checked_rem(step.0.0) {
+            None | Some(0) => self,
+            Some(rest) => self + step - Self(Quantity(rest)),
+        }
     }
 }
 
@@ -67,6 +84,15 @@ impl<'de> Deserialize<'de> for Amount {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let value = Value::deserialize(deserializer)?;
         Self::of(&value).ok_or_else(|| de::Error::custom(format!("{value} is not a quantity")))
+    }
+}
+
+impl Serialize for Amount {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        match self.whole() {
+            Some(whole) => serializer.serialize_i64(whole),
+            None => serializer.serialize_f64(self.approximate()),
+        }
     }
 }
 

@@ -6,11 +6,12 @@ use std::fmt;
 use serde::Deserialize;
 
 use super::amount::Amount;
+use super::capacity::{Capacity, Hold};
 use super::taint::Taint;
 use crate::text::printable;
 
 /// What names a device in the whole cluster.
-#[derive(Clone, Debug, Default, Deserialize, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, Deserialize, Hash, PartialEq, Eq)]
 pub struct DeviceId {
     pub driver: String,
     pub pool: String,
@@ -74,9 +75,10 @@ pub struct Device {
     /// Set when it belongs to one node.
     pub node: Option<String>,
     pub pool_state: PoolState,
-    /// Keyed, like `capacity`, by `domain/name`.
+    /// Keyed by `domain/name`.
     pub attributes: BTreeMap<String, Attribute>,
-    pub capacity: BTreeMap<String, Amount>,
+    /// Named as its slice spells them, which is how a request must.
+    pub capacity: Vec<(String, Capacity)>,
     pub draws: Vec<Draw>,
     /// From its slice and from DeviceTaintRules.
     pub taints: Vec<Taint>,
@@ -90,6 +92,35 @@ impl Device {
     /// An attribute in the driver's own domain.
     pub fn own(&self, name: &str) -> Option<&Attribute> {
         self.attributes.get(&qualify(&self.id.driver, name))
+    }
+
+    /// What a request for these amounts takes. `None` if the device cannot serve it even when idle.
+    pub fn hold_for(&self, asked: &[(String, Amount)]) -> Option<Hold> {
+        if !asked.iter().all(|(name, _)| self.capacity.iter().any(|(own, _)| own == name)) {
+            return None;
+        }
+        let mut granted = self.capacity.iter().map(|(own, capacity)| {
+            capacity.granted(asked.iter().find(|(name, _)| name == own).map(|(_, amount)| *amount))
+        });
+        match self.shareable {
+            true => granted.collect::<Option<_>>().map(Hold::Part),
+            false => granted.all(|amount| amount.is_some()).then_some(Hold::Whole),
+        }
+    }
+
+    /// How many more holds like `wanted` it can take beside `held`.
+    pub fn room_for(&self, wanted: &Hold, held: &Hold) -> usize {
+        match (wanted, held) {
+            (Hold::Nothing, _) => usize::MAX,
+            (Hold::Whole, Hold::Nothing) => 1,
+            (Hold::Whole, _) | (_, Hold::Whole) => 0,
+            (Hold::Part(amounts), _) => {
+                let room = |(at, (_, capacity)): (usize, &(_, Capacity))| {
+                    (capacity.value - held.share_of(at, capacity)).parts_of(amounts[at])
+                };
+                self.capacity.iter().enumerate().map(room).min().unwrap_or(usize::MAX)
+            }
+        }
     }
 
     pub fn shares_pool_with(&self, other: &Self) -> bool {

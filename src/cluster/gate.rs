@@ -28,7 +28,8 @@ pub fn gate<'a>(
         let claims: Vec<_> =
             spec.get(object)["resourceClaims"].items().iter().filter_map(claim_of).collect();
         let mut judge = judge.lock().unwrap_or_else(PoisonError::into_inner);
-        let Verdict::Never(reason) = judge.verdict(&Field::certain(object), &site, &claims) else {
+        let Err(Verdict::Never(reason)) = judge.judge(&Field::certain(object), &site, &claims)
+        else {
             return None;
         };
         Some(Problem::new(

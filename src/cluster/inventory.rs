@@ -118,6 +118,11 @@ impl Inventory {
         inventory
     }
 
+    /// Its index.
+    pub fn node_named(&self, name: &str) -> Option<usize> {
+        self.nodes.binary_search_by_key(&name, |node| &node.name).ok()
+    }
+
     pub fn devices_of<'a>(&'a self, node: &'a Node) -> impl Iterator<Item = &'a Device> {
         node.devices.iter().map(|&index| &self.devices[index])
     }

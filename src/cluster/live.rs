@@ -6,6 +6,7 @@ use http::StatusCode;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{APIGroup, APIResourceList};
 use serde::de::DeserializeOwned;
 
+use super::activity::{Activity, BuiltIn};
 use super::client::{Client, Connection, unless};
 use super::inventory::{Api, Inventory, release};
 use super::objects::Objects;
@@ -61,6 +62,11 @@ impl Cluster {
         let warning = rules.is_none().then_some(hidden);
         objects.rules = rules.unwrap_or_default();
         Ok((Inventory::new(objects, self.api.clone()), warning))
+    }
+
+    /// What runs on it, with the workloads of these kinds.
+    pub fn activity(&self, kinds: &[&BuiltIn]) -> Activity {
+        Activity::live(&self.client, &self.api.versions[0], kinds)
     }
 
     /// The classes and devices, without nodes or rules.

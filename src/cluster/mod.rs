@@ -1,6 +1,8 @@
 //! What a cluster offers, whether workloads fit on it, and how to fence one of its devices.
 
+mod activity;
 mod amount;
+mod capacity;
 pub mod class;
 mod client;
 mod device;
@@ -17,8 +19,10 @@ pub mod saved;
 mod selector;
 mod table;
 mod taint;
+mod together;
 mod topology;
 
+pub use activity::Activity;
 pub use client::Connection;
 pub use device::DeviceId;
 pub use gate::gate;

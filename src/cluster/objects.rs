@@ -8,6 +8,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::amount::Amount;
+use super::capacity::Capacity;
 use super::device::Attribute;
 use super::node_selector::NodeSelector;
 use super::taint::Taint;
@@ -152,7 +153,7 @@ pub struct SliceDevice {
     /// `v1beta1` keeps every field but the name here.
     pub basic: Option<Box<SliceDevice>>,
     pub attributes: BTreeMap<String, Attribute>,
-    pub capacity: BTreeMap<String, Measure>,
+    pub capacity: BTreeMap<String, Capacity>,
     pub consumes_counters: Vec<Counters>,
     pub taints: Vec<Taint>,
     pub allow_multiple_allocations: bool,

@@ -82,7 +82,6 @@ fn device(
         Draw { counter, amount, available }
     };
     let attributes = published.attributes.into_iter();
-    let capacity = published.capacity.into_iter();
     Device {
         id: DeviceId {
             driver: driver.clone(),
@@ -92,7 +91,7 @@ fn device(
         node: published.node_name.or_else(|| slice.node_name.clone()),
         pool_state,
         attributes: attributes.map(|(name, value)| (qualify(driver, &name), value)).collect(),
-        capacity: capacity.map(|(name, measure)| (qualify(driver, &name), measure.value)).collect(),
+        capacity: published.capacity.into_iter().collect(),
         draws: amounts(&published.consumes_counters).map(draw).collect(),
         has_compatibility_groups: (published.consumes_counters.iter())
             .any(|set| !set.compatibility_groups.is_empty()),

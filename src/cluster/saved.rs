@@ -1,4 +1,5 @@
-//! Reads a saved `kubectl get nodes,deviceclasses,resourceslices -o yaml`.
+//! Reads a saved `kubectl get nodes,deviceclasses,resourceslices -o yaml`, and what runs on the
+//! cluster if that was saved with them.
 
 use std::fs::File;
 use std::io::Read;
@@ -8,6 +9,7 @@ use anyhow::{Context, Result, anyhow, ensure};
 use rayon::prelude::*;
 use serde_json::Value;
 
+use super::activity::{Activity, ActivityObject};
 use super::inventory::{Api, Inventory, release};
 use super::objects::{Class, NodeObject, Objects, Slice, TaintRule, decode};
 use crate::dra::GROUP;
@@ -25,9 +27,14 @@ enum SavedObject {
     Class(Class, String),
     Slice(Slice, String),
     Rule(TaintRule),
+    Activity(ActivityObject),
 }
 
 pub fn read(path: &Path) -> Result<Inventory> {
+    read_with_activity(path).map(|(inventory, _)| inventory)
+}
+
+pub fn read_with_activity(path: &Path) -> Result<(Inventory, Activity)> {
     let name = path.display();
     let mut bytes = Vec::new();
     // It may be a pipe, whose size is not known beforehand.
@@ -49,11 +56,12 @@ pub fn read(path: &Path) -> Result<Inventory> {
         anyhow!("{name}:{}: {}; {HOW_TO_SAVE}", file.line(error.span.start), error.message)
     })?;
 
-    let (mut objects, mut versions) = (Objects::default(), Vec::new());
+    let (mut objects, mut versions, mut activity) = (Objects::default(), Vec::new(), Vec::new());
     for item in items.into_iter().flatten() {
         match item {
             SavedObject::Node(node) => objects.nodes.push(node),
             SavedObject::Rule(rule) => objects.rules.push(rule),
+            SavedObject::Activity(object) => activity.push(object),
             SavedObject::Class(class, version) => {
                 objects.classes.push(class);
                 versions.push(version);
@@ -69,7 +77,7 @@ pub fn read(path: &Path) -> Result<Inventory> {
     versions.dedup();
     let version = version_of(&objects.nodes, &versions);
     let api = Api { origin: name.to_string(), version, versions, ..Api::default() };
-    Ok(Inventory::new(objects, api))
+    Ok((Inventory::new(objects, api), Activity::saved(activity)))
 }
 
 /// No kubelet is newer than its control plane, and kubectl saves the newest API that is served.
@@ -137,7 +145,10 @@ fn collect(
         (GROUP, "DeviceClass") => decode(value).map(|class| SavedObject::Class(class, version)),
         (GROUP, "ResourceSlice") => decode(value).map(|slice| SavedObject::Slice(slice, version)),
         (GROUP, "DeviceTaintRule") => decode(value).map(SavedObject::Rule),
-        _ => return Ok(()),
+        _ => match ActivityObject::read(value) {
+            Some(object) => object.map(SavedObject::Activity),
+            None => return Ok(()),
+        },
     };
     items.push(item.map_err(|error| yaml::Error {
         span: document.locate(&at.key("kind")),

@@ -6,9 +6,12 @@ pub mod support;
 mod class;
 mod fence;
 mod live;
+mod live_objects;
 mod mock;
 mod preflight;
+mod running;
 mod saved;
+mod together;
 mod verdicts;
 
 use serde_json::{Value, json};

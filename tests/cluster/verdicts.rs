@@ -182,7 +182,7 @@ fn what_is_not_modelled_is_unknown_unless_the_rest_cannot_fit() {
         assert_verdict(&with(1), Value::Null, &format!("unknown: {reason}"));
         assert_verdict(&with(9), false, "the largest node has 8");
     }
-    let share = claiming(&[json!({"capacity": {"requests": {"memory": "1Gi"}}})], json!([]));
+    let share = claiming(&[json!({"capacity": {"requests": {"shares": "1"}}})], json!([]));
     let deep = format!("{}1{} == 1", "(0 + ".repeat(100), ")".repeat(100));
     let unknown = [
         share,

@@ -1,6 +1,10 @@
 //! Preflight, device classes and lifted selectors against a real control plane.
 
+mod dice;
+mod live_objects;
 mod pairs;
+mod sets;
+mod together;
 
 use std::collections::BTreeMap;
 
@@ -27,10 +31,9 @@ fn pod(name: &str, gpus: usize) -> Value {
     workloads::of_kind("Pod", name, spec)
 }
 
-/// `PREFLIGHT_SEED=N` tries other pairs.
 #[test]
 fn preflight_and_the_scheduler_agree_on_fit_and_tier() {
-    let seed = std::env::var("PREFLIGHT_SEED").map_or(1, |seed| seed.parse().unwrap());
+    let seed = dice::seed();
     let pairs = pairs::generate(seed, PAIRS);
     let cluster = Cluster::start(Version::V1_34, &[]);
     let offered: Vec<_> = pairs.iter().flat_map(|pair| pair.cluster.clone()).collect();

@@ -43,3 +43,11 @@ pub fn of_kind(kind: &str, name: &str, mut pod_spec: Value) -> Value {
     let metadata = json!({"name": name, "labels": labels});
     json!({"apiVersion": api_version, "kind": kind, "metadata": metadata, field: body})
 }
+
+/// One that runs this many pods at once, each with a limit for NVIDIA GPUs.
+pub fn replicated(kind: &str, name: &str, pods: usize, gpus: usize) -> Value {
+    let spec = json!({"containers": [container("main", "nvidia.com/gpu", gpus)]});
+    let mut workload = of_kind(kind, name, spec);
+    workload["spec"][if kind == "Job" { "parallelism" } else { "replicas" }] = pods.into();
+    workload
+}

@@ -1,15 +1,16 @@
-//! Finds the devices that the scheduler would give a pod on one idle node.
+//! Finds the devices that the scheduler would give a pod on one node.
 //!
 //! The scheduler searches depth first, through requests, alternatives and devices in order. This
 //! search finds the same first solution and meets the same selector errors, but skips orderings
 //! of one set of devices, interchangeable devices, and branches with too few devices left.
 
 use super::demand::{Alternative, Demand, not_modelled};
-use super::offers::{Offer, Standing};
+use super::offers::{Offer, OfferTable, Standing};
 use crate::cluster::amount::Amount;
+use crate::cluster::capacity::Hold;
 use crate::cluster::device::{Attribute, Device, Draw};
 use crate::cluster::selector::Fault;
-use crate::dra::MAX_DEVICES;
+use crate::dra::{KubeVersion, MAX_DEVICES};
 
 const MAX_STEPS: usize = 100_000;
 /// The search recurses once for each device that it picks.
@@ -17,14 +18,21 @@ const MAX_PICKS: usize = 256;
 /// Before 1.36 the scheduler tries every ordering of a set of devices that is too small. From this
 /// size on, that outlasts its ten-second filter timeout.
 const SLOW_DEAD_END: usize = 9;
+/// From this version on, the scheduler tries each set of devices in one order only, and so gives
+/// one request no shareable device twice.
+pub const TRIES_SETS_ONCE: KubeVersion = KubeVersion(36);
 
 /// What one node offers to one demand.
 pub struct NodeSupply<'a> {
     pub demand: &'a Demand,
+    pub version: KubeVersion,
     pub devices: Vec<&'a Device>,
     pub signatures: &'a [u64],
-    /// By request, alternative and device.
-    pub offers: Vec<Vec<Vec<Offer>>>,
+    pub offers: &'a OfferTable,
+    /// What other pods hold of each device. Empty on an idle node.
+    pub holds: &'a [Hold],
+    /// The claims that have their devices already.
+    pub settled: &'a [usize],
 }
 
 #[derive(Clone, Copy)]
@@ -32,6 +40,14 @@ pub struct Pick<'a> {
     pub request: usize,
     pub alternative: &'a Alternative,
     pub device: &'a Device,
+    /// The device's, among those of the node.
+    pub position: usize,
+}
+
+impl Pick<'_> {
+    pub fn hold(&self) -> Hold {
+        self.alternative.hold_on(self.device)
+    }
 }
 
 pub struct Allocation<'a> {
@@ -75,6 +91,9 @@ impl<'a> Search<'a> {
     /// Satisfies this request and all later ones.
     fn satisfy(&mut self, request: usize) -> Result<bool, Fault> {
         let Some(wanted) = self.supply.demand.requests.get(request) else { return Ok(true) };
+        if self.supply.settled.contains(&wanted.claim) {
+            return self.satisfy(request + 1);
+        }
         let held = self.picks.iter().filter(|pick| self.same_claim(pick, request)).count();
         for (alternative, offers) in wanted.alternatives.iter().zip(&self.supply.offers[request]) {
             let count = alternative.count.unwrap_or_else(|| selected(offers).count());
@@ -101,7 +120,8 @@ impl<'a> Search<'a> {
             return Err(Fault::Unknown("there are too many ways to combine its devices".into()));
         }
         let candidates = self.candidates(slot, first)?;
-        if candidates.len() < missing && candidates.iter().all(|&at| slot.offers[at].is_ok()) {
+        let counts_once = |&at: &usize| slot.offers[at].is_ok() && !self.may_repeat(at);
+        if candidates.len() < missing && candidates.iter().all(counts_once) {
             let size = slot.count - missing + candidates.len();
             self.largest_dead_end = self.largest_dead_end.max(size);
             return Ok(false);
@@ -110,12 +130,13 @@ impl<'a> Search<'a> {
         for at in candidates {
             slot.offers[at].clone()?;
             let signature = self.supply.signatures[at];
-            if tried.contains(&signature) && !slot.alternative.admin_access {
+            let may_be_shared = slot.alternative.admin_access || self.supply.devices[at].shareable;
+            if tried.contains(&signature) && !may_be_shared {
                 continue;
             }
             tried.push(signature);
             self.pick(slot, at);
-            if self.take(slot, missing - 1, at + 1)? {
+            if self.take(slot, missing - 1, at + usize::from(!self.may_repeat(at)))? {
                 return Ok(true);
             }
             self.picks.pop();
@@ -128,7 +149,7 @@ impl<'a> Search<'a> {
         for at in selected(slot.offers) {
             let device = self.supply.devices[at];
             let eligible = slot.offers[at] == Ok(Standing::Eligible);
-            if !(eligible && self.is_free(slot, device) && self.has_counters_for(device)) {
+            if !(eligible && self.is_free(slot, at) && self.has_counters_for(at)) {
                 break;
             }
             if !self.meets_constraints(slot, device)? {
@@ -149,20 +170,33 @@ impl<'a> Search<'a> {
         for (at, device) in self.supply.devices.iter().enumerate().skip(first) {
             let worth_trying = match slot.offers[at] {
                 Ok(Standing::Eligible) => {
-                    self.has_counters_for(device) && self.meets_constraints(slot, device)?
+                    self.has_counters_for(at) && self.meets_constraints(slot, device)?
                 }
                 Ok(_) => false,
                 Err(_) => true,
             };
-            if worth_trying && self.is_free(slot, device) {
+            if worth_trying && self.is_free(slot, at) {
                 candidates.push(at);
             }
         }
         Ok(candidates)
     }
 
-    fn pick(&mut self, Slot { request, alternative, .. }: Slot<'a>, at: usize) {
-        self.picks.push(Pick { request, alternative, device: self.supply.devices[at] });
+    fn pick(&mut self, Slot { request, alternative, .. }: Slot<'a>, position: usize) {
+        self.picks.push(Pick {
+            request,
+            alternative,
+            device: self.supply.devices[position],
+            position,
+        });
+    }
+
+    fn may_repeat(&self, at: usize) -> bool {
+        self.supply.devices[at].shareable && self.supply.version < TRIES_SETS_ONCE
+    }
+
+    fn held_by_others(&self, at: usize) -> &Hold {
+        self.supply.holds.get(at).unwrap_or(&Hold::Nothing)
     }
 
     fn same_claim(&self, pick: &Pick, request: usize) -> bool {
@@ -170,17 +204,35 @@ impl<'a> Search<'a> {
         requests[pick.request].claim == requests[request].claim
     }
 
-    /// Admin access may share a device with the pod's other claims.
-    fn is_free(&self, slot: Slot, device: &Device) -> bool {
-        !self.picks.iter().any(|pick| {
-            std::ptr::eq(pick.device, device)
-                && (!slot.alternative.admin_access || self.same_claim(pick, slot.request))
-        })
+    /// Admin access may share a device with any other claim, but a shareable one must have room.
+    fn is_free(&self, slot: Slot, at: usize) -> bool {
+        let (device, held) = (self.supply.devices[at], self.held_by_others(at));
+        let mut own = self.picks.iter().filter(|pick| pick.position == at);
+        if device.shareable {
+            let mut held = held.clone();
+            own.for_each(|pick| held.add(&pick.hold()));
+            let wanted = device.hold_for(&slot.alternative.capacity).unwrap_or_default();
+            device.room_for(&wanted, &held) > 0
+        } else if slot.alternative.admin_access {
+            !own.any(|pick| self.same_claim(pick, slot.request))
+        } else {
+            *held == Hold::Nothing && own.next().is_none()
+        }
     }
 
-    fn has_counters_for(&self, device: &Device) -> bool {
-        let in_pool = self.picks.iter().filter(|pick| pick.device.shares_pool_with(device));
-        let drawn = in_pool.flat_map(|pick| &pick.device.draws);
+    /// A shareable device draws on the counters once, however many claims hold it.
+    fn has_counters_for(&self, at: usize) -> bool {
+        let devices = &self.supply.devices;
+        let (device, is_taken) = (devices[at], |other: &usize| {
+            *self.held_by_others(*other) != Hold::Nothing
+                || self.picks.iter().any(|pick| pick.position == *other)
+        });
+        if device.draws.is_empty() || (device.shareable && is_taken(&at)) {
+            return true;
+        }
+        let taken = (0..devices.len()).filter(is_taken).map(|other| devices[other]);
+        let in_pool = Vec::from_iter(taken.filter(|other| other.shares_pool_with(device)));
+        let drawn = in_pool.iter().flat_map(|other| &other.draws);
         device.draws.iter().all(|Draw { counter, amount, available }| {
             let same = drawn.clone().filter(|draw| draw.counter == *counter);
             same.map(|draw| draw.amount).sum::<Amount>() + *amount <= *available
@@ -208,5 +260,5 @@ impl<'a> Search<'a> {
 
 /// The devices that pass every selector, tainted or not.
 fn selected(offers: &[Offer]) -> impl Iterator<Item = usize> {
-    (0..offers.len()).filter(|&at| matches!(offers[at], Ok(Standing::Tainted | Standing::Eligible)))
+    (0..offers.len()).filter(|&at| Standing::is_selected(&offers[at]))
 }

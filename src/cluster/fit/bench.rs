@@ -1,11 +1,11 @@
 //! Tries a demand on the nodes of an inventory, once for each shape of node.
 
 use std::collections::HashMap;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use super::allocator::NodeSupply;
 use super::demand::Demand;
-use super::offers::Offers;
+use super::offers::{OfferTable, Offers, Standing};
 use super::outcome::{self, Outcome};
 use super::shapes::{NodeShapes, RelevantAttributes};
 use crate::catalog::Catalog;
@@ -26,7 +26,43 @@ pub(super) struct Bench<'a> {
 pub(super) struct Case {
     pub demand: Demand,
     pub shapes: Arc<NodeShapes>,
-    outcomes: Vec<Option<Result<Option<Outcome>, Fault>>>,
+    results: Vec<OnceLock<ShapeResult>>,
+}
+
+struct ShapeResult {
+    outcome: Result<Option<Outcome>, Fault>,
+    /// Left empty where the demand selects no device, which is most shapes if it names a UUID.
+    offers: OfferTable,
+}
+
+impl Case {
+    /// Empty until the node's outcome has been asked for, and where no device is selected.
+    pub fn offers(&self, node: usize) -> &OfferTable {
+        static NONE: OfferTable = Vec::new();
+        self.results[self.shapes.of_node[node]].get().map_or(&NONE, |result| &result.offers)
+    }
+
+    /// What the idle node offers, once its outcome is known.
+    pub fn supply<'s>(&'s self, inventory: &'s Inventory, node: usize) -> NodeSupply<'s> {
+        self.supply_with(inventory, node, self.offers(node))
+    }
+
+    pub fn supply_with<'s>(
+        &'s self,
+        inventory: &'s Inventory,
+        node: usize,
+        offers: &'s OfferTable,
+    ) -> NodeSupply<'s> {
+        NodeSupply {
+            demand: &self.demand,
+            version: inventory.api.version,
+            devices: inventory.devices_of(&inventory.nodes[node]).collect(),
+            signatures: &self.shapes.shapes[self.shapes.of_node[node]].signatures,
+            offers,
+            holds: &[],
+            settled: &[],
+        }
+    }
 }
 
 impl<'a> Bench<'a> {
@@ -35,7 +71,7 @@ impl<'a> Bench<'a> {
         Self { inventory, catalog, levels, offers, shapes: HashMap::new() }
     }
 
-    pub fn open(&mut self, demand: Demand) -> Result<Case, Fault> {
+    pub fn open(&mut self, demand: Demand) -> Result<Arc<Case>, Fault> {
         let mut relevant = RelevantAttributes::default();
         for alternative in demand.all_alternatives() {
             relevant.selected.extend(self.offers.attributes_read(alternative)?);
@@ -44,40 +80,34 @@ impl<'a> Bench<'a> {
         let classify =
             |relevant: &RelevantAttributes| Arc::new(NodeShapes::new(self.inventory, relevant));
         let shapes = self.shapes.entry(relevant).or_insert_with_key(classify).clone();
-        Ok(Case { demand, outcomes: vec![None; shapes.shapes.len()], shapes })
+        let results = shapes.shapes.iter().map(|_| OnceLock::new()).collect();
+        Ok(Arc::new(Case { demand, shapes, results }))
     }
 
     pub fn outcome<'c>(
         &mut self,
-        case: &'c mut Case,
+        case: &'c Case,
         node: usize,
     ) -> &'c Result<Option<Outcome>, Fault> {
-        let Case { demand, shapes, outcomes } = case;
-        let shape = shapes.of_node[node];
-        outcomes[shape].get_or_insert_with(|| {
-            let supply = self.supply(demand, shapes, shape);
-            outcome::of(&supply, self.inventory.api.version, self.catalog, &self.levels)
-        })
+        let shape = case.shapes.of_node[node];
+        let result = case.results[shape].get_or_init(|| {
+            let first = case.shapes.shapes[shape].node;
+            let offers = self.offers_on(first, &case.demand);
+            let supply = case.supply_with(self.inventory, first, &offers);
+            let outcome = outcome::of(&supply, self.catalog, &self.levels);
+            let selects_any = offers.iter().flatten().flatten().any(Standing::is_selected);
+            ShapeResult { outcome, offers: if selects_any { offers } else { Vec::new() } }
+        });
+        &result.outcome
     }
 
-    pub fn supply<'p>(
-        &mut self,
-        demand: &'p Demand,
-        shapes: &'p NodeShapes,
-        at: usize,
-    ) -> NodeSupply<'p>
-    where
-        'a: 'p,
-    {
-        let shape = &shapes.shapes[at];
-        let node = &self.inventory.nodes[shape.node];
+    pub fn offers_on(&mut self, node: usize, demand: &Demand) -> OfferTable {
+        let devices = &self.inventory.nodes[node].devices;
         let mut offers_for = |alternative| -> Vec<_> {
-            node.devices.iter().map(|&device| self.offers.offer(alternative, device)).collect()
+            devices.iter().map(|&device| self.offers.offer(alternative, device)).collect()
         };
-        let offers = (demand.requests.iter())
+        (demand.requests.iter())
             .map(|request| request.alternatives.iter().map(&mut offers_for).collect())
-            .collect();
-        let devices = self.inventory.devices_of(node).collect();
-        NodeSupply { demand, devices, signatures: &shape.signatures, offers }
+            .collect()
     }
 }

@@ -1,5 +1,8 @@
 //! A pod's claims as one list of requests and constraints, with every value known.
 
+use crate::cluster::amount::Amount;
+use crate::cluster::capacity::Hold;
+use crate::cluster::device::Device;
 use crate::cluster::selector::Fault;
 use crate::cluster::taint::Toleration;
 use crate::dra::{self, ClaimSpec, KubeVersion, MAX_DEVICES, Relation, Stated, Unclear};
@@ -24,6 +27,8 @@ pub struct Alternative {
     pub selectors: Vec<String>,
     /// `None` asks for every matching device.
     pub count: Option<usize>,
+    /// What it asks of each device.
+    pub capacity: Vec<(String, Amount)>,
     pub tolerations: Vec<Toleration>,
     pub admin_access: bool,
     /// Indices into [`Demand::constraints`].
@@ -35,6 +40,13 @@ pub struct Constraint {
     pub attribute: String,
     /// Whether the values must all differ, rather than all be equal.
     pub distinct: bool,
+}
+
+impl Alternative {
+    /// What it keeps from others, of a device that it selects.
+    pub fn hold_on(&self, device: &Device) -> Hold {
+        device.hold_for(&self.capacity).filter(|_| !self.admin_access).unwrap_or_default()
+    }
 }
 
 impl Request {
@@ -81,6 +93,12 @@ impl Demand {
 
     pub fn all_alternatives(&self) -> impl Iterator<Item = &Alternative> {
         self.requests.iter().flat_map(|request| &request.alternatives)
+    }
+
+    /// The attributes that the devices of this alternative must have in common.
+    pub fn matched_attributes(&self, alternative: &Alternative) -> impl Iterator<Item = &str> {
+        let constraints = alternative.constraints.iter().map(|&at| &self.constraints[at]);
+        constraints.filter(|it| !it.distinct).map(|constraint| constraint.attribute.as_str())
     }
 
     fn check_size(&self, claim: usize) -> Result<(), Fault> {
@@ -138,9 +156,6 @@ fn check_alternatives(request: &dra::Request, version: KubeVersion) -> Result<()
 }
 
 fn alternative(written: &dra::Alternative, constraints: Vec<usize>) -> Result<Alternative, Fault> {
-    if !written.capacity.complete()?.is_empty() {
-        return Err(not_modelled("a request for part of a device's capacity"));
-    }
     if written.derived_attributes.get()?.is_some() {
         return Err(not_modelled("`derivedAttributes`"));
     }
@@ -156,7 +171,13 @@ fn alternative(written: &dra::Alternative, constraints: Vec<usize>) -> Result<Al
     };
     let selectors = written.selectors.complete()?.iter().map(|each| text(&each.expression));
     let tolerations = written.tolerations.complete()?.iter().map(toleration);
+    let capacity = written.capacity.complete()?.iter().map(|(name, stated)| {
+        let amount = Amount::parse(&text(stated)?).filter(|amount| *amount >= Amount::default());
+        let invalid = || Fault::Unknown(format!("the {name} that it asks for is not a quantity"));
+        Ok((name.clone(), amount.ok_or_else(invalid)?))
+    });
     Ok(Alternative {
+        capacity: capacity.collect::<Result<_, Fault>>()?,
         class,
         selectors: selectors.collect::<Result<_, _>>()?,
         count,

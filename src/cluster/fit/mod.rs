@@ -3,6 +3,7 @@
 mod allocator;
 mod bench;
 mod demand;
+mod fitting;
 mod judge;
 mod offers;
 mod outcome;
@@ -11,5 +12,9 @@ mod reason;
 mod shapes;
 mod verdict;
 
+pub use demand::{Alternative, Request};
+pub use fitting::{FittingPod, Grant};
 pub use judge::Judge;
+pub use offers::{Offer, Standing};
+pub use outcome::MISCOUNTS_SHARES;
 pub use verdict::{Fit, Verdict};

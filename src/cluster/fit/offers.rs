@@ -10,6 +10,8 @@ use crate::dra::KubeVersion;
 
 /// Earlier schedulers allocate from an incomplete pool, and fail on an invalid one.
 const SKIPS_UNSOUND_POOLS: KubeVersion = KubeVersion(35);
+/// Before it, a feature gate that is off by default decides whether `capacity` is dropped.
+const HAS_CONSUMABLE_CAPACITY: KubeVersion = KubeVersion(36);
 
 /// How far a device gets through an alternative's tests, in the scheduler's order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -18,11 +20,21 @@ pub enum Standing {
     InUnusablePool,
     /// The index of the request's selector that rejects it.
     Deselected(usize),
+    LacksCapacity,
     Tainted,
     Eligible,
 }
 
+impl Standing {
+    /// Whether the device is of the kind that is asked for, tainted or not.
+    pub fn is_selected(offer: &Offer) -> bool {
+        matches!(offer, Ok(Self::Tainted | Self::Eligible))
+    }
+}
+
 pub type Offer = Result<Standing, Fault>;
+/// For one node: by request, alternative and device.
+pub type OfferTable = Vec<Vec<Vec<Offer>>>;
 
 struct CachedSelector {
     selector: Selector,
@@ -35,12 +47,15 @@ pub struct Offers<'a> {
     /// Every attribute that some device has.
     attributes: BTreeSet<String>,
     memos: HashMap<String, CachedSelector>,
+    honours_capacity: bool,
 }
 
 impl<'a> Offers<'a> {
     pub fn new(inventory: &'a Inventory) -> Self {
         let attributes = inventory.published().into_values().flatten().collect();
-        Self { inventory, attributes, memos: HashMap::new() }
+        let honours_capacity = inventory.api.version >= HAS_CONSUMABLE_CAPACITY
+            || inventory.devices.iter().any(|device| device.shareable);
+        Self { inventory, attributes, memos: HashMap::new(), honours_capacity }
     }
 
     /// The attributes whose values its selectors and its class's can depend on.
@@ -82,8 +97,14 @@ impl<'a> Offers<'a> {
             return Ok(Standing::OutsideClass);
         }
         let tainted = device.taints.iter().any(|taint| taint.repels(&alternative.tolerations));
+        let lacks_capacity = device.hold_for(&alternative.capacity).is_none();
         Ok(match self.rejection(&alternative.selectors, index)? {
             Some(selector) => Standing::Deselected(selector),
+            None if lacks_capacity && self.honours_capacity => Standing::LacksCapacity,
+            None if lacks_capacity => {
+                let doubt = "whether `capacity` counts depends on the DRAConsumableCapacity gate";
+                return Err(Fault::Unknown(doubt.into()));
+            }
             None if tainted => Standing::Tainted,
             None => Standing::Eligible,
         })

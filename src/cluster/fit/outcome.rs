@@ -1,15 +1,14 @@
 //! The tier of the devices that a pod would get on one node, and whether the driver accepts them.
 
-use super::allocator::{NodeSupply, Pick, allocate};
+use super::allocator::{NodeSupply, Pick, TRIES_SETS_ONCE, allocate};
 use super::demand::not_modelled;
-use super::offers::Standing;
 use crate::catalog::{Catalog, products};
 use crate::cluster::selector::Fault;
 use crate::cluster::topology::{Levels, Tier};
 use crate::dra::KubeVersion;
 
-/// From this version on, the scheduler tries each set of devices in one order only.
-const TRIES_SETS_ONCE: KubeVersion = KubeVersion(36);
+/// Its scheduler checks the capacity of the wrong device once a claim or a node has several.
+pub const MISCOUNTS_SHARES: KubeVersion = KubeVersion(34);
 
 #[derive(Clone)]
 pub struct Outcome {
@@ -21,18 +20,11 @@ pub struct Outcome {
 /// `None` if the node does not have the devices.
 pub(super) fn of(
     supply: &NodeSupply,
-    version: KubeVersion,
     catalog: &Catalog,
     levels: &Levels,
 ) -> Result<Option<Outcome>, Fault> {
-    let Some(allocation) = allocate(supply)? else {
-        return if may_share(supply) {
-            Err(not_modelled("a device that several requests share"))
-        } else {
-            Ok(None)
-        };
-    };
-    if allocation.behind_slow_dead_end && version < TRIES_SETS_ONCE {
+    let Some(allocation) = allocate(supply)? else { return Ok(None) };
+    if allocation.behind_slow_dead_end && supply.version < TRIES_SETS_ONCE {
         let doubt = "the scheduler may time out before it has ruled out the devices that do not do";
         return Err(Fault::Unknown(doubt.into()));
     }
@@ -40,17 +32,17 @@ pub(super) fn of(
     if picks.iter().filter(|pick| pick.device.has_compatibility_groups).count() > 1 {
         return Err(not_modelled("which partitions of a device are compatible"));
     }
+    let repeats_a_share =
+        |pair: &[Pick]| pair[0].request == pair[1].request && pair[0].device.shareable;
+    if supply.version == MISCOUNTS_SHARES && picks.windows(2).any(repeats_a_share) {
+        let doubt = "a request for several shareable devices can crash the scheduler of 1.34";
+        return Err(Fault::Unknown(doubt.into()));
+    }
     let requests = &supply.demand.requests;
     let refusal = picks
         .chunk_by(|a, b| requests[a.request].claim == requests[b.request].claim)
         .find_map(|claim| refusal(claim, supply, catalog, levels));
     Ok(Some(Outcome { tier: tier(picks, supply, levels), refusal }))
-}
-
-fn may_share(supply: &NodeSupply) -> bool {
-    let mut offers = supply.offers.iter().flatten().flat_map(|row| row.iter().zip(&supply.devices));
-    supply.offers.len() > 1
-        && offers.any(|(offer, device)| device.shareable && *offer == Ok(Standing::Eligible))
 }
 
 /// The worst tier among the requests. A request for one device with no constraint has no tier of
@@ -64,9 +56,8 @@ fn tier(picks: &[Pick], supply: &NodeSupply, levels: &Levels) -> Option<Tier> {
 
 /// The closest kind of group that constraints hold a pick to.
 fn guarantee(pick: &Pick, supply: &NodeSupply, levels: &Levels) -> Option<Tier> {
-    let constraints = pick.alternative.constraints.iter().map(|&at| &supply.demand.constraints[at]);
-    let matching = constraints.filter(|constraint| !constraint.distinct);
-    matching.filter_map(|constraint| Some(levels.named(&constraint.attribute)?.tier)).min()
+    let attributes = supply.demand.matched_attributes(pick.alternative);
+    attributes.filter_map(|attribute| Some(levels.named(attribute)?.tier)).min()
 }
 
 fn refusal(

@@ -24,7 +24,7 @@ const OF_DAEMONS: [&str; 4] = [
 ];
 
 /// Fields that cannot be read are left out, so a node that this excludes is certainly excluded.
-#[derive(Default, Hash, PartialEq, Eq)]
+#[derive(Clone, Default, Hash, PartialEq, Eq)]
 pub struct Placement {
     node_name: String,
     labels: BTreeMap<String, String>,
@@ -32,7 +32,7 @@ pub struct Placement {
     /// The labels that it must be spread over.
     spread: Vec<String>,
     tolerations: Vec<Toleration>,
-    requests: BTreeMap<String, Amount>,
+    pub requests: BTreeMap<String, Amount>,
     /// Something else that can keep the pod from a node.
     pub not_modelled: Option<String>,
 }
@@ -100,6 +100,13 @@ impl Placement {
 
     pub fn skips_scheduler(&self) -> bool {
         !self.node_name.is_empty()
+    }
+
+    /// What narrows down its nodes, such as `pool=dra`.
+    pub fn node_choice(&self) -> Option<String> {
+        let labels = self.labels.iter().map(|(key, value)| format!("{key}={value}"));
+        let terms = labels.chain(self.affinity.iter().map(ToString::to_string));
+        terms.reduce(|all, term| format!("{all}, {term}"))
     }
 
     pub fn excludes<'a>(&'a self, node: &'a Node) -> Option<Exclusion<'a>> {

@@ -13,7 +13,7 @@ use crate::text::{listing, plural};
 /// How many of the things that rule out nodes are named.
 const MAX_EXCLUSIONS: usize = 3;
 
-pub(super) fn explain(bench: &mut Bench, case: &mut Case, placement: &Placement) -> String {
+pub(super) fn explain(bench: &mut Bench, case: &Case, placement: &Placement) -> String {
     let (mut shapes, mut exclusions) = (BTreeSet::new(), Vec::new());
     for (index, node) in bench.inventory.nodes.iter().enumerate() {
         match placement.excludes(node) {
@@ -28,8 +28,12 @@ pub(super) fn explain(bench: &mut Bench, case: &mut Case, placement: &Placement)
     if is_open_nowhere {
         shapes.extend(0..case.shapes.shapes.len());
     }
-    let supplies: Vec<_> =
-        shapes.into_iter().map(|shape| bench.supply(&case.demand, &case.shapes, shape)).collect();
+    let nodes = shapes.into_iter().map(|shape| case.shapes.shapes[shape].node);
+    let offers = Vec::from_iter(nodes.map(|node| (node, bench.offers_on(node, &case.demand))));
+    let supplies: Vec<_> = offers
+        .iter()
+        .map(|(node, offers)| case.supply_with(bench.inventory, *node, offers))
+        .collect();
     let shortage = || shortage(bench, &supplies);
     if supplies.is_empty() {
         "the cluster has no nodes".into()
@@ -98,7 +102,7 @@ struct Supply<'a> {
 impl Supply<'_> {
     /// Applies the alternative's tests in turn, until no node has enough devices left.
     fn shortage(&self, constraints: &[Constraint]) -> Option<String> {
-        let Alternative { class, selectors, count, .. } = self.alternative;
+        let Alternative { class, selectors, count, capacity, .. } = self.alternative;
         let wanted = count.unwrap_or(1);
         let needs = format!("needs {}", self.devices(wanted));
         let left_after = |standing| Some(self.most_past(standing)).filter(|most| *most < wanted);
@@ -116,6 +120,10 @@ impl Supply<'_> {
             if let Some(most) = left_after(Standing::Deselected(at)) {
                 return Some(format!("{needs} {}; {}", self.wish(selector), at_most(most)));
             }
+        }
+        if let Some(most) = left_after(Standing::LacksCapacity) {
+            let amounts = capacity.iter().map(|(name, amount)| format!("{name}: {amount}"));
+            return Some(format!("{needs} with {}; {}", listing(amounts, "and"), at_most(most)));
         }
         let free = self.most_past(Standing::Tainted);
         if let Some(taint) = self.taint().filter(|_| free < wanted || count.is_none()) {

@@ -4,7 +4,8 @@ use std::io::{self, Write};
 
 use serde::Serialize;
 
-use super::Preflight;
+use super::live_objects::Notice;
+use super::report::{Report, Together};
 use super::survey::Survey;
 use super::workloads::Row;
 use crate::cluster::Inventory;
@@ -12,9 +13,13 @@ use crate::cluster::fit::Verdict;
 use crate::cluster::topology::Tier;
 
 #[derive(Serialize)]
-struct Report<'a> {
+#[serde(rename_all = "camelCase")]
+struct Document<'a> {
     workloads: Vec<Workload<'a>>,
     cluster: &'a Survey,
+    together: &'a Together,
+    notices: &'a [Notice],
+    not_checked: &'a [String],
 }
 
 #[derive(Serialize)]
@@ -31,10 +36,13 @@ struct Workload<'a> {
     variant: Option<&'a str>,
 }
 
-pub fn write(preflight: &Preflight, out: &mut dyn Write) -> io::Result<()> {
-    let Preflight { inventory, survey, rows } = preflight;
+pub fn write(report: &Report, out: &mut dyn Write) -> io::Result<()> {
+    let Report { inventory, survey, rows, together, notices, not_checked } = report;
     let workloads = rows.iter().map(|row| workload(row, inventory)).collect();
-    serde_json::to_writer(&mut *out, &Report { workloads, cluster: survey })?;
+    serde_json::to_writer(
+        &mut *out,
+        &Document { workloads, cluster: survey, together, notices, not_checked },
+    )?;
     writeln!(out)
 }
 

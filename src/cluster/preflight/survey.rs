@@ -7,6 +7,7 @@ use serde_json::Value;
 
 use super::drawing::{self, NodeKind};
 use crate::catalog::{Accelerator, Catalog};
+use crate::cluster::capacity::Hold;
 use crate::cluster::class::whole_devices;
 use crate::cluster::device::Device;
 use crate::cluster::inventory::{Inventory, Node};
@@ -44,7 +45,8 @@ pub struct Driver {
 }
 
 impl Survey {
-    pub fn new(inventory: &Inventory, catalog: &Catalog) -> Self {
+    /// `holds` has what claims hold of each device.
+    pub fn new(inventory: &Inventory, holds: &[Hold], catalog: &Catalog) -> Self {
         let levels = Levels::new(catalog);
         let names: BTreeSet<_> = inventory.devices.iter().map(|device| &device.id.driver).collect();
         let drivers: Vec<_> =
@@ -56,7 +58,7 @@ impl Survey {
             device_classes: inventory.classes.keys().cloned().collect(),
             device_plugins: device_plugins(inventory, catalog),
             config: config(inventory, catalog, &drivers),
-            kinds: drawing::kinds(inventory, catalog, &levels),
+            kinds: drawing::kinds(inventory, holds, catalog, &levels),
             drivers,
         }
     }

@@ -3,8 +3,9 @@
 use std::collections::BTreeMap;
 use std::io::{self, Write};
 
-use super::Preflight;
+use super::report::Report;
 use super::survey::{Driver, Survey};
+use super::text_together;
 use super::workloads::Row;
 use crate::cluster::device::split;
 use crate::cluster::fit::{Fit, Verdict};
@@ -16,8 +17,8 @@ use crate::text::{plural, printable};
 const MAX_DRAWINGS: usize = 12;
 const MAX_NAMES: usize = 2;
 
-pub fn write(preflight: &Preflight, out: &mut dyn Write) -> io::Result<()> {
-    let Preflight { inventory, survey, rows } = preflight;
+pub fn write(report: &Report, out: &mut dyn Write) -> io::Result<()> {
+    let Report { inventory, survey, rows, .. } = report;
     facts(&inventory.api, inventory.nodes.len(), survey, out)?;
     if survey.drivers.is_empty() {
         writeln!(out, "No driver publishes a ResourceSlice: install your vendor's DRA driver.")?;
@@ -45,12 +46,13 @@ pub fn write(preflight: &Preflight, out: &mut dyn Write) -> io::Result<()> {
     let count = |test: fn(&Verdict) -> bool| rows.iter().filter(|row| test(&row.verdict)).count();
     writeln!(
         out,
-        "\nOf {}, {} can fit, {} cannot, {} unknown.",
+        "\nOf {}, {} can fit, {} cannot, {} unknown.\nThat is for one pod on an idle cluster.",
         plural(rows.len(), "workload"),
         count(|verdict| matches!(verdict, Verdict::Fits(_))),
         count(|verdict| matches!(verdict, Verdict::Never(_))),
         count(|verdict| matches!(verdict, Verdict::Unknown(_))),
-    )
+    )?;
+    text_together::write(report, out)
 }
 
 fn facts(api: &Api, nodes: usize, survey: &Survey, out: &mut dyn Write) -> io::Result<()> {

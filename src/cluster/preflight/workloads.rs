@@ -6,6 +6,7 @@ use std::path::Path;
 use anyhow::Result;
 
 use super::claims::Claims;
+use super::contents::{BundleContents, DeclaredWorkload};
 use super::examiner::{Examiner, refused};
 use super::origins::{Identity, Origins};
 use crate::cluster::Inventory;
@@ -29,16 +30,16 @@ pub struct Row {
     pub variant: Option<String>,
 }
 
-/// Sorted by file.
+/// The rows are sorted by file.
 pub fn judge(
     inventory: &Inventory,
     repository: &Repository,
     config: &Config,
     plan: &Plan,
-) -> Result<Vec<Row>> {
+) -> Result<(Vec<Row>, Vec<BundleContents>)> {
     let migrated = repository.with_fixes(plan.migrations.iter().map(|migration| &migration.fix))?;
-    let bundles =
-        Sources::discover(&migrated, config, None).bundles(Topics::ACCELERATOR | Topics::DRA);
+    let sources = Sources::discover(&migrated, config, None);
+    let bundles = sources.bundles(Topics::ACCELERATOR | Topics::DRA);
     let mut examiner = Examiner {
         inventory,
         config,
@@ -60,24 +61,32 @@ pub fn judge(
         variant,
     };
 
-    let (mut rows, mut judged) = (Vec::new(), Vec::new());
+    let (mut rows, mut judged, mut contents) = (Vec::new(), Vec::new(), Vec::new());
     for (index, bundle) in bundles.iter().enumerate() {
         let is_asked = |object: &&Object| {
             repository.in_scope(&bundle.path) || repository.in_scope(&object.path)
         };
+        let mut of_bundle = BundleContents::of(bundle, &migrated, &sources.deployers);
         for object in bundle.objects.iter().filter(is_asked) {
-            let Some(verdict) = examiner.verdict(object, index) else { continue };
+            let Some((verdict, groups)) = examiner.verdict(object, index) else { continue };
+            let path = display(&object.path);
+            let declared =
+                DeclaredWorkload::of(object, &of_bundle, path, &verdict, groups, &config.catalog);
+            of_bundle.workloads.push(declared);
             let variant = (*bundle.path != *object.path).then(|| display(&bundle.path));
             rows.push(row(Identity::of(object), verdict, variant));
             judged.push((object, bundle));
         }
+        contents.push(of_bundle);
     }
     for (workload, refusal) in unjudged(plan, &judged) {
         tracing::debug!("preflight: no source renders {} {}", workload.kind, workload.name);
-        let doubt = Verdict::Unknown(NOT_RENDERED.into());
-        rows.push(row(workload.into(), refused(doubt, refusal), None));
+        let verdict = refused(Verdict::Unknown(NOT_RENDERED.into()), refusal);
+        let path = repository.display(&workload.location.path);
+        contents.push(BundleContents::unrendered(workload, &verdict, &path, &sources.deployers));
+        rows.push(row(workload.into(), verdict, None));
     }
-    Ok(merge_variants(rows))
+    Ok((merge_variants(rows), contents))
 }
 
 /// What the plan knows of and no source could render, each with its refusal if it has one.

@@ -3,7 +3,7 @@
 mod functions;
 mod lower;
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::HashMap;
 use std::sync::LazyLock;
 
 use cel::{Context, ExecutionError, IdedExpr, ResolveResult, Value};
@@ -109,26 +109,31 @@ impl Selector {
 }
 
 fn variable(device: &Device) -> ResolveResult {
-    let attributes = by_domain(&device.attributes, |attribute| match attribute {
+    let attributes = by_domain(device, &device.attributes, |attribute| match attribute {
         Attribute::String(text) => Ok(text.as_str().into()),
         Attribute::Int(number) => Ok((*number).into()),
         Attribute::Bool(flag) => Ok((*flag).into()),
         Attribute::Version(text) => functions::version(text),
         Attribute::List(()) => Ok(Value::Null),
     })?;
+    let capacities = device.capacity.iter().map(|(name, capacity)| (name, capacity));
     let fields = HashMap::from([
         ("driver", device.id.driver.as_str().into()),
         ("attributes", attributes),
-        ("capacity", by_domain(&device.capacity, |&amount| Ok(functions::quantity(amount)))?),
+        ("capacity", by_domain(device, capacities, |it| Ok(functions::quantity(it.value)))?),
         ("allowMultipleAllocations", device.shareable.into()),
     ]);
     Ok(fields.into())
 }
 
-fn by_domain<T>(entries: &BTreeMap<String, T>, convert: fn(&T) -> ResolveResult) -> ResolveResult {
+fn by_domain<'d, T: 'd>(
+    device: &'d Device,
+    entries: impl IntoIterator<Item = (&'d String, &'d T)>,
+    convert: fn(&T) -> ResolveResult,
+) -> ResolveResult {
     let mut domains = HashMap::<_, HashMap<_, _>>::new();
-    for (qualified, value) in entries {
-        let (domain, name) = split(qualified);
+    for (written, value) in entries {
+        let (domain, name) = written.split_once('/').unwrap_or((&device.id.driver, written));
         domains.entry(domain).or_default().insert(name, convert(value)?);
     }
     Ok(domains.into())
@@ -137,7 +142,6 @@ fn by_domain<T>(entries: &BTreeMap<String, T>, convert: fn(&T) -> ResolveResult)
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::cluster::amount::Amount;
 
     /// Evaluates with `G` for the driver's attributes and `MEMORY` for its memory.
     fn evaluate(text: &str) -> Result<bool, Fault> {
@@ -149,7 +153,10 @@ mod tests {
         ];
         let device = Device {
             attributes: attributes.map(|(name, value)| (name.to_owned(), value)).into(),
-            capacity: [("d/memory".into(), Amount::parse("81559Mi").unwrap())].into(),
+            capacity: vec![(
+                "d/memory".into(),
+                serde_json::from_str(r#"{"value": "81559Mi"}"#).unwrap(),
+            )],
             ..Device::default()
         };
         let text = text.replace("G.", "device.attributes['d'].");

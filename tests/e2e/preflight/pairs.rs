@@ -2,6 +2,7 @@
 
 use serde_json::{Value, json};
 
+use super::dice::Dice;
 use crate::support::devices::{NUMA_NODE, Node, PCIE_ROOT};
 use crate::support::tools::Version;
 use crate::support::workloads::{self, container};
@@ -40,26 +41,6 @@ pub struct Pair {
     pub manifests: Vec<Value>,
     /// Its part of `gpu2dra.toml`.
     pub config: String,
-}
-
-/// SplitMix64, so that a seed means the same pairs for ever.
-struct Dice(u64);
-
-impl Dice {
-    fn below(&mut self, bound: usize) -> usize {
-        self.0 = self.0.wrapping_add(0x9e37_79b9_7f4a_7c15);
-        let mixed = (self.0 ^ (self.0 >> 30)).wrapping_mul(0xbf58_476d_1ce4_e5b9);
-        let mixed = (mixed ^ (mixed >> 27)).wrapping_mul(0x94d0_49bb_1331_11eb);
-        (mixed ^ (mixed >> 31)) as usize % bound
-    }
-
-    fn one_in(&mut self, odds: usize) -> bool {
-        self.below(odds) == 0
-    }
-
-    fn pick<T: Clone>(&mut self, options: &[T]) -> T {
-        options[self.below(options.len())].clone()
-    }
 }
 
 pub fn generate(seed: u64, count: usize) -> Vec<Pair> {
