@@ -15,43 +15,25 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import chart_trial
+import command_line
 import corpus
 import programs
 import repository_trial
 from chart_trial import ChartResult
 
-ROOT = Path(__file__).resolve().parents[2]
 STATUSES = ("claim", "migratable", "refused", "manual", "ignored")
 OUTCOMES = ("migrated", "partly migrated", "refused", "wrong", "no request", "Helm fails")
 
 
 def arguments() -> argparse.Namespace:
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = command_line.parser(__doc__, cache="migrations")
     parser.add_argument("what", nargs="?", choices=["charts", "repositories"], help="default: both")
-    parser.add_argument("--gpu2dra", type=Path, default=ROOT / "target/debug/gpu2dra")
     parser.add_argument("--baseline", type=Path, help="another gpu2dra, to compare on the charts")
-    parser.add_argument("--helm", default="helm")
     parser.add_argument("--kustomize", default="kustomize")
-    parser.add_argument(
-        "--checkouts",
-        type=Path,
-        default=ROOT / "target/ecosystem/checkouts",
-        help="holds a folder OWNER+NAME for each repository; those that are absent are cloned",
-    )
-    parser.add_argument(
-        "--cache",
-        type=Path,
-        default=ROOT / "target/ecosystem/migrations",
-        help="holds the migrated copies, and what Helm printed",
-    )
     parser.add_argument(
         "--cpu-runs", type=int, default=0, help="time `helm template` so many times for each chart"
     )
-    parser.add_argument("--only", default="", help="take those whose names match this pattern")
-    parser.add_argument("--verbose", action="store_true", help="show what went well too")
-    options = parser.parse_args()
-    options.cache = options.cache.resolve()
-    return options
+    return parser.parse_args()
 
 
 def print_table(heading: Sequence[str], *rows: Sequence[object]) -> None:

@@ -16,34 +16,13 @@ import tempfile
 from collections import Counter, defaultdict
 from pathlib import Path
 
+import command_line
 import compare
 import corpus
 
-ROOT = Path(__file__).resolve().parents[2]
 # The version that `--render-chart` assumes.
 KUBE_VERSION = "1.37.0"
 TIMEOUT_SECONDS = 300
-
-
-def arguments() -> argparse.Namespace:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--gpu2dra", type=Path, default=ROOT / "target/debug/gpu2dra")
-    parser.add_argument("--helm", default="helm")
-    parser.add_argument(
-        "--checkouts",
-        type=Path,
-        default=ROOT / "target/ecosystem/checkouts",
-        help="holds a folder OWNER+NAME for each repository; those that are absent are cloned",
-    )
-    parser.add_argument(
-        "--cache",
-        type=Path,
-        default=ROOT / "target/ecosystem/cache",
-        help="holds copies of the charts, and what Helm printed; use one for each Helm",
-    )
-    parser.add_argument("--only", default="", help="take the charts that match this pattern")
-    parser.add_argument("--verbose", action="store_true", help="show unknown differences too")
-    return parser.parse_args()
 
 
 def prepare(chart: corpus.Chart, options: argparse.Namespace) -> Path:
@@ -107,7 +86,7 @@ def check(chart: corpus.Chart, options: argparse.Namespace) -> list[str]:
 
 
 def main() -> int:
-    options = arguments()
+    options = command_line.parser(__doc__, cache="cache").parse_args()
     counts: dict[str, Counter[str]] = defaultdict(Counter)
     for chart in corpus.charts("charts.tsv"):
         if re.search(options.only, str(chart)):

@@ -17,8 +17,7 @@ mod tests;
 mod value;
 mod version;
 
-pub use chart::{Chart, Library, Template, Values};
-
+pub use chart::{Chart, Library, MissingDependency, Template, Values};
 pub use output::{Piece, Printed, PrintedObject, Trail};
 pub use release::Release;
 pub use rendering::{Rendering, render, render_assuming};

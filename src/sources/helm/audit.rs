@@ -20,8 +20,8 @@ pub struct Audit<'a> {
 }
 
 impl Audit<'_> {
-    /// `current` is the view's render with claims on.
-    pub fn check(&self, view: &View, current: &Rendering, plan: &mut Plan) {
+    /// `current` is the view's render with claims on. Returns how many objects it converts rightly.
+    pub fn check(&self, view: &View, current: &Rendering, plan: &mut Plan) -> usize {
         let cx = self.cx;
         let fate = |sighting: &Sighting| match &sighting.outcome {
             Outcome::Migrated(_) if sighting.is_converted => Fate::Migrated,
@@ -53,6 +53,27 @@ impl Audit<'_> {
         }
         self.check_blockers(view, plan);
         self.check_switch(view, plan);
+        let is_sound = |sighting: &&Sighting| {
+            fate(sighting) == Fate::Migrated && deviations.iter().all(|it| it.file != sighting.file)
+        };
+        view.sightings.iter().filter(is_sound).count()
+    }
+
+    /// Whether a file's templates ask for other counts than its limits do.
+    pub fn is_resized(&self, view: &View, current: &Rendering) -> bool {
+        let current = by_file(current);
+        view.sightings.iter().filter(|sighting| sighting.is_converted).any(|sighting| {
+            let (Outcome::Migrated(migrated), Some(printed)) =
+                (&sighting.outcome, current.get(&file_key(&view.before.files[sighting.file])))
+            else {
+                return false;
+            };
+            let objects = printed.objects(&self.cx.config.catalog).iter();
+            let templates = objects.filter(|object| object.value["kind"] == compare::TEMPLATE);
+            let rendered = Vec::from_iter(templates.map(|it| compare::counts(&it.value)));
+            !rendered.is_empty()
+                && migrated.templates.iter().any(|it| !rendered.contains(&compare::counts(it)))
+        })
     }
 
     /// Values that came after the migration may give a converted pod a hazard that the helper does not look for.

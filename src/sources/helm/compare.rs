@@ -12,7 +12,7 @@ use crate::migrate::{self, Migrated, Outcome};
 use crate::model::{Data, DataPath};
 use crate::render::helm::{Printed, Rendering};
 
-const TEMPLATE: &str = "ResourceClaimTemplate";
+pub const TEMPLATE: &str = "ResourceClaimTemplate";
 const KEEP: &str = "helm.sh/resource-policy";
 
 /// What must have become of an object that had a limit.
@@ -98,12 +98,14 @@ pub fn deviations<'v>(
             .filter(|object| object.value["kind"] == TEMPLATE && !old.contains(&identity(object)))
         {
             let name = template.value.name();
-
             if !templates.insert(identity(template)) {
                 found.push(deviation(
                     None,
                     format!("two files would print the {TEMPLATE} `{name}`"),
                 ));
+            } else if name.contains("<nil>") && old.iter().all(|it| dra::is_subdomain(it.2)) {
+                // An action prints nothing for a value that is unset, but `print` does.
+                found.push(deviation(None, format!("a {TEMPLATE} would be named `{name}`")));
             } else if options == Options::Current
                 && !phases.is_empty()
                 && !phases.contains(&phase(&template.value))
@@ -187,14 +189,20 @@ impl Pairs {
     }
 }
 
+/// What a template's requests count.
+pub fn counts(template: &Value) -> Vec<String> {
+    let mut counts = Vec::new();
+    DataPath::walk(&template["spec"], &mut |at, value| {
+        counts.extend((at.last_key() == Some("count")).then(|| value.to_string()))
+    });
+    counts.dedup();
+    counts
+}
+
 /// Leaves of a new template only its count, and takes from a pod what an option may have added to the `original`.
 fn without_options(object: &mut Value, original: Option<&Value>, catalog: &Catalog) {
     let Some(original) = original else {
-        let mut counts = Vec::new();
-        DataPath::walk(&object["spec"], &mut |at, value| {
-            counts.extend((at.last_key() == Some("count")).then(|| value.to_string()))
-        });
-        counts.dedup();
+        let counts = counts(object);
         DataPath::ROOT.key("spec").set(object, json!(counts));
         return;
     };

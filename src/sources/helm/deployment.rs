@@ -26,6 +26,10 @@ pub struct Deployed {
     pub deployments: Vec<Deployment>,
     /// Whether another chart of one of its releases has its name.
     pub has_namesake: bool,
+    /// Whether such a chart defines the names of this one's helper too, and differently.
+    pub shares_names: bool,
+    /// Whether its deployer, such as Flux, runs no program as a post-renderer.
+    pub bars_post_renderers: bool,
     /// Whether its dependencies that are not at hand are judged as releases of their own.
     pub is_wrapper: bool,
 }
@@ -130,6 +134,14 @@ impl Deployed {
             deployments: deployments.collect(),
             chart: Arc::new(self.chart.with_files(files)),
             ..*self
+        }
+    }
+
+    /// The next `step`, and the way around it where its deployers have one.
+    pub fn or_post_render(&self, step: &str) -> String {
+        match self.bars_post_renderers {
+            true => step.to_owned(),
+            false => format!("{step}; or use `gpu2dra -` as Helm's post-renderer"),
         }
     }
 

@@ -7,7 +7,9 @@ use std::sync::Arc;
 use rayon::prelude::*;
 
 use super::deployment::{ANY_NAMESPACE, Cause, Deployed, Deployment, Mount};
+use super::helper::{Naming, Stored};
 use super::index::{ChartFolder, Index};
+use super::libraries::{Completed, Libraries};
 use super::releases::{self, Releases};
 use crate::config::{Config, Settings};
 use crate::migrate::findings::unparsable;
@@ -21,6 +23,7 @@ const MAX_RELEASE_NAME: usize = 53;
 pub struct Finder<'f> {
     pub index: &'f Index,
     pub library: &'f Library,
+    pub completed: &'f Completed,
     pub releases: &'f Releases,
     pub repository: &'f Repository,
     pub config: &'f Config,
@@ -36,8 +39,10 @@ impl Finder<'_> {
             findings.extend(unreadable);
             let mut members = BTreeMap::new();
             mount(&installations[0].root, Mount::default(), &mut members);
-            let mut names: HashMap<&str, usize> = HashMap::new();
-            members.values().for_each(|(chart, _)| *names.entry(&chart.name).or_default() += 1);
+            let mut by_name: HashMap<&str, Vec<&Chart>> = HashMap::new();
+            members
+                .values()
+                .for_each(|(chart, _)| by_name.entry(&chart.name).or_default().push(chart));
             for (folder, (chart, mounts)) in
                 members.iter().filter(|(_, (chart, _))| !chart.is_library)
             {
@@ -45,12 +50,18 @@ impl Finder<'_> {
                     chart: chart.clone(),
                     deployments: Vec::new(),
                     has_namesake: false,
+                    shares_names: false,
+                    bars_post_renderers: false,
                     is_wrapper: chart
                         .missing
                         .iter()
                         .any(|missing| self.releases.covers_dependencies(&missing.location.path)),
                 });
-                deployed.has_namesake |= names[chart.name.as_str()] > 1;
+                let namesakes = &by_name[chart.name.as_str()];
+                deployed.has_namesake |= namesakes.len() > 1;
+                deployed.shares_names |= shares_names(chart, namesakes);
+                deployed.bars_post_renderers |=
+                    self.releases.bars_post_renderers(&installations[0].root.folder);
                 let (mounts, kube_version) =
                     (Arc::new(mounts.clone()), deployed.settings(self.config).claims.version);
                 deployed.deployments.extend(installations.iter().map(|whole| Deployment {
@@ -107,7 +118,9 @@ impl Finder<'_> {
             return None;
         }
 
-        let root = self.library.load(repository, &top.path);
+        let Self { library, config, completed, .. } = *self;
+        let root = Libraries { index, library, repository, config, completed }
+            .complete(&library.load(repository, &top.path));
         let with = |values: Vec<Arc<Values>>| Deployment {
             cause: if values.is_empty() { Cause::Defaults } else { Cause::Given },
             release: Release {
@@ -138,6 +151,20 @@ impl Finder<'_> {
         });
         Some((sets.into_iter().map(with).chain(of_deployers).collect(), findings))
     }
+}
+
+/// Whether one of `namesakes` gives the names of the chart's helper to other text.
+fn shares_names(chart: &Chart, namesakes: &[&Chart]) -> bool {
+    let Some(helper) = (namesakes.len() > 1).then(|| Stored::of(chart)).flatten() else {
+        return false;
+    };
+    let definition = format!("define {}", Naming::of_stored(&helper).opening());
+    let definers = |chart: &Chart| {
+        let files = chart.templates.iter().map(|template| &template.file);
+        Vec::from_iter(files.filter(|file| file.text.contains(&definition)).map(|it| it.digest()))
+    };
+    let own = definers(chart);
+    namesakes.iter().map(|other| definers(other)).any(|other| !other.is_empty() && other != own)
 }
 
 fn mount(chart: &Arc<Chart>, at: Mount, members: &mut BTreeMap<PathBuf, (Arc<Chart>, Vec<Mount>)>) {

@@ -24,6 +24,8 @@ const OWN_PARTS: [&str; 7] = [
 
 pub struct ChartFolder {
     pub path: PathBuf,
+    /// Its name, if it is a library chart.
+    pub library_name: Option<String>,
     /// The keys under which its dependencies take their values.
     dependency_keys: Vec<String>,
     /// The folders of its `file://` dependencies.
@@ -51,7 +53,9 @@ impl ChartFolder {
                 Path::new(entry["repository"].text().strip_prefix("file://")?).join("Chart.yaml");
             Some(repository.resolve(&path, manifest)?.parent()?.to_owned())
         };
+        let library = lists.first().filter(|manifest| manifest["type"] == "library");
         Self {
+            library_name: library.map(|manifest| manifest["name"].text().to_owned()),
             dependency_keys: dependencies()
                 .map(|entry| entry["alias"].as_str().unwrap_or(entry["name"].text()).to_owned())
                 .collect(),

@@ -8,16 +8,18 @@ mod compare;
 mod deployment;
 mod draft;
 mod edit;
-
 mod finder;
-
 mod helper;
+mod hypothetical;
 mod index;
+mod libraries;
 mod locate;
 mod mentions;
+mod needs;
 mod plan;
 mod prove;
 mod refresh;
+mod refusals;
 mod releases;
 mod report;
 mod rules;
@@ -25,6 +27,9 @@ mod source;
 mod strays;
 mod strip;
 mod survey;
+mod surveyed;
+mod task;
+mod upkeep;
 mod verify;
 mod witness;
 
@@ -36,10 +41,11 @@ use deployment::Deployed;
 use finder::Finder;
 use helper::{FORMAT, Stored};
 use index::Index;
-use plan::Surveyed;
+use libraries::Completed;
 use rayon::prelude::*;
 use releases::Releases;
-pub use rules::{RULES, STALE_HELPER};
+pub use rules::{CHART_VERSION, RULES, STALE_HELPER};
+use surveyed::Surveyed;
 
 use super::Source;
 use crate::config::Config;
@@ -50,9 +56,10 @@ use crate::render::Bundle;
 use crate::render::helm::Library;
 use crate::repository::{Repository, Topics};
 
-struct Helm {
+pub(super) struct Helm {
     index: Index,
     library: Library,
+    completed: Completed,
     releases: Releases,
     /// Of the files that mention an accelerator or DRA, those that are a chart's own or values for one.
     owned: HashSet<Arc<Path>>,
@@ -63,22 +70,43 @@ pub(super) fn discover(
     config: &Config,
     _: &(dyn Fn(&Path) -> bool + Sync),
 ) -> Box<dyn Source> {
-    let index = Index::of(repository);
-    let relevant = repository
-        .files_with(Topics::ACCELERATOR | Topics::DRA)
-        .filter(|path| index.owns(path, repository));
-
-    let given =
-        finder::given_files(repository, config.base()).into_iter().filter(|_| !index.0.is_empty());
-    let owned = relevant.cloned().chain(given).collect();
-    Box::new(Helm { index, library: Library::default(), releases: Releases::default(), owned })
+    Box::new(Helm::discover(repository, config, &Deployers::read(repository, config)))
 }
 
 impl Helm {
+    pub(super) fn discover(
+        repository: &Repository,
+        config: &Config,
+        deployers: &Deployers,
+    ) -> Self {
+        let (mut index, releases) = (Index::of(repository), Releases::of(deployers));
+        let relevant = repository
+            .files_with(Topics::ACCELERATOR | Topics::DRA)
+            .filter(|path| index.owns(path, repository));
+        let given = finder::given_files(repository, config.base())
+            .into_iter()
+            .filter(|_| !index.0.is_empty());
+        let mut owned =
+            HashSet::from_iter(relevant.cloned().chain(given).chain(releases.local_values_files()));
+        // Where a deployer says which chart a file is for, its keys need not tell.
+        for chart in &mut index.0 {
+            chart.outside_values.retain(|path| !releases.values_files.contains(path));
+            owned.extend(chart.outside_values.iter().cloned());
+        }
+        Self {
+            index,
+            library: Library::default(),
+            completed: Completed::default(),
+            releases,
+            owned,
+        }
+    }
+
     fn finder<'f>(&'f self, repository: &'f Repository, config: &'f Config) -> Finder<'f> {
         Finder {
             index: &self.index,
             library: &self.library,
+            completed: &self.completed,
             releases: &self.releases,
             repository,
             config,
@@ -95,16 +123,6 @@ impl Helm {
 }
 
 impl Source for Helm {
-    fn learn_of(&mut self, deployers: &Arc<Deployers>) {
-        self.releases = Releases::of(deployers);
-        // Where a deployer says which chart a file is for, its keys need not tell.
-        for chart in &mut self.index.0 {
-            chart.outside_values.retain(|path| !self.releases.values_files.contains(path));
-            self.owned.extend(chart.outside_values.iter().cloned());
-        }
-        self.owned.extend(self.releases.local_values_files());
-    }
-
     fn owns(&self, path: &Path) -> bool {
         self.owned.contains(path) || self.index.is_template(path)
     }
@@ -152,7 +170,8 @@ fn plan_chart(cx: &Context, deployed: &Deployed) -> Plan {
         || values
             .filter_map(|values| values.file.as_ref())
             .any(|file| cx.repository.has(&file.path) && in_scope(&file.path));
-    if !is_asked || !plan::is_concerned(cx, deployed, &mentions::find(deployed, &cx.config.catalog))
+    if !is_asked
+        || !surveyed::is_concerned(cx, deployed, &mentions::find(deployed, &cx.config.catalog))
     {
         tracing::debug!(
             "skipped the chart {}: it is outside PATH, or nothing gives it an accelerator",
@@ -160,11 +179,14 @@ fn plan_chart(cx: &Context, deployed: &Deployed) -> Plan {
         );
         return Plan::default();
     }
-    match Stored::of(&deployed.chart).filter(|helper| {
-        settings.refresh && helper.format <= FORMAT && deployed.chart.archive.is_none()
-    }) {
-        Some(helper) if helper.format < FORMAT => refresh::from_format_1(cx, deployed, &helper),
-        Some(helper) => refresh::faulty_templates(cx, deployed, &helper),
-        None => Surveyed::new(cx, deployed, settings).plan(None, &[]),
+    let is_asked_anew = settings.refresh;
+    let editable = Stored::of(&deployed.chart).filter(|_| deployed.chart.archive.is_none());
+    if let Some(helper) = editable.as_ref().filter(|it| is_asked_anew && it.format < FORMAT) {
+        return refresh::from_format_1(cx, deployed, helper);
+    }
+    let mut surveyed = Surveyed::new(cx, deployed, settings);
+    match editable.filter(|it| it.format == FORMAT && (is_asked_anew || surveyed.is_resized)) {
+        Some(helper) => refresh::from_format_2(surveyed, &helper),
+        None => surveyed.plan(None, &[]),
     }
 }

@@ -6,12 +6,15 @@ use std::sync::Arc;
 
 use super::compare::{self, Fate, Options};
 use super::deployment::{Deployed, Deployment};
-use super::draft::{Draft, Drafter, FileTask, Form};
+use super::draft::Drafter;
 use super::survey::{Ignored, Sighting, View, by_file, file_key};
+use super::task::{FileTask, Form};
 use crate::migrate::Outcome;
+use crate::text::SourceFile;
 
 pub struct Proved<'v> {
-    pub draft: Draft,
+    /// The templates that change, and the helper.
+    pub files: Vec<Arc<SourceFile>>,
     /// Objects that must keep their limit, and that an edit of this file would have converted too.
     pub obstacles: HashMap<Arc<Path>, (&'v View, &'v Sighting)>,
 }
@@ -24,11 +27,11 @@ pub fn settle<'v>(drafter: &Drafter, views: &'v [View], tasks: &mut [FileTask<'v
             Err(misfits) => {
                 misfits.into_iter().rev().map(|(path, why)| (path, why.to_owned())).collect()
             }
-            Ok(draft) if tasks.iter().all(|task| task.form.is_none()) => {
-                return Proved { draft, obstacles };
+            Ok(files) if tasks.iter().all(|task| task.form.is_none()) => {
+                return Proved { files, obstacles };
             }
-            Ok(draft) => match faults(drafter, &draft, views, tasks, &mut obstacles) {
-                faults if faults.is_empty() => return Proved { draft, obstacles },
+            Ok(files) => match faults(drafter, &files, views, tasks, &mut obstacles) {
+                faults if faults.is_empty() => return Proved { files, obstacles },
                 faults => faults,
             },
         };
@@ -56,26 +59,26 @@ pub fn settle<'v>(drafter: &Drafter, views: &'v [View], tasks: &mut [FileTask<'v
 /// The first fault of each file.
 fn faults<'v>(
     drafter: &Drafter,
-    draft: &Draft,
+    files: &[Arc<SourceFile>],
     views: &'v [View],
     tasks: &[FileTask],
     obstacles: &mut HashMap<Arc<Path>, (&'v View, &'v Sighting)>,
 ) -> BTreeMap<Arc<Path>, String> {
-    let (cx, mut faults) = (drafter.cx, BTreeMap::new());
+    let (cx, mut faults) = (drafter.needs.cx, BTreeMap::new());
     let deployments = views.iter().map(|view| view.deployment.clone()).collect();
-    let edited = Deployed { deployments, ..drafter.deployed.clone() }.with_files(&draft.files);
+    let edited = Deployed { deployments, ..drafter.needs.deployed.clone() }.with_files(files);
     for fault in edited
         .chart
         .faults
         .iter()
-        .filter(|fault| draft.files.iter().any(|file| file.path == fault.location.path))
+        .filter(|fault| files.iter().any(|file| file.path == fault.location.path))
     {
         faults
             .insert(fault.location.path.clone(), "the edited template would not parse".to_owned());
     }
     let forms: HashMap<&Path, Form> =
         tasks.iter().filter_map(|task| Some((&*task.template.file.path, task.form?))).collect();
-    let options = if drafter.stored.is_some_and(|stored| stored.is_edited) {
+    let options = if drafter.needs.stored.is_some_and(|stored| stored.is_edited) {
         Options::Unknown
     } else {
         Options::Current

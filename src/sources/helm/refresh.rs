@@ -1,14 +1,16 @@
 //! `--refresh`: takes an earlier migration out of a chart's templates, and migrates them anew.
 
 use std::borrow::Cow;
+use std::path::Path;
 use std::sync::Arc;
 
 use super::deployment::Deployed;
 use super::helper::Stored;
-use super::plan::Surveyed;
 use super::rules::{MISRENDERED_CHART, UNEDITED_TEMPLATE, UNSUPPORTED_TEMPLATE};
 use super::strip;
 use super::survey::{by_file, file_key};
+use super::surveyed::Surveyed;
+use super::upkeep::Upkeep;
 use crate::config::Settings;
 use crate::migrate::Context;
 use crate::model::{Finding, Location, Plan};
@@ -86,35 +88,43 @@ pub fn from_format_1(cx: &Context, deployed: &Deployed, helper: &Stored) -> Plan
     unchanged
 }
 
-/// Only those that no longer render their migration, as after a container was added.
-pub fn faulty_templates(cx: &Context, deployed: &Deployed, helper: &Stored) -> Plan {
-    let settings = deployed.settings(cx.config);
-    let as_it_is = Surveyed::new(cx, deployed, settings.clone()).plan(None, &[]);
-    let faults = |plan: &Plan| {
-        let findings = plan.all_findings().filter(|(finding, _)| {
-            [&MISRENDERED_CHART, &UNSUPPORTED_TEMPLATE].contains(&finding.rule)
-        });
-        let places = findings.flat_map(|(finding, _)| {
-            [&finding.location]
-                .into_iter()
-                .chain(finding.related.iter().map(|(location, _)| location))
-        });
-        Vec::from_iter(places.map(|location| location.path.clone()))
+/// Renews the helper, and then the templates that do not render their migration with it, as after a
+/// count was changed or a container added.
+pub fn from_format_2(mut surveyed: Surveyed, helper: &Stored) -> Plan {
+    let (cx, settings, needs) = (surveyed.cx, surveyed.settings.clone(), surveyed.needs());
+    let mut changed = Upkeep(needs).with_renewed_helper(helper, &needs.coverage(&[]), Vec::new());
+    let renewed = surveyed.deployed.with_files(&changed);
+    let as_it_is = surveyed.plan(None, &[]);
+    let faulty = match changed.is_empty() {
+        true => faulty_files(&as_it_is),
+        false => faulty_files(&Surveyed::new(cx, &renewed, settings.clone()).plan(None, &[])),
     };
-    let faulty = faults(&as_it_is);
-    let templates = deployed.chart.templates.iter().filter(|template| {
+    let Some(helper) = Stored::of(&renewed.chart) else { return as_it_is };
+    let templates = renewed.chart.templates.iter().filter(|template| {
         faulty.contains(&template.file.path) && template.file.path != helper.file.path
     });
     let stripped =
-        Vec::from_iter(templates.filter_map(|template| strip::format_2(template, helper)));
-    let original = deployed.with_files(&stripped);
-    if stripped.is_empty() || !renders_the_same(cx, deployed, &original) {
+        Vec::from_iter(templates.filter_map(|template| strip::format_2(template, &helper)));
+    let original = renewed.with_files(&stripped);
+    if stripped.is_empty() || !renders_the_same(cx, &renewed, &original) {
         return as_it_is;
     }
-    let anew = Surveyed::new(cx, &original, settings).plan(None, &stripped);
+    changed.retain(|file| stripped.iter().all(|own| own.path != file.path));
+    changed.extend(stripped);
+    let anew = Surveyed::new(cx, &original, settings).plan(None, &changed);
     let is_better =
-        anew.refused.len() <= as_it_is.refused.len() && faults(&anew).len() < faulty.len();
+        anew.refused.len() <= as_it_is.refused.len() && faulty_files(&anew).len() < faulty.len();
     if is_better { anew } else { as_it_is }
+}
+
+fn faulty_files(plan: &Plan) -> Vec<Arc<Path>> {
+    let findings = plan.all_findings().map(|(finding, _)| finding);
+    let faults =
+        findings.filter(|it| [&MISRENDERED_CHART, &UNSUPPORTED_TEMPLATE].contains(&it.rule));
+    let places = faults.flat_map(|finding| {
+        [&finding.location].into_iter().chain(finding.related.iter().map(|(location, _)| location))
+    });
+    places.map(|location| location.path.clone()).collect()
 }
 
 /// Whether taking the old lines out leaves what the chart renders with claims off.

@@ -56,6 +56,11 @@ impl Releases {
         self.local.get(folder).map_or(&[], Vec::as_slice)
     }
 
+    /// Whether a release of the chart comes from a deployer that runs no program as a post-renderer.
+    pub fn bars_post_renderers(&self, folder: &Path) -> bool {
+        self.of_chart(folder).iter().any(|release| release.deployer != Deployer::Helmfile)
+    }
+
     pub fn local_values_files(&self) -> impl Iterator<Item = Arc<Path>> {
         self.local.values().flatten().flat_map(values_files)
     }

@@ -5,10 +5,11 @@ use std::path::Path;
 use std::sync::Arc;
 
 use super::deployment::Deployed;
+use super::hypothetical::{self, Weight};
 use super::locate::{self, Locator, VALUE_LABEL};
 use super::survey::{self, Sighting, View, limit_of};
 use crate::migrate::{self, Blockers, Context, Migrated, Outcome};
-use crate::model::{DataPath, Finding, Migration, Plan, Problem, Workload};
+use crate::model::{DataPath, Finding, Migration, Plan, Problem, Severity, Workload};
 use crate::text::Span;
 
 /// Where a limit is written, and the kind that it is printed into.
@@ -87,7 +88,10 @@ impl<'r> Reporter<'r> {
                 .filter(|sighting| sighting.ignored.is_none() && !sighting.is_converted)
             {
                 match &sighting.outcome {
-                    Outcome::Refused(_, blockers) => self.refuse(view, sighting, blockers.clone()),
+                    Outcome::Refused(_, blockers) => {
+                        let weight = hypothetical::weight(self.cx, views, view, sighting);
+                        self.refuse_with(weight, view, sighting, blockers.clone());
+                    }
                     Outcome::Untouched(problems) => self.warn(view, sighting, problems),
                     Outcome::Migrated(_) => {}
                 }
@@ -108,15 +112,30 @@ impl<'r> Reporter<'r> {
     }
 
     pub fn refuse(&mut self, view: &View, sighting: &Sighting, blockers: Blockers) {
-        let (Some(workload), Some(limit)) =
-            (self.workload(view, sighting), limit_of(&sighting.outcome))
-        else {
+        self.refuse_with(Weight::Full, view, sighting, blockers);
+    }
+
+    fn refuse_with(
+        &mut self,
+        weight: Weight,
+        view: &View,
+        sighting: &Sighting,
+        blockers: Blockers,
+    ) {
+        let workload = self.workload(view, sighting).filter(|_| weight != Weight::Void);
+        let Some((workload, limit)) = workload.zip(limit_of(&sighting.outcome)) else {
             return;
         };
         let locator = view.locator(sighting, self.cx);
         let mut refusal = migrate::refusal(workload, blockers, |at| {
             locator.value(at).unwrap_or_else(|| locator.written(at))
         });
+        for finding in refusal.findings.iter_mut().filter(|_| weight == Weight::Warning) {
+            finding.severity = Severity::Warning;
+            finding.message =
+                format!("{}; it is optional, and no values here give it a limit", finding.message)
+                    .into();
+        }
         refusal.findings.retain(|finding| self.is_new(&refusal.workload, &finding.message));
         let explain = |finding: Finding| {
             if finding.related.is_empty() { locator.explain(finding, limit) } else { finding }

@@ -31,8 +31,8 @@ rules! {
 
     /// A chart's template cannot be migrated without changing what it renders.
     ///
-    /// The finding says why. Change that, or leave the chart as it is and use `gpu2dra -` as Helm's
-    /// post-renderer, which works on the finished objects.
+    /// The finding says why. Change that. With plain Helm or helmfile you can also leave the chart
+    /// as it is, and use `gpu2dra -` as a post-renderer, which works on the finished objects.
     UNSUPPORTED_TEMPLATE = error "unsupported-template";
 
     /// A migrated chart renders something other than the migration of its limits.
@@ -67,5 +67,3 @@ rules! {
     /// present, and values that it requires go in a file for `--values`.
     UNVERIFIED_CHART = error "unverified-chart";
 }
-
-pub const POST_RENDER: &str = "use `gpu2dra -` as Helm's post-renderer";

@@ -7,9 +7,8 @@ use serde_json::json;
 use super::deployment::Deployed;
 use super::locate;
 use super::mentions::Mention;
-use super::rules::{POST_RENDER, UNSUPPORTED_TEMPLATE};
+use super::rules::UNSUPPORTED_TEMPLATE;
 use super::survey::View;
-
 use crate::migrate::findings::{EMBEDDED_LIMIT, EXTERNAL_CHART, LEGACY_LIMIT, UNKNOWN_VALUE};
 use crate::migrate::{self, Context};
 use crate::model::{Finding, Location, Plan, Refusal, Step, Unknown};
@@ -86,7 +85,7 @@ impl Strays<'_> {
                     missing.name
                 );
                 let help =
-                    format!("migrate that chart, unpack it into `charts/`, or {POST_RENDER}");
+                    self.deployed.or_post_render("migrate that chart, or unpack it into `charts/`");
                 if !self.deployed.is_wrapper {
                     self.refuse(
                         Finding::new(&EXTERNAL_CHART, location.clone(), message, help),
@@ -103,8 +102,8 @@ impl Strays<'_> {
             } else if self.is_shown(location) {
                 let message =
                     format!("no pod in the chart `{}` was found to take this limit", chart.name);
-                let help = format!(
-                    "if `helm template` prints it, pass the values that use it with `--values`, or {POST_RENDER}"
+                let help = self.deployed.or_post_render(
+                    "if `helm template` prints it, pass the values that use it with `--values`",
                 );
                 plan.findings.push(Finding::new(&EMBEDDED_LIMIT, location.clone(), message, help));
             }

@@ -29,6 +29,8 @@ pub struct Sighting {
     pub ignored: Option<Ignored>,
     /// Whether the chart, with claims on, already renders it without a limit.
     pub is_converted: bool,
+    /// Whether, with claims on, one of its containers has both a limit and a claim from the helper.
+    pub is_beside_claim: bool,
 }
 
 /// Where an ignore comment stands.
@@ -95,12 +97,18 @@ impl View {
                 let locator = Locator { rendering: &before, printed, object };
                 let has_limits =
                     |object: &PrintedObject| !migrate::limits_in(&object.value, catalog).is_empty();
+                let now = now.get(&identity(object));
                 sightings.push(Sighting {
                     file,
                     object: at,
                     ignored: limit_of(&outcome).and_then(|limit| ignored(cx, locator, limit)),
-                    is_converted: has_limits(object)
-                        && now.get(&identity(object)).is_some_and(|now| !has_limits(now)),
+                    is_converted: has_limits(object) && now.is_some_and(|now| !has_limits(now)),
+                    is_beside_claim: now.is_some_and(|now| {
+                        migrate::limits_in(&now.value, catalog).iter().any(|limit| {
+                            let claims = limit.parent().parent().key("claims");
+                            claims.get(&now.value) != claims.get(&object.value)
+                        })
+                    }),
                     outcome,
                 });
             }

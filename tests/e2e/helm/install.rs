@@ -97,14 +97,19 @@ fn a_release_in_format_1_is_upgraded_to_format_2() {
             helm.arg(chart.path()).args(["--set-string", &values]).run().success();
             cluster.wait_scheduled(&format!("--selector size={count}")).devices().len()
         };
-        assert_eq!(install(2), 2);
+        assert_eq!((install(2), install(1)), (2, 1));
 
         chart.run(&["--write", "--refresh"]).success();
         assert!(chart.read("templates/_dra.tpl").contains("format 2"));
+        assert_eq!(install(1), 1);
+        assert_eq!(cluster.get("replicasets").len(), 2, "the pods were replaced");
+        // The ladder has been corrected since, and so has another name.
         assert_eq!(install(2), 2);
-        assert_eq!(cluster.get("replicasets").len(), 1, "the pods were replaced");
-        assert_eq!(install(4), 4);
-        assert_eq!(template_names(&cluster), ["embedder-gpu-2", "embedder-gpu-4"]);
+        let names = template_names(&cluster);
+        assert!(
+            names[0] == "embedder-gpu-1" && names[1].starts_with("embedder-gpu-2-"),
+            "{names:?}"
+        );
     }
 }
 

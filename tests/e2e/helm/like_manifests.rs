@@ -22,55 +22,61 @@ const RESOURCES: [&str; 9] = [
     "aws.amazon.com/neuron",
 ];
 
-/// Takes the usual form.
-const ONE_CONTAINER: &str = "\
-{{- range $name, $pod := .Values.pods }}
----
-apiVersion: v1
-kind: Pod
-metadata:
-  name: {{ $name }}
-spec:
+/// Fields of a pod that takes the usual form.
+const ONE_CONTAINER: PodSource = PodSource {
+    metadata: "",
+    after_container: "
   {{- with $pod.nodeName }}
   nodeName: {{ . }}
   {{- end }}
   {{- with $pod.schedulerName }}
   schedulerName: {{ . }}
   {{- end }}
-  containers:
-    - name: main
-      resources:
-        {{- toYaml $pod.resources | nindent 8 }}
   {{- with $pod.tolerations }}
   tolerations:
     {{- toYaml . | nindent 4 }}
-  {{- end }}
-{{- end }}
-";
+  {{- end }}",
+};
 
-/// Takes the converter.
-const ANY_POD: &str = "\
+/// Fields of a pod that takes the converter.
+const ANY_POD: PodSource = PodSource {
+    metadata: "
+  labels: {{ toJson $pod.labels }}
+  annotations: {{ toJson $pod.annotations }}",
+    after_container: r#"
+    {{- with $pod.sidecars }}
+    {{- toYaml . | nindent 4 }}
+    {{- end }}
+  {{- with omit $pod "labels" "annotations" "resources" "sidecars" }}
+  {{- toYaml . | nindent 2 }}
+  {{- end }}"#,
+};
+
+#[derive(Clone, Copy, PartialEq)]
+struct PodSource {
+    metadata: &'static str,
+    after_container: &'static str,
+}
+
+impl PodSource {
+    /// A template that prints each of the pods in the values.
+    fn template(self) -> String {
+        let start = "\
 {{- range $name, $pod := .Values.pods }}
 ---
 apiVersion: v1
 kind: Pod
 metadata:
-  name: {{ $name }}
-  labels: {{ toJson $pod.labels }}
-  annotations: {{ toJson $pod.annotations }}
+  name: {{ $name }}";
+        let container = "
 spec:
   containers:
     - name: main
       resources:
-        {{- toYaml $pod.resources | nindent 8 }}
-    {{- with $pod.sidecars }}
-    {{- toYaml . | nindent 4 }}
-    {{- end }}
-  {{- with omit $pod \"labels\" \"annotations\" \"resources\" \"sidecars\" }}
-  {{- toYaml . | nindent 2 }}
-  {{- end }}
-{{- end }}
-";
+        {{- toYaml $pod.resources | nindent 8 }}";
+        [start, self.metadata, container, self.after_container, "\n{{- end }}\n"].concat()
+    }
+}
 
 /// Compares two streams but for the names of claims and templates, and the order of their lists.
 #[track_caller]
@@ -145,13 +151,13 @@ fn resolve(value: &mut Value, templates: &[Value], pod_claims: &[Value]) {
 }
 
 /// Migrates a chart that has seen only one pod, renders `pods` with it, and returns how many got claims.
-fn compare(source: &str, options: &[&str], pods: &[Value], version: Version) -> usize {
+fn compare(source: PodSource, options: &[&str], pods: &[Value], version: Version) -> usize {
     let chart = || {
         let values = "pods: {seen: {resources: {limits: {nvidia.com/gpu: 1}}}}\n";
         Tree::with(&[
             ("Chart.yaml", "{apiVersion: v2, name: pods, version: 1.0.0}\n"),
             ("values.yaml", values),
-            ("templates/pods.yaml", source),
+            ("templates/pods.yaml", &source.template()),
         ])
     };
     let (old, new) = (chart(), chart());

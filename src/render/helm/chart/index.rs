@@ -5,7 +5,8 @@ use std::collections::HashMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use super::model::{Chart, Requirement};
+use super::model::{Chart, MissingDependency, Requirement};
+use super::summaries;
 use super::template::Template;
 use crate::model::DataPath;
 
@@ -44,7 +45,10 @@ pub struct Index {
     pub definitions: HashMap<String, Vec<Definition>>,
     /// Whether the tree is past the limits, so that some of it is left out.
     pub is_cut_short: bool,
-    pub lacks_dependencies: bool,
+    /// The first dependency that is not at hand.
+    pub missing: Option<MissingDependency>,
+    /// What is known of the named templates of such dependencies.
+    pub summaries: Vec<Arc<Template>>,
     pub has_faults: bool,
 }
 
@@ -74,7 +78,10 @@ impl Index {
         let (mut at, mut files) = (0, 0);
         while let Some(chart) = index.members.get(at).map(|member| member.chart.clone()) {
             index.by_folder.entry(chart.folder.clone()).or_default().push(at);
-            index.lacks_dependencies |= !chart.missing.is_empty();
+            for missing in &chart.missing {
+                index.missing.get_or_insert_with(|| missing.clone());
+                index.summaries.extend(summaries::of(missing));
+            }
             index.has_faults |= !chart.faults.is_empty();
             for subchart in &chart.subcharts {
                 let next = index.members.len();

@@ -16,6 +16,7 @@ use super::values::Values;
 use crate::model::{Data, DataPath, Finding, Location};
 use crate::render::helm::version::Version;
 use crate::repository::{Repository, UNREADABLE_FILE, undecodable};
+use crate::syntax::yaml;
 use crate::text::SourceFile;
 
 /// How deep charts may lie inside each other.
@@ -31,6 +32,8 @@ struct Draft {
     chart: Chart,
     /// Chart.yaml and requirements.yaml, which list dependencies.
     manifests: Vec<Values>,
+    /// Chart.lock or requirements.lock.
+    lock: Value,
     /// The charts in `charts/`.
     vendored: Vec<Arc<Chart>>,
 }
@@ -60,6 +63,11 @@ impl Library {
         let mut draft = Draft::default();
         draft.chart.folder = folder.to_owned();
         for (name, (file, path)) in listing.files {
+            if matches!(name.as_str(), "Chart.lock" | "requirements.lock") {
+                let text = String::from_utf8_lossy(file.bytes().unwrap_or_default());
+                draft.lock =
+                    yaml::values(&text).ok().and_then(|mut it| it.pop()).unwrap_or_default();
+            }
             if file.is_out_of_reach() && (is_parsed(&name) || name == "templates") {
                 let message = "this link leaves the chart or leads nowhere, and was not followed";
                 draft.fault(&path, message.into(), "put a copy of the file in its place");
@@ -189,7 +197,7 @@ impl Draft {
 
     /// `load_local` reads the chart at the path of a `file://` dependency.
     fn finish(self, load_local: impl Fn(&str) -> Option<Arc<Chart>>) -> Chart {
-        let Self { mut chart, manifests, vendored } = self;
+        let Self { mut chart, manifests, lock, vendored } = self;
         let mut metadata = manifests.first().map(|own| own.data.clone()).unwrap_or_default();
         chart.name = metadata["name"].as_str().unwrap_or("chart").into();
         chart.version = scalar(&metadata["version"]);
@@ -227,7 +235,16 @@ impl Draft {
                         .unwrap_or_else(|| {
                             Location::of_file(chart.folder.join("Chart.yaml").into())
                         });
-                    chart.missing.push(MissingDependency { key, name, location, requirement });
+                    let pinned = lock["dependencies"].items().iter().find(|it| it["name"] == *name);
+                    let version = pinned.map_or(range, |pinned| scalar(&pinned["version"]));
+                    chart.missing.push(MissingDependency {
+                        key,
+                        failure: None,
+                        name,
+                        version,
+                        location,
+                        requirement,
+                    });
                 }
             }
         }

@@ -7,6 +7,7 @@ mod helmignore;
 mod index;
 mod library;
 mod model;
+mod summaries;
 mod template;
 mod values;
 

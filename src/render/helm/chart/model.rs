@@ -11,6 +11,7 @@ use super::file::ChartFile;
 use super::template::Template;
 use super::values::Values;
 use crate::model::{Data, DataPath, Finding, Location};
+use crate::render::helm::version::Version;
 use crate::repository::UNREADABLE_FILE;
 use crate::text::SourceFile;
 
@@ -64,8 +65,20 @@ pub struct Subchart {
 pub struct MissingDependency {
     pub key: String,
     pub name: String,
+    /// The one that the chart's lock file pins, or else the range that it asks for.
+    pub version: String,
+    /// Why a copy that the user asked for could not be had.
+    pub failure: Option<String>,
     pub location: Location,
     pub requirement: Requirement,
+}
+
+impl MissingDependency {
+    /// Whether `helm dependency build` could take this chart for it.
+    pub fn admits(&self, chart: &Chart) -> bool {
+        let is_in_range = || Version::parse(&chart.version)?.is_in(&self.version);
+        chart.name == self.name && (self.version.is_empty() || is_in_range() == Some(true))
+    }
 }
 
 /// An entry of `dependencies`; null for a chart that only lies in `charts/`.
@@ -104,6 +117,34 @@ impl Requirement {
 }
 
 impl Chart {
+    /// Takes `chart` for a dependency that was missing.
+    pub fn supply(&mut self, missing: MissingDependency, chart: Arc<Chart>) {
+        let MissingDependency { key, requirement, .. } = missing;
+        self.subcharts.push(Subchart {
+            key,
+            chart,
+            conditions: requirement.conditions(),
+            requirement,
+        });
+    }
+
+    /// A chart from outside the repository, as if it were packed in `folder`. Its own paths could be
+    /// those of the repository's files.
+    pub fn placed_at(&self, folder: &Path) -> Self {
+        let (path, archive) = (folder.to_owned(), Some(folder.into()));
+        let mut placed = Self { folder: path, archive, ..self.clone() };
+        let templates = self.templates.iter().map(|it| (it.name.as_str(), &it.file));
+        let defaults = self.defaults.iter().flat_map(|it| &it.file).map(|it| ("values.yaml", it));
+        for (name, file) in templates.chain(defaults) {
+            let file = SourceFile::new(folder.join(name).into(), file.text.clone(), file.encoding);
+            placed.put(name.into(), Arc::new(file));
+        }
+        for Subchart { key, chart, .. } in &mut placed.subcharts {
+            *chart = Arc::new(chart.placed_at(&folder.join("charts").join(key)));
+        }
+        placed
+    }
+
     /// The same tree with these files replaced or added. Parses only those, and shares the rest.
     pub fn with_files(&self, files: &[Arc<SourceFile>]) -> Chart {
         self.changed_by(files, &mut HashMap::new()).unwrap_or_else(|| self.clone())

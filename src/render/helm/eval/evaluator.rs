@@ -113,7 +113,7 @@ impl<'t> Frame<'t> {
 impl<'a> Evaluator<'a> {
     pub fn new(layers: &'a Layers, budget: &'a Budget) -> Self {
         let mut effects = Effects::default();
-        effects.has_unknowns = layers.index.lacks_dependencies;
+        effects.has_unknowns = layers.index.missing.is_some();
         Self {
             layers,
             budget,

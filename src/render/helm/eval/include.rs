@@ -43,7 +43,16 @@ impl Evaluator<'_> {
                     false => Some((&found.template, found.template.definition(name)?)),
                 }),
         };
-        let Some((template, nodes)) = found else { return self.undefined(name, argument) };
+        // In a summary, a call of its own name stands for what the summary leaves open.
+        let summary = || {
+            let mut summaries = layers.index.summaries.iter();
+            let summary = summaries.find_map(|it| Some((it, it.definition(name)?)));
+            summary.filter(|_| self.callers.iter().all(|caller| *caller != name))
+        };
+        let is_inline = inline.is_some() || found.is_none();
+        let Some((template, nodes)) = found.or_else(summary) else {
+            return self.undefined(name, argument);
+        };
         let is_endless =
             || self.callers.iter().filter(|caller| **caller == name).count() > MAX_TRIAL_RECURSION;
         if self.on_trial > 0 && is_endless() {
@@ -53,7 +62,7 @@ impl Evaluator<'_> {
             ));
         }
         self.callers.push(name.into());
-        let (text, reads) = self.run(template, nodes, inline.is_some(), argument)?;
+        let (text, reads) = self.run(template, nodes, is_inline, argument)?;
         self.callers.pop();
         Ok(Value::from(text).fed_by(&reads))
     }
@@ -74,13 +83,19 @@ impl Evaluator<'_> {
     }
 
     fn undefined(&mut self, name: &str, argument: &Value) -> Bounded<Value> {
-        let help = if self.layers.index.lacks_dependencies {
-            "run `helm dependency build`"
+        let help = if let Some(missing) = &self.layers.index.missing {
+            let copy = missing.failure.clone().unwrap_or_else(|| {
+                format!(
+                    "a library can also come from `--chart {}=PATH` or `--fetch-charts`",
+                    missing.name
+                )
+            });
+            format!("run `helm dependency build`; {copy}")
         } else if self.layers.index.has_faults {
-            "correct the files of the chart that cannot be read"
+            "correct the files of the chart that cannot be read".into()
         } else {
             self.fail(format!("the template `{name}` is not defined"));
-            "define it, or add the chart that does to `charts/`"
+            "define it, or add the chart that does to `charts/`".into()
         };
         let why = self.unknown(format!("the template `{name}` is not defined"), help)?;
         Ok(Value::stand_in(why).fed_by(&argument.reads))

@@ -1,21 +1,17 @@
 //! YAML, JSON, TOML, Base64 and checksums.
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use serde_json::{Value as Json, json};
+use serde_json::json;
 use sha1::Sha1;
 use sha2::{Digest, Sha256, Sha512};
 
-use super::call::{Call, Function, Outcome, deep, own};
+use super::call::{Function, deep, own};
+use super::decode::{PARSE_COST, decode};
 use super::json::to_json;
 use super::toml::to_toml;
 use super::yaml::to_yaml;
-use crate::model::{Doubt, Gap, Step};
-use crate::render::helm::output::read_document;
-use crate::render::helm::value::{Flavor, Kind, Reads, Text, Value};
-use crate::text::Span;
+use crate::render::helm::value::{Flavor, Text, Value};
 
-/// What a byte costs to parse into values, in bytes of the budget.
-const PARSE_COST: usize = 32;
 const BASE32: &[u8] = b"ABCDEFGHIJKLMNOPQRSTUVWXYZ234567";
 
 pub const FUNCTIONS: &[Function] = &[
@@ -86,75 +82,4 @@ fn regroup(digits: impl Iterator<Item = u8>, from: u32, to: u32, keeps_rest: boo
     }
     out.extend((keeps_rest && count > 0).then(|| (bits << (to - count)) as u8));
     out
-}
-
-/// Helm returns an error as data: under the key `Error`, or as the only item.
-fn decode(call: &mut Call) -> Outcome {
-    call.text(0);
-    let source = &call.arguments[0];
-    let text = match &source.kind {
-        Kind::Text(text) => Text::clone(text).without_stand_in_lines(),
-        _ => Text::default(),
-    };
-    call.budget.bytes(text.weight() + text.len() * PARSE_COST)?;
-    let read = match call.name.contains("Json") {
-        true => serde_json::from_str(&text.string)
-            .map(|data| (data, None))
-            .map_err(|error| error.to_string()),
-        false => read_document(&text.string, &text.marks, Span::new(0, text.len()))
-            .map(|(data, doubts)| (data, Some(doubts))),
-    };
-    let wants_list = call.name.ends_with("Array");
-    let (data, doubts) = match read {
-        Ok((Json::Null, _)) => (if wants_list { json!([]) } else { json!({}) }, None),
-        Ok((data, doubts))
-            if (wants_list && data.is_array())
-                || (!wants_list && data.is_object())
-                || call.name == "mustFromJson" =>
-        {
-            (data, doubts)
-        }
-        other => {
-            let error =
-                other.err().unwrap_or_else(|| "cannot unmarshal a value of this type".into());
-            (if wants_list { json!([error]) } else { json!({"Error": error}) }, None)
-        }
-    };
-    let mut value = Value::from_json(&data, Reads::clone(&source.reads), Flavor::Plain);
-    // Aliases can make much of little text, so each value is paid for by a walk.
-    value.deep_doubt(call.budget, 0)?;
-    match doubts {
-        Some(doubts) => doubts.iter().for_each(|doubt| apply(&mut value, &doubt.at.0, doubt)),
-        None => value.unknown = source.doubt(),
-    }
-    Ok(value.doubted(source.unknown.clone()))
-}
-
-/// Carries a doubt about the text over to the value at `path`.
-fn apply(value: &mut Value, path: &[Step], doubt: &Doubt) {
-    match (value.as_dict(), path) {
-        (Some(dict), [Step::Key(key), rest @ ..]) => {
-            if rest.is_empty() && doubt.gap == Gap::Value {
-                dict.doubtful.borrow_mut().insert(key.clone(), doubt.why.clone());
-            }
-            dict.entries
-                .borrow_mut()
-                .get_mut(key)
-                .into_iter()
-                .for_each(|inner| apply(inner, rest, doubt));
-        }
-        (Some(dict), []) if doubt.gap == Gap::Entries => {
-            drop(dict.open.replace(Some(doubt.why.clone())))
-        }
-        (None, [Step::Index(index), rest @ ..])
-            if value.as_items().is_some_and(|items| *index < items.len()) =>
-        {
-            if let Kind::List(list) = &mut value.kind
-                && let Some(list) = std::rc::Rc::get_mut(list)
-            {
-                apply(&mut list.items[*index], rest, doubt);
-            }
-        }
-        _ => value.unknown = Some(doubt.why.clone()),
-    }
 }

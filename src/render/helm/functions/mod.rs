@@ -1,6 +1,7 @@
 //! The functions of Go, Sprig and Helm that templates call.
 
 mod call;
+mod decode;
 mod dicts;
 mod effects;
 mod encoding;

@@ -75,6 +75,11 @@ fn count(value: &Value) -> usize {
         .sum::<usize>()
 }
 
+/// Of the first document; `None` if that is not YAML.
+pub fn layout_of(text: &str) -> Option<Layout> {
+    parse(text, Span::new(0, text.len()), true).ok()?.1
+}
+
 /// The data in `span`, and what `marks` make unknown about it.
 pub fn read_document(
     text: &str,

@@ -55,6 +55,11 @@ impl Reads {
         Self::One(path.0.iter().fold(root, |path, step| path.then(step.clone())))
     }
 
+    /// For what no value fed. Unlike [`Self::None`], it is not filled in from what surrounds it.
+    pub fn literal() -> Self {
+        Self::at(&DataPath::ROOT)
+    }
+
     fn all(&self) -> &[Rc<SharedPath>] {
         match self {
             Self::None => &[],

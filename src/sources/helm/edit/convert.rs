@@ -3,11 +3,34 @@
 use std::collections::BTreeSet;
 
 use super::pod::Misfit;
+use crate::render::helm::{Piece, Printed};
 use crate::sources::helm::helper::Naming;
 use crate::sources::helm::helper::text::{literal, wrap};
 use crate::sources::helm::source::{Expression, Lifter, Outline, Printer};
 use crate::syntax::gotmpl::{Node, NodeKind};
 use crate::text::{Edit, Span, lines};
+
+/// The action of the file that printed all of a document.
+pub fn printing_action(printed: &Printed, document: Span) -> Option<Span> {
+    let is_content = |piece: &&Piece| {
+        let shared =
+            Span::new(piece.span.start.max(document.start), piece.span.end.min(document.end));
+        shared.start < shared.end
+            && shared
+                .of(&printed.text)
+                .lines()
+                .any(|line| !line.trim().is_empty() && !line.starts_with(['#', '-']))
+    };
+    let outermost = |piece: &Piece| {
+        std::iter::successors(Some(&piece.trail), |trail| trail.caller.as_ref())
+            .last()
+            .filter(|trail| !trail.is_text)
+            .map(|trail| trail.node)
+    };
+    let actions: BTreeSet<Span> =
+        printed.pieces.iter().filter(is_content).map(outermost).collect::<Option<_>>()?;
+    actions.first().copied().filter(|_| actions.len() == 1)
+}
 
 /// Pipes each of `actions`, which print whole objects.
 pub fn pipe(

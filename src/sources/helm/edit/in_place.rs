@@ -106,44 +106,22 @@ impl<'e> InPlace<'e> {
         collect: Option<String>,
     ) -> Vec<String> {
         let [name, namespace, annotations] = owner;
-        // A Deployment and a Job may have one name.
-        let infix = match &Vec::from_iter(&written.kinds)[..] {
-            [kind] if *kind != "Deployment" => format!("-{}-", kind.to_ascii_lowercase()),
-            _ => "-".to_owned(),
-        };
-        let suffix = format!("{} {claim}.suffix", Expression::string(&infix));
-        let name = name.map_or(String::new(), |name| match name.bare().strip_prefix("print ") {
-            Some(parts) if !parts.contains('|') => parts.to_owned(),
-            _ => name.to_string(),
-        });
-        // Two strings in a row read better as one.
-        let parts = match name.strip_suffix('"') {
-            Some(open) => format!("{open}{}", &suffix[1..]),
-            None => format!("{name} {suffix}"),
-        };
-        let metadata = [("name", Expression::pipeline(format!("print {parts}")))]
-            .into_iter()
-            .chain(namespace.map(|namespace| ("namespace", namespace)));
-        let arguments = Expression::dict(pod.arguments.iter().cloned());
+        let owner = name.map(|name| ("owner", with_kind(name, written)));
+        let optional = [("namespace", namespace), ("annotations", annotations)];
+        let optional = optional.into_iter().filter_map(|(key, value)| Some((key, value?)));
+        let arguments =
+            Expression::dict(pod.arguments.iter().cloned().chain(owner).chain(optional));
         let mut lines = vec![
             tag(format!(
                 "{claim} := include {} {arguments} | fromYaml",
                 self.naming.quoted("claim")
             )),
             tag(format!("if {claim}.name")),
-            tag(format!("$_ := set {claim} \"metadata\" {}", Expression::dict(metadata))),
         ];
-        lines
-            .extend(annotations.map(|annotations| {
-                tag(format!("$_ := set {claim} \"annotations\" {annotations}"))
-            }));
         let is_collected = collect.is_some();
         lines.extend(collect);
-        lines.extend([
-            "resourceClaims:".to_owned(),
-            format!("  - name: {{{{ {claim}.name }}}}"),
-            format!("    resourceClaimTemplateName: {{{{ {claim}.metadata.name }}}}"),
-        ]);
+        let claims = tag(format!("toYaml {claim}.resourceClaims | nindent {}", pod.column + 2));
+        lines.push(format!("resourceClaims: {claims}"));
         lines.extend(pod.tolerations.own_key(claim, pod.column));
         if is_collected {
             lines.extend([
@@ -196,5 +174,25 @@ impl<'e> InPlace<'e> {
         } else {
             Err("its object goes on after the block that it starts in")
         }
+    }
+}
+
+/// A Deployment and a Job may have one name, so the templates of other kinds are named after the kind too.
+fn with_kind(name: Expression, written: &WrittenPod) -> Expression {
+    let ending = match &Vec::from_iter(&written.kinds)[..] {
+        [kind] if *kind != "Deployment" => {
+            Expression::string(&format!("-{}", kind.to_ascii_lowercase())).to_string()
+        }
+        _ => return name,
+    };
+    let parts = match name.bare().strip_prefix("print ") {
+        Some(parts) if !parts.contains('|') => parts.to_owned(),
+        _ => name.to_string(),
+    };
+    // Two strings in a row read better as one.
+    match parts.strip_suffix('"') {
+        Some(open) if !open.contains(' ') => Expression::operand(format!("{open}{}", &ending[1..])),
+        Some(open) => Expression::pipeline(format!("print {open}{}", &ending[1..])),
+        None => Expression::pipeline(format!("print {parts} {ending}")),
     }
 }

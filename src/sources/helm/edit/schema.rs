@@ -4,8 +4,13 @@ use serde_json::{Value, json};
 
 use super::switch::{DESCRIPTION, KEY as SWITCH};
 use crate::model::{Change, DataPath};
+use crate::sources::helm::helper::text::WIDTH;
 use crate::syntax::yaml;
-use crate::text::SourceFile;
+use crate::text::{Edit, SourceFile, lines};
+
+/// The switch's own properties. The editor would give them five lines, so it writes a placeholder.
+const PROPERTIES: &str = r#"{ "enabled": { "type": "boolean" } }"#;
+const PLACEHOLDER: &str = "gpu2dra properties";
 
 /// The schema of the chart that `has_switch` describes it. That of a parent only has to admit it under
 /// `global`. `None` if the schema needs no change.
@@ -14,10 +19,7 @@ pub fn open(file: &SourceFile, has_switch: bool) -> Result<Option<Change>, yaml:
     let Some(document) = documents.first() else { return Ok(None) };
     let old = document.value()?;
     let mut new = old.clone();
-    let switch = json!({
-        "type": "object",
-        "properties": {"enabled": {"type": "boolean", "description": DESCRIPTION}},
-    });
+    let switch = json!({"type": "object", "description": DESCRIPTION, "properties": PLACEHOLDER});
     if has_switch {
         admit(&mut new, &DataPath::ROOT, SWITCH, &switch, true);
     }
@@ -26,7 +28,12 @@ pub fn open(file: &SourceFile, has_switch: bool) -> Result<Option<Change>, yaml:
     if new == old {
         return Ok(None);
     }
-    Ok(Some(Change::edit(file, document.edit(&new)?)))
+    let mut edits = document.edit(&new)?;
+    for edit in &mut edits {
+        edit.text = edit.text.replace(&Value::from(PLACEHOLDER).to_string(), PROPERTIES);
+    }
+    spare_long_line(&file.text, &mut edits);
+    Ok(Some(Change::edit(file, edits)))
 }
 
 /// Adds a property to the schema at `at`, or to the one that it refers to, `always` or if that allows no others.
@@ -44,4 +51,19 @@ fn admit(root: &mut Value, at: &DataPath, name: &str, property: &Value, always: 
     {
         *slot = property.clone();
     }
+}
+
+/// Moves a new last entry above the old one, if that one's line has no room for a comma.
+fn spare_long_line(text: &str, edits: &mut Vec<Edit>) -> Option<()> {
+    let is_crowded =
+        |edit: &Edit| edit.text == "," && lines::column(text, edit.span.start) >= WIDTH;
+    let comma = edits.iter().position(is_crowded)?;
+    let (start, end) = (lines::start(text, edits[comma].span.start), edits[comma].span.start);
+    let is_whole_entry = text[start..end].trim_start().starts_with('"');
+    let below = lines::next(text, end);
+    let entry = edits.iter_mut().find(|edit| is_whole_entry && edit.span.start == below)?;
+    *entry =
+        Edit::insert(start, format!("{},{}", entry.text.trim_end(), lines::newline(text, start)));
+    edits.remove(comma);
+    Some(())
 }

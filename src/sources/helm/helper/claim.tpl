@@ -12,7 +12,6 @@
 ?schedulerName     {{- $scheduler := .schedulerName | default "default-scheduler" | toString }}
 ?plain ?!schedulerName     {{- $plain := .plain | empty | not }}
 ?plain ?schedulerName     {{- $plain := or (.plain | empty | not) (ne $scheduler "default-scheduler") }}
-@SPECS@
     {{- if or (rest $asked) (not $name) (lt $count 1) (gt $count 32) }}
       {{- dict "kept" (printf "no claim stands for this amount of %s" (join " with " $asked)) | toYaml }}
 @COUNTS@
@@ -26,32 +25,34 @@
 ?toleration       {{- range default list .tolerations | compact }}{{ if eq (default $resource .key) $resource }}
 ?toleration         {{- if eq (print .operator (default "NoSchedule" .effect)) "ExistsNoSchedule" }}{{ $added = list }}{{ end }}
 ?toleration       {{- end }}{{ end }}
-      {{- toYaml (dict "name" $name "resource" $resource "count" $count "suffix" (print $name "-" $count@SPEC@)
-        "resources" $resources "tolerations" @TOLERATIONS@) }}
-?plain       {{- printf "\nplain: %t" $plain }}
-?profile       {{- printf "\nprofile: %q" $profile }}
+      {{- $devices := include "@CHART@.devices" (dict @CASE@) | fromYaml }}
+@HASH@
+      {{- $metadata := set (pick . "namespace") "name" (print .owner "-" $name "-" $count@HASHED@) }}
+      {{- toYaml (dict "name" $name "resource" $resource "count" $count "metadata" $metadata "devices" $devices
+        "resourceClaims" (list (dict "name" $name "resourceClaimTemplateName" $metadata.name)) "resources" $resources
+        "tolerations" @TOLERATIONS@@ANNOTATIONS@) }}
     {{- end }}
 {{- end }}{{ end }}
 
 {{/* The ResourceClaimTemplate of a claim. Helm keeps it after an upgrade, for the old pods and for a rollback. */}}
-{{- define "@CHART@.template" }}{{ if .name }}
-?hooks {{- $own := .annotations | default dict }}
+?!hooks {{- define "@CHART@.template" }}{{ if .name }}
+?hooks {{- define "@CHART@.template" }}{{ if .name }}{{ $own := .annotations | default dict }}
 ---
 apiVersion: @API_VERSION@
 kind: ResourceClaimTemplate
 metadata: {{- toYaml .metadata | nindent 2 }}
 ?!hooks   annotations: {helm.sh/resource-policy: keep}
-?hooks   annotations:
-?hooks     {{- pick $own "argocd.argoproj.io/hook" "argocd.argoproj.io/sync-wave" | merge (dict "helm.sh/resource-policy" "keep") | toYaml | nindent 4 }}
+?hooks   annotations: {{- pick $own "argocd.argoproj.io/hook" "argocd.argoproj.io/sync-wave"
+?hooks     | merge (dict "helm.sh/resource-policy" "keep") | toYaml | nindent 4 }}
 ?hooks     {{- with without (get $own "helm.sh/hook" | nospace | splitList ",") "" "test" "test-success" }}
 ?hooks     helm.sh/hook: {{ join "," . | quote }}
 ?hooks     helm.sh/hook-weight: {{ get $own "helm.sh/hook-weight" | toString | trim | atoi | add -1 | quote }}
 ?hooks     {{- end }}
 spec:
   spec:
-    devices: {{- include "@CHART@.devices" . | fromYaml | toYaml | nindent 6 }}
+    devices: {{- toYaml .devices | nindent 6 }}
 {{- else }}{{ with .kept }}{{ printf "\n# The limit is kept, because %s." . }}{{ end }}{{ end }}{{ end }}
 
-{{- define "@CHART@.devices" }}{{ $count := int .count }}
+{{/* What a claim asks for. The API cannot change this later, so most templates have a hash of it in their name. */}}
+{{- define "@CHART@.devices" }}{{ $count := .count }}
 @DEVICES@
-{{- end }}

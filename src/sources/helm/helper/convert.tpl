@@ -31,8 +31,11 @@
 ?argo       {{- end }}
 ?argo     {{- end }}
 ?argo   {{- end }}{{ end }}
-  {{- $facts := dict "values" $state.values "nodeName" $pod.nodeName
+  {{- $own := $object.metadata }}{{ $owner := coalesce ($own).name ($own).generateName | toString | trimAll "-." }}
+  {{- if ne $object.kind "Deployment" }}{{ $owner = print $owner "-" (lower $object.kind) }}{{ end }}
+  {{- $facts := dict "values" $state.values "owner" $owner "nodeName" $pod.nodeName
     "schedulerName" (coalesce $pod.schedulerName ($object.spec).schedulerName .scheduler) }}
+  {{- with ($own).namespace }}{{ $_ := set $facts "namespace" . }}{{ end }}
 ?plain   {{- $_ := set $facts "plain" (or .queued (contains "\"kueue.x-k8s.io/queue-name\":" (toJson $object))) }}
   {{- $inits := default list $pod.initContainers }}
   {{- range $at, $container := concat $inits (default list (.containers | default $pod.containers)) | compact }}
@@ -54,9 +57,6 @@
     {{- $name := .name }}{{ with $pod.resourceClaims }}{{ $name = print $name "-" (add1 (len .)) }}{{ end }}
     {{- range .users }}{{ $_ := dict "name" $name | append (default list .resources.claims) | set .resources "claims" }}
     {{- end }}
-    {{- $own := $object.metadata }}{{ $owner := coalesce $own.name $own.generateName | toString | trimAll "-." }}
-    {{- if ne $object.kind "Deployment" }}{{ $owner = print $owner "-" (lower $object.kind) }}{{ end }}
-    {{- $_ := set . "metadata" (set (pick $own "namespace") "name" (print $owner "-" .suffix)) }}
     {{- $_ := set . "annotations" $own.annotations | set $state.templates (toJson .metadata) }}
     {{- $entry := dict "name" $name "resourceClaimTemplateName" .metadata.name }}
     {{- $_ := append (default list $pod.resourceClaims) $entry | set $pod "resourceClaims" }}

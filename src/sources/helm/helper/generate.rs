@@ -3,9 +3,10 @@
 
 use std::collections::BTreeSet;
 
+use super::cases::joined;
 use super::coverage::{Coverage, Feature};
 use super::pods::{self, indented};
-use super::table::Table;
+use super::table::{Table, Variant};
 use super::text::{literal, literals, wrap};
 use crate::catalog::{Adapter, Catalog};
 use crate::config::Settings;
@@ -74,7 +75,7 @@ impl Generator<'_> {
     fn fill_in(&self, line: &str) -> Vec<String> {
         let (margin, lines) = match line {
             "@NAMES@" => (4, self.names()),
-            "@SPECS@" => (4, self.name_endings()),
+            "@HASH@" => (6, Vec::from_iter(self.hash())),
             "@COUNTS@" => (4, self.count_guards()),
             "@DEVICES@" => (0, self.devices()),
             "@PODS@" => (8, pods::lines(self.coverage, self.catalog)),
@@ -126,7 +127,15 @@ impl Generator<'_> {
                 "(concat (default list .tolerations) $added)"
             }
             .to_owned(),
-            "SPEC" => optional(!self.name_endings().is_empty(), " $options"),
+            "CASE" => [
+                optional(self.tables.len() > 1, r#""resource" $resource "#),
+                r#""count" $count"#.to_owned(),
+                optional(self.needs("plain"), r#" "plain" $plain"#),
+                optional(self.needs("profile"), r#" "profile" $profile"#),
+            ]
+            .concat(),
+            "HASHED" => optional(self.hash().is_some(), " $hash"),
+            "ANNOTATIONS" => optional(self.needs("hooks"), r#" "annotations" .annotations"#),
             "INHERITED" => {
                 let fields = [
                     ("resourceClaims", true),
@@ -199,26 +208,24 @@ impl Generator<'_> {
         lines
     }
 
-    /// Sets `$options`, if a spec is not the usual one for its name.
-    fn name_endings(&self) -> Vec<String> {
-        let line = |table: &Table| {
-            let [laddered, plain] =
-                [false, true].map(|is_plain| literal(&table.name_ending(is_plain)));
-            let ending = if self.coverage.has(Feature::Plain) && plain != laddered {
-                format!("ternary {plain} {laddered} $plain")
-            } else {
-                laddered
-            };
-            (ending != r#""""#).then(|| {
-                format!(
-                    "{{{{- if {} }}}}{{{{ $options = {ending} }}}}{{{{ end }}}}",
-                    table.matches("$resource")
-                )
-            })
+    /// Sets `$hash`, where a spec is not the one that a name without it stands for.
+    fn hash(&self) -> Option<String> {
+        const HASH: &str = r#"print "-" (toJson $devices | sha256sum | trunc 6)"#;
+        let each = Vec::from_iter(self.tables.iter().map(Table::hash_tests));
+        let of_table = |(table, tests): (&Table, &Option<Vec<String>>)| {
+            let tests = [table.matches("$resource")].into_iter().chain(tests.clone()?);
+            Some(joined("and", tests))
         };
-        let lines = Vec::from_iter(self.tables.iter().filter_map(line));
-        let opening = r#"{{- $options := "" }}{{/* A template's spec cannot change, so another spec has another name. */}}"#;
-        lines.first().map(|_| opening.to_owned()).into_iter().chain(lines.iter().cloned()).collect()
+        let tests = match each.iter().all(|tests| *tests == each[0]) {
+            true => each.first()?.clone()?,
+            false => vec![joined("or", self.tables.iter().zip(&each).filter_map(of_table))],
+        };
+        Some(match tests.is_empty() {
+            true => format!("{{{{- $hash := {HASH} }}}}"),
+            false => {
+                format!(r#"{{{{- $hash := {} | ternary ({HASH}) "" }}}}"#, joined("and", tests))
+            }
+        })
     }
 
     fn count_guards(&self) -> Vec<String> {
@@ -233,20 +240,27 @@ impl Generator<'_> {
         self.tables.iter().filter_map(guard).flatten().collect()
     }
 
+    /// One branch for each variant of each accelerator, and the end of the definition.
     fn devices(&self) -> Vec<String> {
-        if let [only] = &self.tables[..] {
-            return only.lines();
+        let mut branches = Vec::new();
+        for (at, table) in self.tables.iter().enumerate() {
+            let is_last = at + 1 == self.tables.len();
+            for Variant { mut tests, lines } in table.variants() {
+                tests.splice(..0, (!is_last).then(|| table.matches(".resource")));
+                branches.push((tests, lines));
+            }
         }
-        let branch = |(at, table): (usize, &Table)| {
-            let opening = format!(
-                "{{{{- {}if {} }}}}",
-                if at == 0 { "" } else { "else " },
-                table.matches(".resource")
-            );
-            [vec![opening], table.lines()].concat()
+        let end = if branches.len() > 1 { "{{- end }}{{ end }}" } else { "{{- end }}" };
+        let branch = |(at, (tests, lines)): (usize, (Vec<String>, Vec<String>))| {
+            let opening = match (at, tests.is_empty()) {
+                (0, true) => None,
+                (0, false) => Some(format!("{{{{- if {} }}}}", joined("and", tests))),
+                (_, false) => Some(format!("{{{{- else if {} }}}}", joined("and", tests))),
+                (_, true) => Some("{{- else }}".to_owned()),
+            };
+            opening.into_iter().chain(lines)
         };
-        let end = self.tables.first().map(|_| "{{- end }}".to_owned());
-        self.tables.iter().enumerate().flat_map(branch).chain(end).collect()
+        branches.into_iter().enumerate().flat_map(branch).chain([end.to_owned()]).collect()
     }
 
     fn node_selector(&self) -> Vec<String> {

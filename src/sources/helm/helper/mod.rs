@@ -3,7 +3,9 @@
 //! It is a stored format: what a chart's own templates pass to its named templates, and read from
 //! their results, must keep its meaning.
 
+mod cases;
 mod coverage;
+mod flow;
 mod generate;
 mod pods;
 mod table;
@@ -19,7 +21,6 @@ use sha2::{Digest, Sha256};
 use crate::catalog::Catalog;
 use crate::config::Settings;
 use crate::render::helm::Chart;
-
 use crate::text::{Encoding, SourceFile, lines, short_hash};
 
 pub const FORMAT: u32 = 2;
@@ -49,6 +50,11 @@ pub struct Stored {
 impl Stored {
     pub fn of(chart: &Chart) -> Option<Self> {
         chart.templates.iter().find_map(|template| Self::read(&template.file))
+    }
+
+    /// Whether it is `wanted`, but for what git and editors change.
+    pub fn is(&self, wanted: &SourceFile) -> bool {
+        digest(&self.file.text) == digest(&wanted.text)
     }
 
     pub fn read(file: &Arc<SourceFile>) -> Option<Self> {
@@ -81,13 +87,8 @@ impl Naming {
         Self { path: stored.file.path.clone(), prefix: stored.prefix.clone() }
     }
 
-    /// Named templates are global to a release. Charts of one name may share them only if their
-    /// helpers are equal, so any other helper has `distinction` hashed into its names.
-    pub fn fresh(
-        chart: &Chart,
-        is_taken: &dyn Fn(&Path) -> bool,
-        distinction: Option<&str>,
-    ) -> Self {
+    /// The first file and names that the chart does not use yet, without a hash.
+    pub fn fresh(chart: &Chart, is_taken: &dyn Fn(&Path) -> bool) -> Self {
         let name =
             chart.name.replace(|c: char| !c.is_ascii_alphanumeric() && !"._".contains(c), "-");
         let name = &name[..name.len().min(MAX_CHART_NAME)];
@@ -100,8 +101,20 @@ impl Naming {
         let mut words =
             ["dra".to_owned()].into_iter().chain((2..).map(|number| format!("dra{number}")));
         let word = words.find(is_free).unwrap_or_default();
-        let hash = distinction.map(|text| format!("-{}", short_hash(text))).unwrap_or_default();
-        Self { path: path(&word).into(), prefix: format!("{name}.{word}{hash}") }
+        Self { path: path(&word).into(), prefix: format!("{name}.{word}") }
+    }
+
+    /// The same names with a hash of `content` in place of any that they have, or with none.
+    pub fn hashing(&self, content: Option<&str>) -> Self {
+        let (chart, word) = self.prefix.rsplit_once('.').unwrap_or(("", &self.prefix));
+        let word = word.split('-').next().unwrap_or(word);
+        let hash = content.map(|text| format!("-{}", short_hash(text))).unwrap_or_default();
+        Self { path: self.path.clone(), prefix: format!("{chart}.{word}{hash}") }
+    }
+
+    /// How the quoted name of each of its templates starts.
+    pub fn opening(&self) -> String {
+        format!("\"{}.", self.prefix)
     }
 
     /// The quoted name of one of its templates.

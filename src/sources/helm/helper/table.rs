@@ -4,48 +4,53 @@ use std::collections::BTreeSet;
 
 use serde_json::Value;
 
+use super::cases::{Case, Cases, joined, tests};
+use super::flow::{FlowWriter, scalar};
 use super::text::{WIDTH, literal};
 use crate::catalog::{Accelerator, Device};
 use crate::dra::{Claim, ClaimForm, MAX_DEVICES, Options};
 use crate::model::{Count, Data};
-use crate::syntax::yaml;
-use crate::text::short_hash;
 
-/// Stands for the part of a resource's name that a row's `*` matches, while the row is tabulated.
-const SAMPLE_PROFILE: &str = "0profile0";
-/// Stands for the count in strings. YAML and CEL have no use for it.
-const COUNT: &str = "0count0";
-
-/// A count, and whether the request must be plain.
-type Case = (u64, bool);
+/// Stand for the count, and for the part of a resource's name that a row's `*` matches. Each is as
+/// long as the action that replaces it.
+const COUNT: &str = "0000count000";
+const PROFILE: &str = "000profile0000";
 
 pub struct Table<'c> {
     pub row: &'c Accelerator,
     /// `spec.devices` for each case that the options allow, with [`COUNT`] for the count.
     specs: Vec<(Case, Value)>,
-    /// Whether a spec differs from the one that its bare name stands for, with a ladder and without.
-    is_unusual: [bool; 2],
+    /// The cases whose spec is not the one that a name without a hash stands for.
+    hashed: Cases,
+}
+
+/// One branch of the helper's `devices`.
+pub struct Variant {
+    /// What tells it from the later variants of its accelerator.
+    pub tests: Vec<String>,
+    pub lines: Vec<String>,
 }
 
 impl<'c> Table<'c> {
     /// `None` if the options allow no count.
     pub fn of(row: &'c Accelerator, options: &Options, has_plain: bool) -> Option<Self> {
         let device = sample(row)?;
-        let (mut specs, mut is_unusual) = (Vec::new(), [false; 2]);
+        let (mut specs, mut hashed) = (Vec::new(), Cases::new());
         for is_plain in [false, true].into_iter().take(1 + usize::from(has_plain)) {
             let shape = if is_plain { ClaimForm::Plain } else { ClaimForm::Ladder };
             for count in 1..=MAX_DEVICES {
                 let Ok(claim) = Claim::new(&device, &Count::Exact(count), options, shape) else {
                     continue;
                 };
-                is_unusual[usize::from(is_plain)] |=
-                    !claim.suffix.ends_with(&format!("-{}-{count}", device.name));
+                if !claim.suffix.ends_with(&format!("-{}-{count}", device.name)) {
+                    hashed.insert((count, is_plain));
+                }
                 let mut spec = claim.devices(options.version);
                 generalize(&mut spec, row, count);
                 specs.push(((count, is_plain), spec));
             }
         }
-        (!specs.is_empty()).then_some(Self { row, specs, is_unusual })
+        (!specs.is_empty()).then_some(Self { row, specs, hashed })
     }
 
     /// The condition under which `resource`, an operand, is this accelerator.
@@ -56,21 +61,15 @@ impl<'c> Table<'c> {
         }
     }
 
-    /// In the names of its claims. A row with a `*` has its profile in place of [`SAMPLE_PROFILE`].
+    /// In the names of its claims. A row with a `*` has its profile in place of [`PROFILE`].
     pub fn name_parts(&self) -> Vec<String> {
         let name = sample(self.row).map(|device| device.name).unwrap_or_default();
-        name.split(SAMPLE_PROFILE).map(str::to_owned).collect()
+        name.split(PROFILE).map(str::to_owned).collect()
     }
 
-    /// A template's spec cannot change, so other options need another name.
-    pub fn name_ending(&self, is_plain: bool) -> String {
-        let specs = self.specs.iter().filter(|((_, plain), _)| *plain == is_plain);
-        let text = String::from_iter(specs.map(|(_, spec)| spec.to_string()));
-        if self.is_unusual[usize::from(is_plain)] {
-            format!("-{}", short_hash(&text))
-        } else {
-            String::new()
-        }
+    /// The tests under which a template's name needs a hash; `None` if it never does.
+    pub fn hash_tests(&self) -> Option<Vec<String>> {
+        (!self.hashed.is_empty()).then(|| tests(&self.hashed, &self.cases(|_| true), "$plain"))
     }
 
     /// `None` if every count has a claim.
@@ -79,74 +78,97 @@ impl<'c> Table<'c> {
         (counts.len() < MAX_DEVICES as usize).then_some(counts)
     }
 
-    /// The lines under `devices:`, without their common margin.
-    pub fn lines(&self) -> Vec<String> {
-        let all = self.cases(|_| true);
-        let request = |spec: &Value| spec["requests"][0].clone();
-        let laddered = self.cases(|spec| request(spec).get("firstAvailable").is_some());
-        let constrained = self.cases(|spec| spec.get("constraints").is_some());
-        let constraints = self.items(&constrained, 2, |spec| spec["constraints"].items());
-        let constraints = [vec!["constraints:".to_owned()], constraints].concat();
-
-        let name = scalar(&self.specs[0].1["requests"][0]["name"]);
-        let mut lines = vec!["requests:".to_owned(), format!("  - name: {name}")];
-        let exact = self.specs.iter().find(|(case, _)| !laddered.contains(case));
-        let exact =
-            Vec::from_iter(exact.into_iter().flat_map(|(_, spec)| exact_lines(&request(spec))));
-        if !laddered.is_empty() {
-            lines.push(format!("    {{{{- if {} }}}}", condition(&laddered, &all)));
-            lines.push("    firstAvailable:".into());
-            lines.extend(
-                self.items(&laddered, 6, |spec| spec["requests"][0]["firstAvailable"].items()),
-            );
-            lines.extend(constraints.iter().filter(|_| constrained == laddered).cloned());
-            lines.push("    {{- else }}".into());
-        }
-        lines.extend(exact);
-        lines.extend((!laddered.is_empty()).then(|| "    {{- end }}".to_owned()));
-        if !constrained.is_empty() && constrained != laddered {
-            lines.extend(guarded(constraints, 0, &constrained, &all));
-        }
-        let fill_in = |line: String| {
-            line.replace(&format!("\"{COUNT}\""), "{{ $count }}")
-                .replace(COUNT, "{{ $count }}")
-                .replace(SAMPLE_PROFILE, "{{ .profile }}")
+    /// The ladder, and then each plain request.
+    pub fn variants(&self) -> Vec<Variant> {
+        let (mut left, mut variants) = (self.cases(|_| true), Vec::new());
+        let mut add = |cases: Cases, lines: Vec<String>| {
+            let lines = lines.into_iter().map(fill_in).collect();
+            variants.push(Variant { tests: tests(&cases, &left, ".plain"), lines });
+            left = &left - &cases;
         };
-        lines.into_iter().map(fill_in).collect()
+        let laddered = self.cases(|spec| !tiers(spec).is_empty());
+        if !laddered.is_empty() {
+            add(laddered.clone(), self.ladder(&laddered));
+        }
+        let mut done = laddered;
+        for (case, spec) in &self.specs {
+            if !done.contains(case) {
+                let same = self.cases(|other| other == spec);
+                done.extend(&same);
+                add(same, spec_lines(spec));
+            }
+        }
+        variants
     }
 
-    fn cases(&self, test: impl Fn(&Value) -> bool) -> BTreeSet<Case> {
+    fn cases(&self, test: impl Fn(&Value) -> bool) -> Cases {
         self.specs.iter().filter(|(_, spec)| test(spec)).map(|(case, _)| *case).collect()
     }
 
-    /// Every item that `list` has in some case, in an order that suits all, each under its condition.
-    fn items(
-        &self,
-        around: &BTreeSet<Case>,
-        margin: usize,
-        list: impl Fn(&Value) -> &[Value],
-    ) -> Vec<String> {
-        let mut merged: Vec<&Value> = Vec::new();
-        for (_, spec) in &self.specs {
+    fn ladder(&self, cases: &Cases) -> Vec<String> {
+        let (tiers, constraints) =
+            (self.merged(cases, tiers), self.merged(cases, |spec| spec["constraints"].items()));
+        let always = tiers.iter().filter(|(_, own)| own == cases);
+        let mut writer = FlowWriter::sharing(repeated_items(always.map(|(tier, _)| *tier)));
+        let mut items = |items: &[(&Value, Cases)], margin: usize| {
+            let lines = items.iter().flat_map(|(item, own)| {
+                writer.is_unconditional = own == cases;
+                let lines = writer.lines(&format!("{:margin$}- ", ""), item, margin + 3);
+                guarded(lines, margin, tests(own, cases, ".plain"))
+            });
+            Vec::from_iter(lines)
+        };
+        let name = scalar(&self.specs[0].1["requests"][0]["name"]);
+        let mut lines =
+            vec!["requests:".into(), format!("  - name: {name}"), "    firstAvailable:".into()];
+        lines.extend(items(&tiers, 6));
+        lines.extend(constraints.first().map(|_| "constraints:".to_owned()));
+        lines.extend(items(&constraints, 2));
+        lines
+    }
+
+    /// Every item that `list` has in one of `cases`, in an order that suits all, with the cases that have it.
+    fn merged(&self, cases: &Cases, list: fn(&Value) -> &[Value]) -> Vec<(&Value, Cases)> {
+        let mut merged: Vec<(&Value, Cases)> = Vec::new();
+        for (case, spec) in self.specs.iter().filter(|(case, _)| cases.contains(case)) {
             let mut next = 0;
             for item in list(spec) {
-                let known = merged.iter().position(|known| *known == item);
-                if known.is_none() {
-                    merged.insert(next, item);
-                }
-                next = known.unwrap_or(next) + 1;
+                let at = merged.iter().position(|(known, _)| *known == item).unwrap_or_else(|| {
+                    merged.insert(next, (item, Cases::new()));
+                    next
+                });
+                merged[at].1.insert(*case);
+                next = at + 1;
             }
         }
-        let item_lines = |item: &Value| {
-            let lines = mapping_lines(item, &format!("{}- ", " ".repeat(margin)));
-            guarded(lines, margin, &self.cases(|spec| list(spec).contains(item)), around)
-        };
-        merged.into_iter().flat_map(item_lines).collect()
+        merged
     }
 }
 
+fn tiers(spec: &Value) -> &[Value] {
+    spec["requests"][0]["firstAvailable"].items()
+}
+
+/// The selectors and tolerations that several tiers have.
+fn repeated_items<'v>(tiers: impl Iterator<Item = &'v Value>) -> Vec<Value> {
+    let all = Vec::from_iter(tiers.flat_map(Data::entries).flat_map(|(_, list)| list.items()));
+    let is_second = |at: &usize| all[..*at].iter().filter(|item| **item == all[*at]).count() == 1;
+    (0..all.len()).filter(is_second).map(|at| all[at].clone()).collect()
+}
+
+fn spec_lines(spec: &Value) -> Vec<String> {
+    let lines = |(key, list)| FlowWriter::default().lines(&format!("{key}: "), list, 2);
+    spec.entries().flat_map(lines).collect()
+}
+
+fn fill_in(line: String) -> String {
+    line.replace(&format!("\"{COUNT}\""), "{{ $count }}")
+        .replace(COUNT, "{{ $count }}")
+        .replace(PROFILE, "{{ .profile }}")
+}
+
 fn sample(row: &Accelerator) -> Option<Device<'_>> {
-    row.device(&row.resource.replace('*', SAMPLE_PROFILE))
+    row.device(&row.resource.replace('*', PROFILE))
 }
 
 /// Puts [`COUNT`] wherever the spec spells its count.
@@ -174,120 +196,16 @@ fn generalize(value: &mut Value, row: &Accelerator, count: u64) {
     }
 }
 
-fn guarded(
-    lines: Vec<String>,
-    margin: usize,
-    cases: &BTreeSet<Case>,
-    around: &BTreeSet<Case>,
-) -> Vec<String> {
-    if cases == around {
+/// The lines of an item, printed only if all `tests` hold.
+fn guarded(lines: Vec<String>, margin: usize, tests: Vec<String>) -> Vec<String> {
+    if tests.is_empty() {
         return lines;
     }
-    let margin = " ".repeat(margin);
-    let opening = format!("{margin}{{{{- if {} }}}}", condition(cases, around));
+    let (margin, condition) = (" ".repeat(margin), joined("and", tests));
+    let inline = format!("{margin}{{{{ if {condition} }}}}{}{{{{ end }}}}", lines[0].trim_start());
+    if lines.len() == 1 && inline.len() <= WIDTH {
+        return vec![inline];
+    }
+    let opening = format!("{margin}{{{{- if {condition} }}}}");
     [vec![opening], lines, vec![format!("{margin}{{{{- end }}}}")]].concat()
-}
-
-/// Tells `cases` from the rest of `around`.
-fn condition(cases: &BTreeSet<Case>, around: &BTreeSet<Case>) -> String {
-    let counts =
-        |cases: &BTreeSet<Case>| BTreeSet::from_iter(cases.iter().map(|(count, _)| *count));
-    let (own, all) = (counts(cases), counts(around));
-    let listed =
-        |counts: Vec<&u64>| String::from_iter(counts.iter().map(|count| format!(" {count}")));
-    let others = Vec::from_iter(all.difference(&own));
-    let of_count = match others.len() {
-        0 => None,
-        1 => Some(format!("ne $count{}", listed(others))),
-        _ => Some(format!("eq $count{}", listed(own.iter().collect()))),
-    };
-    let has_plain = |cases: &BTreeSet<Case>| cases.iter().any(|(_, is_plain)| *is_plain);
-    match (of_count, has_plain(around) && !has_plain(cases)) {
-        (Some(of_count), true) => format!("and ({of_count}) (not .plain)"),
-        (Some(of_count), false) => of_count,
-        (None, _) => "not .plain".into(),
-    }
-}
-
-fn exact_lines(request: &Value) -> Vec<String> {
-    if let Some(fields) = request.get("exactly") {
-        return mapping_lines(fields, "    exactly: ");
-    }
-    let fields = request.entries().filter(|(key, _)| *key != "name");
-    fields.flat_map(|(key, value)| list_lines(value, &format!("    {key}: "))).collect()
-}
-
-/// A flow mapping after `opening`, with each list of mappings on lines of its own.
-fn mapping_lines(mapping: &Value, opening: &str) -> Vec<String> {
-    let is_long = |value: &Value| value.items().iter().any(Value::is_object);
-    let short = mapping.entries().filter(|(_, value)| !is_long(value));
-    let short = Vec::from_iter(short.map(|(key, value)| format!("{key}: {}", flow(value))));
-    let mut lines = vec![format!("{opening}{{{}", short.join(", "))];
-    let margin = " ".repeat(opening.len() - opening.trim_start().len() + 3);
-    for (key, list) in mapping.entries().filter(|(_, value)| is_long(value)) {
-        lines.last_mut().into_iter().for_each(|line| line.push(','));
-        lines.extend(list_lines(list, &format!("{margin}{key}: ")));
-    }
-    lines.last_mut().into_iter().for_each(|line| line.push('}'));
-    lines
-}
-
-fn list_lines(list: &Value, opening: &str) -> Vec<String> {
-    let Value::Array(items) = list else { return vec![format!("{opening}{}", flow(list))] };
-    let hang = " ".repeat(opening.len() + 1);
-    let line = |(at, item): (usize, &Value)| {
-        let start = if at == 0 { format!("{opening}[") } else { hang.clone() };
-        fold(
-            &format!("{start}{}{}", flow(item), if at + 1 == items.len() { "]" } else { "," }),
-            &hang,
-        )
-    };
-    items.iter().enumerate().flat_map(line).collect()
-}
-
-/// Breaks a line inside its double-quoted scalar, where an escaped line break stands for nothing.
-fn fold(line: &str, hang: &str) -> Vec<String> {
-    // Room for a closing brace, and for the actions that replace the stand-ins.
-    let room =
-        WIDTH - 2 - 6 * (line.matches(COUNT).count() + line.matches(SAMPLE_PROFILE).count()).min(2);
-    let (Some(open), Some(close)) = (line.find('"'), line.rfind('"')) else {
-        return vec![line.to_owned()];
-    };
-    let is_break = |at: &usize| {
-        *at > open + 1 && line[..*at].ends_with([' ', '.']) && !line[*at..].starts_with(' ')
-    };
-    match (0..room.min(close)).rev().filter(|at| line.is_char_boundary(*at)).find(is_break) {
-        Some(at) if line.len() > room => {
-            let rest = fold(&format!("{hang}\"{}", &line[at..]), hang);
-            let rest = rest.into_iter().enumerate().map(|(index, part)| match index {
-                0 => part.replacen('"', " ", 1),
-                _ => part,
-            });
-            [format!("{}\\", &line[..at])].into_iter().chain(rest).collect()
-        }
-        _ => vec![line.to_owned()],
-    }
-}
-
-fn flow(value: &Value) -> String {
-    match value {
-        Value::Object(entries) => {
-            let entries = Vec::from_iter(
-                entries.iter().map(|(key, value)| format!("{key}: {}", flow(value))),
-            );
-            format!("{{{}}}", entries.join(", "))
-        }
-        Value::Array(items) => format!("[{}]", Vec::from_iter(items.iter().map(flow)).join(", ")),
-        other => scalar(other),
-    }
-}
-
-/// A user's `{{` must not open an action, and Helm drops `<no value>` from what it prints.
-fn scalar(value: &Value) -> String {
-    match value.as_str() {
-        Some(text) => yaml::quote(text, true)
-            .replace("{{", "\\x7b\\x7b")
-            .replace("<no value>", "\\x3cno value>"),
-        None => value.to_string(),
-    }
 }

@@ -1,0 +1,76 @@
+//! Why a limit that could be migrated stays in its chart, and what to do about it.
+
+use super::helper::FORMAT;
+use super::needs::Needs;
+use super::rules::UNSUPPORTED_TEMPLATE;
+use super::survey::{Sighting, View};
+use super::task::FileTask;
+use crate::migrate::Outcome;
+use crate::migrate::findings::EXTERNAL_CHART;
+use crate::model::{DataPath, Problem};
+
+/// What stands against any edit of the chart.
+pub fn of_chart(Needs { cx, deployed, stored, .. }: Needs) -> Option<Problem> {
+    let chart = &deployed.chart;
+    if let Some(archive) = &chart.archive {
+        let message = format!(
+            "Helm renders the chart `{}` from {}, which cannot be edited",
+            chart.name,
+            cx.repository.display(archive).display()
+        );
+        let help = deployed.or_post_render(
+            "migrate that chart and pack it again, or unpack it in place of the archive",
+        );
+        return Some(Problem::new(&EXTERNAL_CHART, DataPath::ROOT, message, help));
+    }
+    let (message, help) = match stored.map(|stored| stored.format) {
+        Some(format) if format > FORMAT => {
+            ("the chart's helper was written by a newer gpu2dra", "upgrade gpu2dra")
+        }
+        Some(format) if format < FORMAT => (
+            "the chart renders this limit, and its helper is in the format of the first release",
+            "run `gpu2dra --write --refresh`, which writes the chart's claims anew",
+        ),
+        _ if !chart.faults.is_empty() => {
+            ("a file of this chart cannot be read, so no edit can be proved", "correct that file")
+        }
+        _ => return None,
+    };
+    Some(Problem::new(&UNSUPPORTED_TEMPLATE, DataPath::ROOT, message, help))
+}
+
+/// Why no form of edit suits a file. The `obstacle` is an object that must keep its limit.
+pub fn of_file(needs: Needs, task: &FileTask, obstacle: Option<(&View, &Sighting)>) -> Problem {
+    let obstacle = obstacle.map(|(view, sighting)| (view, &sighting.outcome));
+    let (message, help) = match (obstacle, task.failures.last()) {
+            _ if needs.stored.is_some_and(|stored| stored.is_edited) => (
+                "the chart's helper does not convert this limit, and has been edited".to_owned(),
+                "restore the helper from history, and run gpu2dra again".to_owned(),
+            ),
+            (Some((view, Outcome::Refused(_, blockers))), _) => (
+                format!(
+                    "an edit here would also convert what must keep its limit with {} ({})",
+                    view.deployment.describe(needs.cx.repository),
+                    blockers.first().rule.id
+                ),
+                "settle that finding first".to_owned(),
+            ),
+            (Some(_), _) => (
+                "an edit here would also convert a workload that is ignored".to_owned(),
+                "move one of the two to a file of its own".to_owned(),
+            ),
+            _ if task.wanted.iter().any(|(_, sighting, _)| sighting.is_beside_claim) => (
+                "this limit stands beside a claim that the chart already makes for its container".to_owned(),
+                "to resize, remove it and change the count where the chart had it: in the values, or on the limit's own line".to_owned(),
+            ),
+            (None, _) if needs.stored.is_some() && task.template.file.text.contains("$dra") => (
+                "the lines that make this template's claims do not reach this limit".to_owned(),
+                "run `gpu2dra --write --refresh`, which writes them anew".to_owned(),
+            ),
+            (None, failure) => (
+                format!("this template cannot be migrated: {}", failure.map_or("", |(_, why)| why)),
+                needs.deployed.or_post_render("change that"),
+            ),
+        };
+    Problem::new(&UNSUPPORTED_TEMPLATE, DataPath::ROOT, message, help)
+}

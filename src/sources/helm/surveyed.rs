@@ -1,0 +1,120 @@
+//! A chart with all that its renders show.
+
+use std::borrow::Cow;
+use std::sync::Arc;
+
+use super::audit::Audit;
+use super::compare::Options;
+use super::deployment::Deployed;
+use super::helper::Stored;
+use super::mentions::{self, Mention};
+use super::needs::Needs;
+use super::strays::Strays;
+use super::survey::View;
+use super::upkeep::Upkeep;
+use super::witness;
+use crate::config::Settings;
+use crate::migrate::Context;
+use crate::model::Plan;
+use crate::render::helm::Values;
+use crate::repository::Topics;
+
+pub struct Surveyed<'s> {
+    pub cx: &'s Context<'s>,
+    pub deployed: &'s Deployed,
+    pub settings: Cow<'s, Settings>,
+    pub stored: Option<Stored>,
+    pub views: Vec<View>,
+    /// What the renders show by themselves, whatever is edited.
+    pub found: Plan,
+    /// How many of the objects in all renders already get the claims that they should.
+    pub soundly_converted: usize,
+    /// Whether the count of a limit in a template was changed, and its claim has not followed.
+    pub is_resized: bool,
+}
+
+/// Whether a limit can come of its templates or values.
+pub fn is_concerned(cx: &Context, deployed: &Deployed, mentions: &[Mention]) -> bool {
+    let names_accelerator = |text: &str| cx.repository.topics_in(text).any_of(Topics::ACCELERATOR);
+    let is_global = |values: &Arc<Values>| names_accelerator(&values.data["global"].to_string());
+    deployed.settings(cx.config).all_charts
+        || !mentions.is_empty()
+        || witness::templates(&deployed.chart)
+            .iter()
+            .any(|template| names_accelerator(&template.file.text))
+        || deployed.chart.faults.iter().any(|fault| {
+            cx.repository.mentions(&fault.location.path, Topics::ACCELERATOR)
+                || !cx.repository.mentions(&fault.location.path, Topics::ANYTHING)
+        })
+        || deployed.deployments.iter().any(|deployment| {
+            deployment.release.values.iter().chain(&deployment.root.defaults).any(is_global)
+        })
+}
+
+impl<'s> Surveyed<'s> {
+    pub fn new(
+        cx: &'s Context<'s>,
+        deployed: &'s Deployed,
+        mut settings: Cow<'s, Settings>,
+    ) -> Self {
+        let (catalog, stored) = (&cx.config.catalog, Stored::of(&deployed.chart));
+        if let Some(stored) = stored.as_ref().filter(|stored| !stored.coverage.allowed.is_empty()) {
+            settings.to_mut().allow.extend(stored.coverage.allowed.iter().cloned());
+        }
+        let mentions = mentions::find(deployed, catalog);
+        let known = Vec::from_iter(
+            deployed.deployments.iter().map(|deployment| deployment.switched(false).render()),
+        );
+        let witnesses = witness::find(deployed, &known, &mentions, settings.all_charts, catalog);
+
+        let mut surveyed = Self {
+            cx,
+            deployed,
+            settings,
+            stored,
+            views: Vec::new(),
+            found: Plan::default(),
+            soundly_converted: 0,
+            is_resized: false,
+        };
+        let is_current = surveyed
+            .stored
+            .as_ref()
+            .is_some_and(|stored| Upkeep(surveyed.needs()).is_current(stored));
+        let rendered = deployed.deployments.iter().cloned().zip(known).chain(witnesses.found);
+        for (deployment, before) in
+            rendered.flat_map(|(deployment, before)| deployment.settled(before, catalog))
+        {
+            tracing::debug!(
+                "rendered the chart {} with {}",
+                deployed.chart.folder.display(),
+                deployment.describe(cx.repository)
+            );
+            let current = surveyed.stored.as_ref().map(|_| deployment.switched(true).render());
+            let view = View::new(cx, &surveyed.settings, deployment, before, current.as_ref());
+            if let Some((stored, current)) = surveyed.stored.as_ref().zip(current) {
+                let options = if is_current { Options::Current } else { Options::Unknown };
+                let audit = Audit { cx, deployed, stored, options };
+                surveyed.soundly_converted += audit.check(&view, &current, &mut surveyed.found);
+                surveyed.is_resized |= audit.is_resized(&view, &current);
+            }
+            surveyed.views.push(view);
+        }
+        let faults = deployed
+            .chart
+            .faults
+            .iter()
+            .filter(|fault| cx.repository.in_scope(&fault.location.path));
+        surveyed.found.findings.extend(faults.cloned());
+        surveyed.found.absorb(Strays { cx, deployed, views: &surveyed.views }.report(
+            witnesses.unreached_values.iter().map(|at| &mentions[*at]),
+            &witnesses.unreached_lines,
+        ));
+        surveyed
+    }
+
+    pub fn needs(&self) -> Needs<'_> {
+        let (cx, deployed) = (self.cx, self.deployed);
+        Needs { cx, deployed, settings: &self.settings, stored: self.stored.as_ref() }
+    }
+}

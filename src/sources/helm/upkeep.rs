@@ -1,0 +1,134 @@
+//! Names a chart's helper after what it holds, and keeps a stored one up to date.
+
+use std::sync::Arc;
+
+use super::helper::text::wrap;
+use super::helper::{self, Coverage, Naming, Stored, USUAL};
+use super::needs::Needs;
+use super::rules::{EDITED_HELPER, STALE_HELPER};
+use crate::config::Settings;
+use crate::model::{Finding, Location, Severity};
+use crate::text::{SourceFile, Span, lines};
+
+pub struct Upkeep<'u>(pub Needs<'u>);
+
+impl Upkeep<'_> {
+    pub fn generate(
+        &self,
+        naming: &Naming,
+        coverage: &Coverage,
+        neighbour: Option<&SourceFile>,
+    ) -> SourceFile {
+        helper::generate(naming, coverage, self.0.settings, &self.0.cx.config.catalog, neighbour)
+    }
+
+    /// Named templates are global to a release, so two charts may share a name only for the same text.
+    /// Any helper but the default one therefore has a hash of itself in its names, and of the
+    /// `templates` that have become named ones.
+    pub fn naming(
+        &self,
+        current: &Naming,
+        coverage: &Coverage,
+        templates: &[Arc<SourceFile>],
+    ) -> Naming {
+        let Needs { cx, deployed, .. } = self.0;
+        let unhashed = current.hashing(None);
+        let mut content = self.generate(&unhashed, coverage, None).text;
+        let usual = Coverage { accelerators: [USUAL.to_owned()].into(), ..Coverage::default() };
+        let usual =
+            helper::generate(&unhashed, &usual, &Settings::default(), &cx.config.catalog, None);
+        if content == usual.text && !deployed.has_namesake {
+            return unhashed;
+        }
+        let enclosure = format!("{}source/", current.opening());
+        for template in templates.iter().filter(|file| file.text.contains(&enclosure)) {
+            content += &template.text.replace(&current.opening(), "").replace('\r', "");
+        }
+        if deployed.has_namesake {
+            content += &deployed.chart.folder.to_string_lossy().replace('\\', "/");
+        }
+        current.hashing(Some(&content))
+    }
+
+    /// Whether it is what the current options and release would write.
+    pub fn is_current(&self, stored: &Stored) -> bool {
+        self.is_enough(stored, &self.0.coverage(&[]))
+    }
+
+    fn is_enough(&self, stored: &Stored, coverage: &Coverage) -> bool {
+        stored.is(&self.generate(&Naming::of_stored(stored), coverage, None))
+    }
+
+    /// The `edited` files and, if the helper must change, that and each template that calls it.
+    pub fn with_renewed_helper(
+        &self,
+        stored: &Stored,
+        coverage: &Coverage,
+        edited: Vec<Arc<SourceFile>>,
+    ) -> Vec<Arc<SourceFile>> {
+        if stored.is_edited || self.is_enough(stored, coverage) && !self.0.deployed.shares_names {
+            return edited;
+        }
+        let is_edited = |file: &Arc<SourceFile>| edited.iter().any(|own| own.path == file.path);
+        let others = self.0.deployed.chart.templates.iter().map(|template| &template.file);
+        let others = others.filter(|file| file.path != stored.file.path && !is_edited(file));
+        let all = Vec::from_iter(edited.iter().chain(others).cloned());
+        let old = Naming::of_stored(stored);
+        let new = self.naming(&old, coverage, &all);
+        let renamed = all.iter().filter_map(|file| {
+            renamed(file, &old, &new).or_else(|| is_edited(file).then(|| file.clone()))
+        });
+        renamed.chain([Arc::new(self.generate(&new, coverage, Some(&stored.file)))]).collect()
+    }
+
+    /// `None` if it is outside PATH.
+    pub fn finding(&self, stored: &Stored) -> Option<Finding> {
+        let location = Location::new(&stored.file, Span::new(0, lines::end(&stored.file.text, 0)));
+        if !self.0.cx.repository.in_scope(&location.path) {
+            return None;
+        }
+        if stored.is_edited {
+            let message = "this helper has been edited, so gpu2dra leaves it alone";
+            let help = "restore it from history to have it updated again";
+            return Some(Finding::new(&EDITED_HELPER, location, message, help));
+        }
+        let version = self.0.settings.claims.version;
+        let api = version.api_version();
+        let serves =
+            stored.file.text.lines().any(|line| line.strip_prefix("apiVersion: ") == Some(api));
+        let (severity, message) = if !serves {
+            (
+                Severity::Error,
+                format!("this helper does not write {api}, which Kubernetes {version} takes"),
+            )
+        } else if self.0.deployed.shares_names {
+            (
+                Severity::Warning,
+                "another chart of the release gives this helper's names to other text".into(),
+            )
+        } else {
+            (
+                Severity::Warning,
+                "this helper was written for other options, or by another release".into(),
+            )
+        };
+        let help = "run `gpu2dra --write` to write it anew";
+        Some(Finding { severity, ..Finding::new(&STALE_HELPER, location, message, help) })
+    }
+}
+
+/// `None` if that changes nothing.
+fn renamed(file: &SourceFile, old: &Naming, new: &Naming) -> Option<Arc<SourceFile>> {
+    let (old, new) = (old.opening(), new.opening());
+    let rename = |line: &str| {
+        if !line.contains(&old) {
+            return line.to_owned();
+        }
+        let content = line.trim_end_matches(['\r', '\n']);
+        wrap(&content.replace(&old, &new)).join(lines::newline(&file.text, 0))
+            + &line[content.len()..]
+    };
+    let is_renamed = old != new && file.text.contains(&old);
+    is_renamed
+        .then(|| Arc::new(file.with_text(file.text.split_inclusive('\n').map(rename).collect())))
+}
