@@ -106,6 +106,8 @@ pub struct Sign {
     /// Whether it counts only with `--sharing shares`, because a whole GPU loses nothing.
     #[serde(default)]
     pub only_with_sharing: bool,
+    /// If set, it counts only for pods that ask HAMi for an amount, or only for those that do not.
+    pub metered: Option<bool>,
     /// `{resource}` is the name of the limit.
     pub message: String,
     /// A next step besides the mode of `--sharing` that fits.

@@ -44,12 +44,13 @@ pub fn heading(object: &Value) -> Option<String> {
 }
 
 fn asked(request: &Alternative, count: Count) -> String {
-    let devices = format!("{count} of {}", request.class.shown());
+    let class = request.class.shown();
+    let devices = format!("{count} of {class}");
     match Portion::of(request).unwrap_or_default() {
         Portion::Device | Portion::SharedClaim => devices,
-        Portion::AllShares(all) => format!("{devices}, each with all {all} of its shares"),
+        Portion::AllShares(all) => format!("{devices} with all {all} shares of each"),
         Portion::Unshared => format!("{devices} that the driver does not share"),
-        Portion::OneShare => format!("one share of {devices}"),
+        Portion::OneShare => format!("one share of a device of {class}"),
         Portion::Uncounted => format!("{devices}, shared with any number of pods"),
         Portion::AdminAccess => format!("admin access to {devices}, whoever holds it"),
         Portion::Metered(Metered { memory, cores, .. }) => {

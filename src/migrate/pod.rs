@@ -41,7 +41,7 @@ impl<'a> PodPlan<'a> {
         mut asks: Vec<Ask<'a>>,
         blockers: &mut Vec<Problem>,
     ) -> Self {
-        let Reading { allotments, problems, needs } = Reading::of(cx, subject, site, &asks);
+        let Reading { allotments, problems, needs } = sharing::read(cx, subject, site, &asks);
         for (Ask { device, .. }, allotment) in asks.iter_mut().zip(&allotments) {
             *device = Device { resource: device.resource.clone(), ..allotment.device(device) };
         }
@@ -163,10 +163,14 @@ impl<'a> PodPlan<'a> {
     }
 
     fn add_claim(&mut self, wanted: PodClaim<'a>, claim: Claim) {
+        let entries = self.existing_claims();
         // A pod names a shared claim once, for all of its containers.
         if claim.portion == Portion::SharedClaim
             && let Some((first, _)) = self.claims.iter_mut().find(|(_, known)| *known == claim)
         {
+            if entries.iter().all(|entry| entry["name"] != wanted.device.name) {
+                first.name = wanted.device.name;
+            }
             return first.users.extend(wanted.users);
         }
         self.claims.push((wanted, claim));

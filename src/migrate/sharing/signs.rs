@@ -51,9 +51,17 @@ impl<'a> Signs<'a> {
         places.map(|(evidence, _)| evidence.value.as_str())
     }
 
-    /// The first sign that the limit is a share, with what meets it.
-    pub fn of_share(self, mode: Option<Sharing>) -> Option<(&'static Sign, Fact<'a>)> {
-        let counts = |sign: &&Sign| !sign.only_with_sharing || mode == Some(Sharing::Shares);
+    /// The first sign that the limit is a share, with what meets it. `is_metered` says whether the
+    /// pod asks HAMi for an amount.
+    pub fn of_share(
+        self,
+        mode: Option<Sharing>,
+        is_metered: bool,
+    ) -> Option<(&'static Sign, Fact<'a>)> {
+        let counts = |sign: &&Sign| {
+            (!sign.only_with_sharing || mode == Some(Sharing::Shares))
+                && sign.metered.is_none_or(|wanted| wanted == is_metered)
+        };
         SHARING.signs.iter().filter(counts).find_map(|sign| {
             let fact = self.meeting(&sign.when).next()?;
             self.meeting(&sign.unless).next().is_none().then_some((sign, fact))

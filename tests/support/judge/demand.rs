@@ -7,7 +7,7 @@ use regex::Regex;
 use serde_json::Value;
 
 use super::super::objects::{items, text};
-use super::Judge;
+use super::{Judge, portion};
 
 /// Count by kind of device. A placeholder count is part of the kind, and counts once.
 pub type Demand = BTreeMap<String, u64>;
@@ -40,6 +40,9 @@ impl Judge {
         if let Some(class) = self.resources.get(resource) {
             return Some(class.clone());
         }
+        if let Some(replicated) = resource.strip_suffix(".shared") {
+            return Some(portion::share_of(&self.device(replicated)?));
+        }
         Some(match resource.split_once('/')? {
             ("nvidia.com", "gpu") => "gpu.nvidia.com".into(),
             ("nvidia.com", name) => format!("mig.nvidia.com {}", name.strip_prefix("mig-")?),
@@ -55,7 +58,10 @@ impl Judge {
     pub(super) fn legacy_demand(&self, resources: &Value) -> Demand {
         let sides = ["requests", "limits"].map(|side| resources[side].as_object());
         let asked: BTreeMap<_, _> = (sides.into_iter().flatten().flatten())
-            .filter_map(|(name, count)| Some((name, demand(&self.device(name)?, count))))
+            .filter_map(|(name, count)| {
+                let device = portion::of_limit(self.device(name)?, name, &resources["limits"]);
+                Some((name, demand(&device, count)))
+            })
             .filter(|(_, demand)| !demand.is_empty())
             .collect();
         sum(asked.values())
@@ -65,6 +71,7 @@ impl Judge {
     pub(super) fn strip_limits(&self, resources: &mut Value, only_zero: bool) {
         for side in ["requests", "limits"] {
             if let Some(Value::Object(budget)) = resources.get_mut(side) {
+                budget.retain(|name, _| only_zero || !portion::HAMI_AMOUNTS.contains(&&**name));
                 budget.retain(|name, count| {
                     self.device(name).is_none() || only_zero && !demand(name, count).is_empty()
                 });
@@ -73,9 +80,17 @@ impl Judge {
     }
 }
 
-/// What each request of a template asks for, by name. Its alternatives must agree.
-pub fn requests(template: &Value) -> Result<Vec<(String, Demand)>, String> {
+/// What each request of a template or a claim asks for, by name. Its alternatives must agree.
+pub fn requests(template: &Value, judge: &Judge) -> Result<Vec<(String, Demand)>, String> {
     let version = text(&template["apiVersion"]);
+    let is_claim = template["kind"] == "ResourceClaim";
+    let alternative = |request: &Value| {
+        let device = match is_claim {
+            true => portion::share_of(&device(request)),
+            false => portion::of_request(device(request), request, judge.driver_shares)?,
+        };
+        count(&device, request)
+    };
     let read = |request: &Value| {
         let name = text(&request["name"]);
         let flat = version == "resource.k8s.io/v1beta1";
@@ -92,10 +107,11 @@ pub fn requests(template: &Value) -> Result<Vec<(String, Demand)>, String> {
             Err(asked) => Err(format!("the alternatives of request {name} ask for {asked:?}")),
         }
     };
-    items(&template["spec"]["spec"]["devices"]["requests"]).iter().map(read).collect()
+    let spec = if is_claim { &template["spec"] } else { &template["spec"]["spec"] };
+    items(&spec["devices"]["requests"]).iter().map(read).collect()
 }
 
-fn alternative(request: &Value) -> Result<Demand, String> {
+fn device(request: &Value) -> String {
     static VARIANT: LazyLock<Regex> = LazyLock::new(|| {
         Regex::new(r#"\bprofile == ['"](.+?)['"]|\bdriver == ['"](i915|xe)['"]"#).unwrap()
     });
@@ -105,6 +121,10 @@ fn alternative(request: &Value) -> Result<Demand, String> {
             device = format!("{device} {}", found.extract::<1>().1[0].replace('+', "."));
         }
     }
+    device
+}
+
+fn count(device: &str, request: &Value) -> Result<Demand, String> {
     if request["allocationMode"] == "All" {
         return Err(format!("a request takes every {device}"));
     }
@@ -113,7 +133,7 @@ fn alternative(request: &Value) -> Result<Demand, String> {
             Err(format!("the count of {device} is the string {count:?}"))
         }
         // The API server reads a count of 0 as unset.
-        count if count.is_null() || count == 0 => Ok(demand(&device, &1.into())),
-        count => Ok(demand(&device, count)),
+        count if count.is_null() || count == 0 => Ok(demand(device, &1.into())),
+        count => Ok(demand(device, count)),
     }
 }

@@ -3,9 +3,12 @@
 //! A migration is right when each container reaches, through its claims, the devices that its
 //! limit asked for, each pod holds as many as before, and nothing else has changed. Topology
 //! selectors and constraints are left to the tests with a real scheduler.
+//!
+//! A share of a device is another kind of thing than the device, and so is each size of HAMi's.
 
 mod demand;
 mod pod;
+mod portion;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::LazyLock;
@@ -40,6 +43,11 @@ const OPTIONAL: [&str; 8] = [
 pub struct Judge {
     /// The device class of each resource name beyond the well-known ones.
     pub resources: BTreeMap<String, String>,
+    /// The same for single objects, by name. That is how a test says that a plain limit is a share
+    /// (`gpu.nvidia.com share`), a slice, or HAMi's.
+    pub resources_of: BTreeMap<String, BTreeMap<String, String>>,
+    /// Whether NVIDIA's driver shares its GPUs, so that a plain claim gets only a share.
+    pub driver_shares: bool,
     /// Patterns for further paths that may differ, such as `\.nodeSelector\.pool$`.
     pub may_change: Vec<String>,
 }
@@ -50,7 +58,7 @@ pub struct Verdict {
     pub migrated: usize,
     /// Containers that still have their limit.
     pub left: usize,
-    /// New claim templates and device classes.
+    /// New claims, templates and device classes.
     pub generated: usize,
     pub wrong: Vec<String>,
 }
@@ -85,7 +93,9 @@ impl Judge {
     pub fn judge(&self, before: &[Value], after: &[Value]) -> Verdict {
         let known: BTreeSet<_> = before.iter().map(identity).collect();
         let (generated, mut kept): (Vec<_>, Vec<_>) = after.iter().partition(|object| {
-            (object["kind"] == "ResourceClaimTemplate" || object["kind"] == "DeviceClass")
+            ["ResourceClaimTemplate", "ResourceClaim", "DeviceClass"]
+                .iter()
+                .any(|kind| object["kind"] == *kind)
                 && !known.contains(&identity(object))
         });
         let wrong = clashes(&generated);
@@ -115,8 +125,12 @@ impl Judge {
         verdict: &mut Verdict,
     ) -> Vec<String> {
         let mut templates = objects::of_kind(stream, "ResourceClaimTemplate");
+        templates.extend(objects::of_kind(stream, "ResourceClaim"));
         templates.retain(|template| namespace(template) == namespace(old));
-        let mut pair = pod::Pair { judge: self, templates, old: old.clone(), new: new.clone() };
+        let mut judge = self.clone();
+        let own = self.resources_of.get(&text(&old["metadata"]["name"]));
+        judge.resources.extend(own.cloned().unwrap_or_default());
+        let mut pair = pod::Pair { judge: &judge, templates, old: old.clone(), new: new.clone() };
         for pod in pod::find(old) {
             if let Err(fault) = pair.undo_migration(&pod, verdict) {
                 return vec![fault];
@@ -141,12 +155,16 @@ fn identity(object: &Value) -> String {
 }
 
 fn clashes(generated: &[&Value]) -> Vec<String> {
-    let mut first = BTreeMap::new();
-    generated
-        .iter()
-        .filter(|object| first.entry(identity(object)).or_insert(**object) != *object)
-        .map(|object| format!("{} is generated twice, with different contents", identity(object)))
-        .collect()
+    let mut earlier = BTreeMap::new();
+    let clash = |object: &&Value| {
+        let fault = match earlier.insert(identity(object), Value::clone(object))? {
+            other if other != **object => ", with different contents",
+            _ if object["kind"] == "ResourceClaim" => "",
+            _ => return None,
+        };
+        Some(format!("{} is generated twice{fault}", identity(object)))
+    };
+    generated.iter().filter_map(clash).collect()
 }
 
 /// A DRA object that moved to another API version has another shape; the API server judges it.

@@ -56,7 +56,7 @@ fn visit(node: &Value, path: &mut Vec<String>, pods: &mut BTreeMap<String, Vec<C
     }
 }
 
-/// One object before and after, with the templates of its namespace.
+/// One object before and after, with the templates and claims of its namespace.
 pub struct Pair<'a> {
     pub judge: &'a Judge,
     pub templates: Vec<&'a Value>,
@@ -72,7 +72,13 @@ impl Pair<'_> {
         let slots = self.slots(claims.iter().chain(&implicit))?;
         let mut taken = BTreeSet::new();
         let (mut migrated, mut left) = (0, 0);
-        let held = self.held(pod);
+        let mut held = self.held(pod);
+        let named = claims.iter().chain(&implicit).filter(|it| it["resourceClaimName"].is_string());
+        let common: BTreeSet<String> = named.map(claim_name).collect();
+        // All containers of a pod have one share between them, if it is a claim that others name too.
+        for (_, demand) in slots.iter().filter(|((claim, _), _)| common.contains(claim)) {
+            held.extend(demand.clone());
+        }
 
         for container in &pod.containers {
             let place = &container.resources;
@@ -90,7 +96,9 @@ impl Pair<'_> {
             if !kept.is_empty() || !satisfies(&got, &wanted, container) {
                 return Err(format!("{place} asked for {wanted:?}, now has {got:?} + {kept:?}"));
             }
-            if !container.finishes_first && !reached.into_iter().all(|slot| taken.insert(slot)) {
+            if !container.finishes_first
+                && !reached.into_iter().all(|slot| common.contains(&slot.0) || taken.insert(slot))
+            {
                 return Err(format!("{place} shares devices with a container that runs beside it"));
             }
             migrated += 1;
@@ -148,14 +156,17 @@ impl Pair<'_> {
     ) -> Result<BTreeMap<Slot, Demand>, String> {
         let (mut slots, mut names) = (BTreeMap::new(), BTreeSet::new());
         for claim in claims {
-            let (name, wanted) = (claim_name(claim), &claim["resourceClaimTemplateName"]);
+            let (name, (kind, wanted)) = (claim_name(claim), reference(claim));
             if !names.insert(name.clone()) {
                 return Err(format!("two pod claims are named {name}"));
             }
-            let template = self.templates.iter().find(|t| t["metadata"]["name"] == *wanted);
+            let template = self
+                .templates
+                .iter()
+                .find(|t| t["kind"] == kind && t["metadata"]["name"] == *wanted);
             let template =
                 template.ok_or(format!("claim {name} names {wanted}, not in its namespace"))?;
-            for (request, demand) in demand::requests(template)? {
+            for (request, demand) in demand::requests(template, self.judge)? {
                 slots.insert((name.clone(), request), demand);
             }
         }
@@ -183,7 +194,15 @@ fn at<'a>(object: &'a Value, pointer: &str) -> &'a Value {
 
 /// A NIMService's entries have no name of their own.
 fn claim_name(claim: &Value) -> String {
-    text(claim.get("name").unwrap_or(&claim["resourceClaimTemplateName"]))
+    text(claim.get("name").unwrap_or(reference(claim).1))
+}
+
+/// The kind and the name of what a pod's claim names.
+fn reference(claim: &Value) -> (&'static str, &Value) {
+    match claim.get("resourceClaimName") {
+        Some(name) => ("ResourceClaim", name),
+        None => ("ResourceClaimTemplate", &claim["resourceClaimTemplateName"]),
+    }
 }
 
 fn reached(uses: &[Value], slots: &BTreeMap<Slot, Demand>) -> Result<BTreeSet<Slot>, String> {

@@ -1,0 +1,117 @@
+//! Shared GPUs across several runs, and the judge's eye for a wrong share.
+
+pub mod support;
+
+use serde_json::{Value, json};
+use support::fixture::Fixture;
+use support::judge::Judge;
+use support::objects::{self, to_yaml};
+use support::tree::{Tree, filter};
+use support::workloads;
+
+const SHARES: [&str; 4] = ["--sharing", "shares", "--kube-version", "1.36"];
+
+fn pod(name: &str, namespace: &str, limits: Value) -> String {
+    let container = json!({"name": "main", "image": "app", "resources": {"limits": limits}});
+    let mut pod = workloads::of_kind("Pod", name, json!({"containers": [container]}));
+    pod["metadata"]["namespace"] = namespace.into();
+    to_yaml(&[pod])
+}
+
+fn three_sharers() -> Tree {
+    let replica = |name, namespace| pod(name, namespace, json!({"nvidia.com/gpu.shared": 1}));
+    Tree::with(&[
+        (".git/HEAD", "ref: refs/heads/main\n"),
+        ("a/pod.yaml", &replica("a", "media")),
+        ("b/pod.yaml", &replica("b", "media")),
+        ("c/pod.yaml", &replica("c", "home")),
+    ])
+}
+
+fn everything(tree: &Tree) -> String {
+    ["a", "b", "c"].map(|folder| tree.read(format!("{folder}/pod.yaml"))).join("---\n")
+}
+
+#[test]
+fn a_namespace_gets_its_claim_once_in_whatever_order_it_is_migrated() {
+    for runs in [&["."][..], &["a", "b", "c"], &["b", "."], &["c", "b", "a"]] {
+        let tree = three_sharers();
+        let before = everything(&tree);
+        for path in runs {
+            tree.run(&["--write", "--sharing", "claim", path]).success();
+            Judge::default().assert_equivalent(&before, &everything(&tree));
+        }
+        let verdict = Judge::default().assert_equivalent(&before, &everything(&tree));
+        assert_eq!((verdict.migrated, verdict.generated), (3, 2), "after {runs:?}");
+        tree.run(&["--check"]).success();
+    }
+}
+
+#[test]
+fn a_stream_gets_its_claim_too() {
+    let before = everything(&three_sharers());
+    let after = filter(&before, &["--sharing", "claim"]);
+    let verdict = Judge::default().assert_equivalent(&before, &after);
+    assert_eq!((verdict.migrated, verdict.generated), (3, 2));
+}
+
+#[test]
+fn a_mode_that_the_target_version_lacks_is_an_error() {
+    for (mode, version, oldest) in [("shares", "1.35", "1.36"), ("admin-access", "1.33", "1.34")] {
+        let output = three_sharers().run(&["--sharing", mode, "--kube-version", version]).exits(2);
+        assert!(output.stderr.contains(&format!("--kube-version {oldest}")), "{output}");
+    }
+}
+
+#[test]
+fn the_gate_passes_what_is_written_and_a_refresh_changes_no_portion() {
+    for name in ["renamed", "unlimited", "hami", "admin-access", "claim", "driver-shares"] {
+        let tree = Fixture::named(&format!("sharing/{name}")).migrated();
+        tree.run(&["--check", "--kube-version", "1.36"]).success();
+        // Without the flags and the plugin's settings, only the templates say what was shared.
+        let migrated = tree.read("pods.yaml");
+        let alone = Tree::with(&[("pods.yaml", &migrated)]);
+        alone.run(&["--write", "--refresh", "--kube-version", "1.36"]);
+        assert_eq!(alone.read("pods.yaml"), migrated, "in {name}");
+    }
+}
+
+#[test]
+fn a_quota_counts_the_class_that_is_claimed() {
+    let quota = "apiVersion: v1\nkind: ResourceQuota\nmetadata: {name: gpus, namespace: ml}\n\
+                 spec:\n  hard:\n    requests.nvidia.com/gpu: 4\n";
+    let hami = pod("a", "ml", json!({"nvidia.com/gpu": 1, "nvidia.com/gpumem": 3000}));
+    let tree = Tree::with(&[("quota.yaml", quota), ("pod.yaml", &hami)]);
+    tree.run(&[&SHARES[..], &["--write"]].concat()).success();
+    let key = "hami-core-gpu.project-hami.io.deviceclass.resource.k8s.io/devices";
+    assert_eq!(objects::parse(&tree.read("quota.yaml"))[0]["spec"]["hard"][key], 4);
+}
+
+#[test]
+fn the_judge_sees_each_wrong_portion() {
+    let judge = Judge { driver_shares: true, ..Judge::default() };
+    let guard = json!([{"cel": {"expression": "device.allowMultipleAllocations"}}]);
+    let asks = |requests: Value| json!({"capacity": {"requests": requests}});
+    let hami = json!({"nvidia.com/gpu": 1, "nvidia.com/gpumem": 3000});
+    let (replica, whole) = (json!({"nvidia.com/gpu.shared": 1}), json!({"nvidia.com/gpu": 1}));
+    let exclusive = json!([{"cel": {"expression": "!device.allowMultipleAllocations"}}]);
+    for (limits, slip) in [
+        (&replica, asks(json!({"shares": 2}))),
+        (&replica, json!({"selectors": []})),
+        (&replica, json!({"selectors": exclusive, "capacity": null})),
+        (&whole, json!({"selectors": []})),
+        (&whole, json!({"selectors": guard})),
+        (&whole, json!({"adminAccess": true})),
+        (&hami, asks(json!({"memory": "3000Mi"}))),
+        (&hami, asks(json!({"memory": "3000", "cores": 0}))),
+        (&hami, json!({"deviceClassName": "gpu.nvidia.com"})),
+    ] {
+        let before = pod("a", "ml", limits.clone());
+        let mut after = objects::parse(&filter(&before, &SHARES));
+        let faults = |after: &[Value]| judge.judge(&objects::parse(&before), after).wrong;
+        assert_eq!(faults(&after), [""; 0]);
+        let request = &mut after[0]["spec"]["spec"]["devices"]["requests"][0]["exactly"];
+        request.as_object_mut().unwrap().extend(slip.as_object().unwrap().clone());
+        assert_eq!(faults(&after).len(), 1, "{limits} with {slip}");
+    }
+}
