@@ -5,7 +5,7 @@ use std::path::Path;
 use std::sync::{Arc, OnceLock};
 
 const BOM: char = '\u{feff}';
-/// Bytes between the offsets whose line number is remembered.
+/// Bytes between the offsets whose line and column are remembered.
 const CHECKPOINT: usize = 4096;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -55,11 +55,13 @@ pub struct SourceFile {
     pub encoding: Encoding,
     digest: OnceLock<Digest>,
     line_counts: OnceLock<Vec<usize>>,
+    columns: OnceLock<Vec<usize>>,
 }
 
 impl SourceFile {
     pub fn new(path: Arc<Path>, text: String, encoding: Encoding) -> Self {
-        Self { path, text, encoding, digest: OnceLock::new(), line_counts: OnceLock::new() }
+        let (digest, line_counts, columns) = Default::default();
+        Self { path, text, encoding, digest, line_counts, columns }
     }
 
     /// The error is the text up to the first byte that cannot be decoded.
@@ -97,18 +99,36 @@ impl SourceFile {
 
     /// From 1.
     pub fn line(&self, offset: usize) -> usize {
-        let breaks = |bytes| memchr::memchr_iter(b'\n', bytes).count();
-        let bytes = self.text.as_bytes();
-        let checkpoint = offset / CHECKPOINT;
+        let advance = |breaks, bytes: &[u8]| breaks + memchr::memchr_iter(b'\n', bytes).count();
+        1 + self.count_up_to(offset, &self.line_counts, advance)
+    }
+
+    /// In characters, from 1.
+    pub fn column(&self, offset: usize) -> usize {
+        let characters = |bytes: &[u8]| bytes.iter().filter(|byte| **byte & 0xc0 != 0x80).count();
+        let advance = |column, bytes: &[u8]| match memchr::memrchr(b'\n', bytes) {
+            Some(at) => characters(&bytes[at + 1..]),
+            None => column + characters(bytes),
+        };
+        1 + self.count_up_to(offset, &self.columns, advance)
+    }
+
+    /// Carries a count over the bytes before `offset`, from the last checkpoint on.
+    fn count_up_to(
+        &self,
+        offset: usize,
+        checkpoints: &OnceLock<Vec<usize>>,
+        advance: impl Fn(usize, &[u8]) -> usize,
+    ) -> usize {
+        let (bytes, checkpoint) = (self.text.as_bytes(), offset / CHECKPOINT);
         let before = checkpoint.checked_sub(1).map_or(0, |chunk| {
-            let running = |total: &mut usize, chunk| {
-                *total += breaks(chunk);
-                Some(*total)
+            let running = |count: &mut usize, chunk| {
+                *count = advance(*count, chunk);
+                Some(*count)
             };
-            self.line_counts.get_or_init(|| bytes.chunks(CHECKPOINT).scan(0, running).collect())
-                [chunk]
+            checkpoints.get_or_init(|| bytes.chunks(CHECKPOINT).scan(0, running).collect())[chunk]
         });
-        1 + before + breaks(&bytes[checkpoint * CHECKPOINT..offset])
+        advance(before, &bytes[checkpoint * CHECKPOINT..offset])
     }
 }
 
@@ -152,5 +172,11 @@ mod tests {
             [0, 4, 4095, 4096, 8192].map(|offset| file.line(offset)),
             [1, 2, 1024, 1025, 2049]
         );
+    }
+
+    #[test]
+    fn columns_are_counted_in_characters_across_checkpoints() {
+        let file = decode(format!("a\n{}\nb", "é".repeat(5000)).into_bytes()).unwrap();
+        assert_eq!([1, 2, 4096, 10_002, 10_003].map(|at| file.column(at)), [2, 1, 2048, 5001, 1]);
     }
 }
