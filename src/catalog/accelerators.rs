@@ -27,7 +27,7 @@ pub struct Accelerator {
     pub link: Option<Link>,
     /// The attribute that devices under one PCIe root share.
     pub pcie: Option<String>,
-    /// The most devices that one PCIe root can hold. Ruling out more takes the scheduler seconds.
+    /// The most devices to look for under one PCIe root. Ruling out more takes the scheduler seconds.
     pub most_per_pcie_root: Option<u64>,
     /// The attribute that holds the NUMA node's number.
     pub numa: Option<String>,

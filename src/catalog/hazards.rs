@@ -1,6 +1,7 @@
 //! What else counts on a limit, from `hazards.toml`. `migrate::hazards` applies the rows.
 
 use std::borrow::Cow;
+use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
 use serde::Deserialize;
@@ -15,7 +16,11 @@ pub static HAZARDS: LazyLock<HazardTables> = LazyLock::new(|| {
 #[serde(deny_unknown_fields, rename_all = "kebab-case")]
 pub struct HazardTables {
     pub hazards: Vec<Hazard>,
+    #[serde(default)]
     pub plugin_settings: Vec<PluginSetting>,
+    pub operator_settings: Vec<OperatorSetting>,
+    /// Labels that KubeRay and Grove hand to a scheduler, each with its name.
+    pub scheduler_labels: BTreeMap<String, String>,
     pub advisories: Vec<Advisory>,
 }
 
@@ -24,14 +29,11 @@ pub struct HazardTables {
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
 pub struct Hazard {
     pub rule: String,
-    /// With `resources`, the devices that it concerns. Both are empty for all.
+    /// Of the devices that it concerns; empty for all.
     vendors: Vec<String>,
-    resources: Vec<String>,
     /// It is reported at the first fact that meets one of these.
     pub when: Vec<Condition>,
-    /// All of these must be met too.
-    pub given: Vec<Condition>,
-    /// None of these may be.
+    /// None of these may be met.
     pub unless: Vec<Condition>,
     /// What it is that takes no `firstAvailable`, if the request must be plain.
     pub plain_for: Option<String>,
@@ -79,12 +81,14 @@ pub enum FactKind {
     Scheduler,
     /// The object's, as `group/Kind`.
     Kind,
-    /// Kueue admits this kind even without a label.
+    /// Kueue admits it even without a label.
     Queued,
+    /// Its queue places every workload by topology.
+    QueueTopology,
+    /// It selects a ComputeClass for which GKE creates the nodes.
+    CreatedNodes,
     /// The option of that name, if it is set.
     SharedGpus,
-    /// The class that a resource of the pod is migrated to, under the resource's name.
-    DeviceClass,
     /// A resource of the pod to which a [`PluginSetting`] applies, under the setting's name.
     PluginSetting,
 }
@@ -105,6 +109,20 @@ pub struct PluginSetting {
     pub pattern: String,
     /// Text that voids a match of `pattern`.
     pub unless: Option<String>,
+    /// Shown at the setting.
+    pub label: String,
+}
+
+/// An operator's configuration, which changes how it treats every workload.
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct OperatorSetting {
+    pub name: String,
+    /// A file is looked at only if it holds one of these.
+    pub needles: Vec<String>,
+    /// A regular expression. Its first group is the setting's place, and its value unless `value` is set.
+    pub pattern: String,
+    pub value: Option<String>,
     /// Shown at the setting.
     pub label: String,
 }
@@ -133,7 +151,7 @@ pub struct Advisory {
 
 impl Hazard {
     pub fn concerns(&self, device: &Device) -> bool {
-        accepts(&self.vendors, &device.row.vendor) && accepts(&self.resources, &device.resource)
+        accepts(&self.vendors, &device.row.vendor)
     }
 }
 

@@ -21,6 +21,7 @@ pub struct Kind {
     /// The key of a list of objects that are applied one by one. Templates join them there.
     pub list: Option<String>,
     pub adapter: Option<Adapter>,
+    pub check: Option<ControllerCheck>,
     /// The scheduler of pods that name none.
     pub scheduler: Option<String>,
     /// Whether Kueue admits it, even without a label.
@@ -52,6 +53,14 @@ pub enum Adapter {
     Nim,
     Ray,
     Trainer,
+}
+
+/// Code for a kind that sources edit as any pod spec, but whose controller can stand in the way.
+#[derive(Clone, Copy, Debug, Deserialize, PartialEq, Eq)]
+#[serde(rename_all = "kebab-case")]
+pub enum ControllerCheck {
+    Grove,
+    LlmService,
 }
 
 impl Kind {

@@ -16,7 +16,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 pub use accelerators::{Accelerator, Device, Resource, Unsupported};
-pub use kinds::{Adapter, Kind};
+pub use kinds::{Adapter, ControllerCheck, Kind};
 
 use crate::model::Data;
 

@@ -13,6 +13,7 @@ use crate::support::tree::Tree;
 use crate::support::workloads;
 
 const INSTANCE_TYPE: &str = "node.kubernetes.io/instance-type";
+const NO_DEVICES: &str = "cannot allocate all claims";
 const P5: &str = "p5.48xlarge";
 const P4D: &str = "p4d.24xlarge";
 
@@ -104,9 +105,14 @@ fn gpus_get_the_efas_of_their_own_roots_on_a_partly_used_node() {
 
     // Enough of both are free, but under different roots.
     Machine::p4d("split").join(&cluster, &[0, 2], &[2, 3]);
-    let predicted = submit(&cluster, &repository("split", Some(P4D), 2, 1));
-    cluster.wait_unschedulable("split", "cannot allocate all claims");
-    assert_eq!(predicted["nodes"], json!([]), "{predicted:#}");
+    submit(&cluster, &repository("split", Some(P4D), 2, 1));
+    cluster.wait_unschedulable("split", NO_DEVICES);
+
+    // Preflight judges an idle node, so it says no only to another layout than the label promises.
+    Machine { efas: Node::efas("odd", 8, 2), ..Machine::p5("odd") }.join(&cluster, &[], &[]);
+    let predicted = submit(&cluster, &repository("odd", Some(P5), 1, 4));
+    cluster.wait_unschedulable("odd", NO_DEVICES);
+    assert_eq!(predicted["fits"], false, "{predicted:#}");
 
     Machine::p5("whole").join(&cluster, &[], &[]);
     let predicted = submit(&cluster, &repository("whole", None, 8, 32));

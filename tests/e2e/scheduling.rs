@@ -1,5 +1,7 @@
 //! Migrated pods on a real scheduler.
 
+mod cost;
+
 use serde_json::{Value, json};
 
 use crate::support::cluster::Cluster;

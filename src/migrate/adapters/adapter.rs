@@ -4,12 +4,15 @@ use std::borrow::Cow;
 
 use serde_json::Value;
 
+use crate::catalog::Catalog;
 use crate::config::Settings;
 use crate::dra::{Ask, Role};
+use crate::migrate::context::Context;
 use crate::migrate::doubts::Doubts;
 use crate::migrate::findings::{OPERATOR_SETTING, UNSUPPORTED_KIND};
-use crate::migrate::hazards::unless_allowed;
+use crate::migrate::hazards::{Declared, OperatorView, unless_allowed};
 use crate::migrate::site::{Container, Site};
+use crate::migrate::subject::Subject;
 use crate::model::{DataPath, Problem};
 
 pub(in crate::migrate) trait Adapter {
@@ -53,17 +56,30 @@ pub(in crate::migrate) struct Adaptation<'w, 'a> {
     /// Adapters read through this, so that an unknown field is not taken for an absent one.
     pub object: &'w mut Doubts<'a>,
     pub settings: &'w Settings,
+    pub catalog: &'w Catalog,
+    pub operators: OperatorView<'w>,
+    /// The namespaces that the object may end up in; empty if that could be any.
+    pub namespaces: &'w [String],
     blockers: &'w mut Vec<Problem>,
     compensations: Vec<(DataPath, Value)>,
 }
 
 impl<'w, 'a> Adaptation<'w, 'a> {
     pub fn new(
+        cx: &'w Context,
+        subject: Subject<'w>,
         object: &'w mut Doubts<'a>,
-        settings: &'w Settings,
         blockers: &'w mut Vec<Problem>,
     ) -> Self {
-        Self { object, settings, blockers, compensations: Vec::new() }
+        Self {
+            object,
+            settings: subject.settings,
+            catalog: &cx.config.catalog,
+            operators: cx.surroundings.operators_for(subject.file),
+            namespaces: subject.namespaces,
+            blockers,
+            compensations: Vec::new(),
+        }
     }
 
     pub fn into_compensations(self) -> Vec<(DataPath, Value)> {
@@ -82,6 +98,19 @@ impl<'w, 'a> Adaptation<'w, 'a> {
         help: impl Into<Cow<'static, str>>,
     ) {
         self.blockers.push(Problem::new(&UNSUPPORTED_KIND, at, message, help));
+    }
+
+    /// Refuses because of another object.
+    pub fn refuse_for(
+        &mut self,
+        cause: &Declared,
+        at: DataPath,
+        message: String,
+        help: &'static str,
+    ) {
+        let (location, label) = cause.place();
+        let problem = Problem::new(&UNSUPPORTED_KIND, at, message, help);
+        self.blockers.push(problem.caused_by(location, label));
     }
 
     /// Refuses, unless the user vouches for what the object does not show.

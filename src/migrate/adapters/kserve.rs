@@ -1,14 +1,22 @@
 //! An InferenceService takes claims where it runs as a Deployment and its image does not depend on the limit.
 
 use super::adapter::{Adaptation, Adapter, POD_CONTAINERS, containers_at};
+use super::inherited::{self, MergedSpec};
 use crate::dra::{Ask, Role};
 use crate::migrate::doubts::Doubts;
+use crate::migrate::hazards::{Declared, Lookup};
 use crate::migrate::site::{Container, Site};
 use crate::model::{Data, DataPath};
 
 const MODE: &str = "serving.kserve.io/deploymentMode";
-/// The only resource by which KServe picks an image or a node.
-const PICKS_IMAGE: &str = "nvidia.com/gpu";
+const RUNTIME_KINDS: [&str; 2] = ["ServingRuntime", "ClusterServingRuntime"];
+const SERVER_TYPE: &str = "serving.kserve.io/server-type";
+/// The resource by which every version of KServe picks an image.
+const WHOLE_GPU: &str = "nvidia.com/gpu";
+/// Newer versions also go by a MIG slice.
+const MIG_PREFIX: &str = "nvidia.com/mig";
+/// Words in the names and types of the servers that have an image for CPUs and another for GPUs.
+const SERVERS_WITH_TWO_IMAGES: [&str; 4] = ["huggingface", "tensorflow", "torchserve", "vllm"];
 /// Formats whose stock runtime has one image for CPUs and GPUs. Each may also be a field of its own.
 const ONE_IMAGE: [&str; 9] =
     ["triton", "onnx", "tensorrt", "sklearn", "xgboost", "lightgbm", "pmml", "paddle", "mlflow"];
@@ -38,11 +46,13 @@ impl Adapter for Kserve {
                 "KServe turns this annotation into a node selector only for a pod with the limit";
             work.refuse(accelerator, message, "use a node selector instead");
         }
-        for ask in asks {
-            let container = &site.containers[ask.container].at;
-            // A model server is a field of its own, where other containers are items of a list.
-            if container.last_key().is_some() {
-                keep_image(container, ask, work);
+        // A model server is a field of its own, where other containers are items of a list.
+        for (position, server) in site.containers.iter().enumerate() {
+            if server.at.last_key().is_some() {
+                let runtimes = inherit_from_runtime(site, &server.at, work);
+                for ask in asks.iter().filter(|ask| ask.container == position) {
+                    keep_image(&server.at, ask, &runtimes, work);
+                }
             }
         }
         check_mode(&annotations, work);
@@ -64,25 +74,70 @@ pub(super) fn check_mode(annotations: &DataPath, work: &mut Adaptation) {
     }
 }
 
-/// Without the limit, KServe would leave `-gpu` off a tag, or add `-cpu` to a repository.
-fn keep_image(server: &DataPath, ask: &Ask, work: &mut Adaptation) {
-    let runtime = work.object.read(&server.key("runtime")).text();
-    if !runtime.is_empty() && !runtime.starts_with("kserve-") {
-        let message = "this runtime may add a limit of its own, or pick its image by one";
-        work.assume(server.key("runtime"), message, "check that it does neither");
+fn model_format(server: &DataPath, object: &mut Doubts) -> String {
+    let format = object.read(&server.keys("modelFormat.name")).as_str();
+    format.or(server.last_key()).unwrap_or_default().to_owned()
+}
+
+/// Returns the runtimes of the repository that KServe may choose for the server.
+fn inherit_from_runtime<'w>(
+    site: &Site,
+    server: &DataPath,
+    work: &mut Adaptation<'w, '_>,
+) -> Vec<&'w Declared> {
+    let name = work.object.read(&server.key("runtime")).text();
+    let format = model_format(server, work.object);
+    let find = |lookup, name| Vec::from_iter(work.operators.find(lookup, name, work.namespaces));
+    let mut runtimes = match name {
+        "" => find(Lookup::RuntimeForFormat, &format),
+        _ => RUNTIME_KINDS.map(|kind| find(Lookup::Named(kind), name)).concat(),
+    };
+    // One that is surely in the service's namespace hides those of the cluster.
+    let is_own = |runtime: &&Declared| {
+        runtime.value["kind"] == RUNTIME_KINDS[0]
+            && runtime.value.namespace() == site.holder.get(work.object.object).namespace()
+    };
+    if runtimes.iter().any(is_own) {
+        runtimes.retain(|runtime| runtime.value["kind"] == RUNTIME_KINDS[0]);
     }
-    if ask.device.resource != PICKS_IMAGE {
+    if runtimes.is_empty() && !name.is_empty() && !name.starts_with("kserve-") {
+        let message = "this runtime is not in the repository: it may add a limit, pick its image by one, or have tolerations that would be replaced";
+        work.assume(server.key("runtime"), message, "check that it does none of these");
+    }
+    let merged = |source: &&'w Declared| MergedSpec { source, spec: &source.value["spec"] };
+    let specs = Vec::from_iter(runtimes.iter().map(merged));
+    specs.iter().for_each(|below| inherited::check(site, *below, work));
+    inherited::repeat_tolerations(site, &specs, work);
+    runtimes
+}
+
+/// What KServe takes the server of a runtime in the repository for; empty for one that it does not know.
+fn server_type(runtime: &Declared) -> &str {
+    let stock = Some(runtime.value.name()).filter(|name| name.starts_with("kserve-"));
+    runtime.value["metadata"]["annotations"][SERVER_TYPE].as_str().or(stock).unwrap_or_default()
+}
+
+/// Without the limit, KServe would leave `-gpu` off a tag, or add `-cpu` to a repository.
+fn keep_image(server: &DataPath, ask: &Ask, runtimes: &[&Declared], work: &mut Adaptation) {
+    let resource = &ask.device.resource;
+    if resource != WHOLE_GPU && !resource.starts_with(MIG_PREFIX) {
         return;
     }
-    let format = work.object.read(&server.keys("modelFormat.name")).as_str();
-    let format = format.or(server.last_key()).unwrap_or_default();
-    let has_one_image = if runtime.is_empty() {
-        ONE_IMAGE.contains(&format)
-    } else {
-        !["huggingface", "tensorflow", "torchserve", "vllm"]
-            .iter()
-            .any(|name| runtime.contains(name))
+    let named = work.object.read(&server.key("runtime")).text();
+    let format = model_format(server, work.object);
+    let types = match runtimes {
+        [] => vec![named],
+        _ => runtimes.iter().map(|runtime| server_type(runtime)).collect(),
     };
+    let is_any = |words: &[&str]| types.iter().any(|it| words.iter().any(|word| it.contains(word)));
+    // Where no runtime is named, a stock one that the repository lacks may be chosen.
+    let may_be_stock =
+        named.is_empty() && runtimes.iter().all(|it| it.value["kind"] != RUNTIME_KINDS[0]);
+    let is_stock_unsafe = match runtimes {
+        [] => !ONE_IMAGE.contains(&&*format),
+        _ => TWO_IMAGES.contains(&&*format),
+    };
+    let has_one_image = !(is_any(&SERVERS_WITH_TWO_IMAGES) || may_be_stock && is_stock_unsafe);
     if has_one_image {
         return;
     }
@@ -97,7 +152,7 @@ fn keep_image(server: &DataPath, ask: &Ask, work: &mut Adaptation) {
         return;
     }
     let has_tag = image.rsplit('/').next().is_some_and(|name| name.contains(':'));
-    if format != "huggingface" || !has_tag || runtime.contains("vllm") {
+    if format != "huggingface" || !has_tag || is_any(&["vllm"]) || resource != WHOLE_GPU {
         let message = "without the limit, KServe would run the runtime's CPU image";
         let help = "use `model`, and set its `runtimeVersion` to the GPU tag that runs now, such as `v0.16.0-gpu`";
         work.refuse(server.clone(), message, help);

@@ -5,9 +5,8 @@ use serde_json::Value;
 
 use super::limits::NicLimit;
 use crate::catalog::nics::Nic;
-use crate::dra::Role;
 use crate::dra::fabric::GeneratedNics;
-use crate::dra::{ClaimSpec, Field};
+use crate::dra::{ClaimSpec, Field, Role};
 use crate::migrate::findings::UNSAFE_EDIT;
 use crate::migrate::limits::SIDES;
 use crate::migrate::outcome::Migrated;
@@ -63,8 +62,8 @@ impl Reach {
         });
         used.fold(Self::default(), |sum, template| {
             let (gpus, nics) = match GeneratedNics::read(template, configured) {
-                Some(read) if read.row.class.is_some() => (read.gpus, read.nics),
-                _ => (devices_in(template), 0),
+                Some(read) => (read.gpus, read.nics),
+                None => (devices_in(template), 0),
             };
             Self { gpus: sum.gpus + gpus, nics: sum.nics + nics }
         })

@@ -5,6 +5,8 @@ use serde_json::Value;
 use super::limits::NicLimit;
 use crate::catalog::nics::{Machine, RootLayout};
 use crate::catalog::products;
+use crate::catalog::sharing::SHARING;
+use crate::dra::Claim;
 use crate::dra::lift::REQUIRED_AFFINITY;
 use crate::migrate::pod::PodPlan;
 use crate::model::{Data, DataPath};
@@ -23,8 +25,10 @@ pub(super) enum Footprint {
 impl Footprint {
     /// `object` is the migrated one, which has the labels of `--node-selector` too.
     pub fn of(pod: &PodPlan, limit: &NicLimit, object: &Value) -> Self {
-        let mut claims = pod.claims.iter().map(|(claim, _)| claim);
-        let Some(gpus) = claims.find(|claim| claim.users.contains(&limit.container)) else {
+        let is_whole =
+            |claim: &Claim| !claim.portion.is_shared() && claim.class != SHARING.mig.class;
+        let mut whole = pod.claims.iter().filter(|(_, claim)| is_whole(claim));
+        let Some((gpus, _)) = whole.find(|(gpus, _)| gpus.users.contains(&limit.container)) else {
             return Self::Part(None);
         };
         let (row, count) = (gpus.device.row, gpus.count.exact());

@@ -7,12 +7,11 @@ use super::machines::Footprint;
 use crate::dra::fabric::{FabricClaim, Nics};
 use crate::dra::{self, Claim, MAX_DEVICES, PodClaim, Role};
 use crate::migrate::findings::UNSUPPORTED_OPTION;
-use crate::migrate::limits::SIDES;
 use crate::migrate::outcome::Migrated;
 use crate::migrate::pod::PodPlan;
-use crate::migrate::rewrite::slot;
+use crate::migrate::rewrite::{append, remove_limit, slot};
 use crate::migrate::subject::Subject;
-use crate::model::{Data, DataPath, Problem};
+use crate::model::{Data, Problem};
 
 const TEMPLATE_NAME: &str = "resourceClaimTemplateName";
 
@@ -85,8 +84,8 @@ impl NicRewriter<'_, '_> {
             return Err(refusal(limit, &why));
         };
         let nics = Nics { row, class, count };
-        let entry = self.entry_of(wanted, gpus);
-        let entry = entry.ok_or_else(|| refusal(limit, "other pods share the GPUs' claim"))?;
+        let entry = self.entry_of(wanted, gpus).filter(|_| !gpus.portion.is_shared());
+        let entry = entry.ok_or_else(|| refusal(limit, "other pods share them"))?;
         match Footprint::of(pod, limit, &self.migrated.object) {
             Footprint::WholeNode => {
                 let template = self.add_template(&FabricClaim::of_nics(nics), gpus);
@@ -170,21 +169,4 @@ fn free_name(stem: &str, entries: &[Value]) -> String {
     let numbered = (2..).map(|number| format!("{stem:.56}-{number}"));
     let mut names = [stem.to_owned()].into_iter().chain(numbered);
     names.find(|name| entries.iter().all(|entry| entry["name"] != **name)).unwrap_or_default()
-}
-
-fn remove_limit(resources: &mut Value, resource: &str) {
-    let Some(resources) = resources.as_object_mut() else { return };
-    for side in SIDES {
-        let Some(Value::Object(amounts)) = resources.get_mut(side) else { continue };
-        if amounts.shift_remove(resource).is_some() && amounts.is_empty() {
-            resources.shift_remove(side);
-        }
-    }
-}
-
-/// The GPUs' migration has shown that `at` can be a list.
-fn append(object: &mut Value, at: &DataPath, [item]: [Value; 1]) -> Result<(), Problem> {
-    let list = slot(object, at)?;
-    *list = list.items().iter().cloned().chain([item]).collect();
-    Ok(())
 }

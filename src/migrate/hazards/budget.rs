@@ -8,7 +8,8 @@ use serde_json::Value;
 use super::quota::{Classes, Quota, QuotaTable, twin_key};
 use super::quota_patch;
 use super::rules::UNCOUNTED_QUOTA;
-use crate::catalog::Catalog;
+use crate::catalog::sharing::SHARING;
+use crate::catalog::{Catalog, Device};
 use crate::model::{Count, Data, DataPath, Finding, Location};
 use crate::render::Object;
 use crate::syntax::yaml::Document;
@@ -93,7 +94,7 @@ impl BudgetReader<'_> {
     fn read_patches(&self, document: &Document, value: &Value, found: &mut FoundBudgets) {
         let patched = RefCell::new(Classes::new());
         quota_patch::add_twins(&mut value.clone(), &|key| {
-            let device = self.catalog.device(key.strip_prefix("requests.")?)?;
+            let device = migratable(self.catalog, key.strip_prefix("requests.")?)?;
             patched.borrow_mut().insert(device.resource, device.row.class.clone());
             None
         });
@@ -161,6 +162,11 @@ fn quota_spec(object: &Value) -> Option<DataPath> {
     }
 }
 
+/// Also under the name of a replica, such as `nvidia.com/gpu.shared`.
+fn migratable<'c>(catalog: &'c Catalog, resource: &str) -> Option<Device<'c>> {
+    catalog.device(resource).or_else(|| SHARING.shares.replica(catalog, resource))
+}
+
 fn is_scoped(spec: &Value) -> bool {
     !spec["scopes"].items().is_empty()
         || !spec["scopeSelector"]["matchExpressions"].items().is_empty()
@@ -169,7 +175,7 @@ fn is_scoped(spec: &Value) -> bool {
 /// The accelerators in a quota's `hard`.
 fn capped(hard: &Value, catalog: &Catalog) -> Classes {
     let devices =
-        hard.entries().filter_map(|(key, _)| catalog.device(key.strip_prefix("requests.")?));
+        hard.entries().filter_map(|(key, _)| migratable(catalog, key.strip_prefix("requests.")?));
     devices.map(|device| (device.resource, device.row.class.clone())).collect()
 }
 
@@ -189,7 +195,7 @@ fn injected<'v>(object: &'v Value, catalog: &Catalog) -> Vec<(&'v str, DataPath)
         };
         for field in ["default", "max", "defaultRequest", "min"] {
             let entries = limit[field].entries().filter(|(name, count)| {
-                catalog.device(name).is_some() && is_positive(count) && injects(name)
+                migratable(catalog, name).is_some() && is_positive(count) && injects(name)
             });
             found.extend(entries.map(|(name, _)| (name.as_str(), at.key(field).key(name))));
         }

@@ -6,10 +6,10 @@ use std::sync::{Arc, Mutex, PoisonError};
 use super::assessment::Assessment;
 use super::budget::{Budget, FEW};
 use super::clusters::{ClusterMap, Clusters, Overlap};
+use super::operators::could_be_any;
 use super::pod::AssessedPod;
 use super::quota::{Classes, Escape};
 use super::rules::{LIMIT_RANGE, QUOTA_ESCAPE, QUOTA_TWIN};
-use crate::dra::name_has_placeholder;
 use crate::model::{Change, DataPath, Problem, Severity};
 
 /// By resource.
@@ -36,11 +36,6 @@ struct Cohort {
 struct Terms {
     problems: Vec<Problem>,
     changes: Vec<Change>,
-}
-
-/// Also where a name holds a placeholder.
-fn could_be_any(namespaces: &[String]) -> bool {
-    namespaces.is_empty() || namespaces.iter().any(|name| name_has_placeholder(name))
 }
 
 impl Budgets {

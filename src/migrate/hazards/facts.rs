@@ -9,7 +9,7 @@ use super::plugins::{Evidence, PluginSettings};
 use super::pod::AssessedPod;
 use crate::catalog::hazards::{Condition, FactKind};
 use crate::dra::lift::REQUIRED_AFFINITY;
-use crate::model::{Data, DataPath};
+use crate::model::{Data, DataPath, Problem};
 
 #[derive(Clone)]
 pub struct Fact<'a> {
@@ -28,12 +28,27 @@ pub struct Facts<'a> {
 }
 
 impl<'a> Fact<'a> {
-    fn new(kind: FactKind, key: &'a str, value: impl Into<Cow<'a, str>>, at: DataPath) -> Self {
+    pub(super) fn new(
+        kind: FactKind,
+        key: &'a str,
+        value: impl Into<Cow<'a, str>>,
+        at: DataPath,
+    ) -> Self {
         Self { kind, key, values: vec![value.into()], at, evidence: None }
     }
 
     pub fn value(&self) -> &str {
         self.values.first().map_or("", |value| value)
+    }
+
+    /// Points from `problem` to the other file that makes this true, if there is one.
+    pub fn explain(&self, problem: Problem) -> Problem {
+        match self.evidence {
+            Some((evidence, overlap)) => {
+                problem.caused_by(&evidence.location, overlap.qualify(evidence.label))
+            }
+            None => problem,
+        }
     }
 
     pub fn meets(&self, condition: &Condition) -> bool {
@@ -42,7 +57,11 @@ impl<'a> Fact<'a> {
 }
 
 impl<'a> Facts<'a> {
-    pub fn of(pod: &'a AssessedPod, plugins: &'a PluginSettings, clusters: &ClusterMap) -> Self {
+    pub(super) fn of(
+        pod: &'a AssessedPod,
+        plugins: &'a PluginSettings,
+        clusters: &ClusterMap,
+    ) -> Self {
         let mut facts = Self { pod, listed: Vec::new() };
         facts.add_node_labels();
         facts.add_metadata(FactKind::Label, "labels");
@@ -52,6 +71,10 @@ impl<'a> Facts<'a> {
         facts.add_kind();
         facts.add_settings(plugins, clusters);
         facts
+    }
+
+    pub(super) fn extend(&mut self, more: Vec<Fact<'a>>) {
+        self.listed.extend(more);
     }
 
     pub fn of_kind(&self, kind: FactKind) -> impl DoubleEndedIterator<Item = &Fact<'a>> {
@@ -144,7 +167,6 @@ impl<'a> Facts<'a> {
             ));
         }
         for device in &self.pod.devices {
-            self.listed.push(fact(FactKind::DeviceClass, &device.resource, self.pod.class(device)));
             for (name, evidence) in plugins.about(&device.resource, self.pod.file, clusters) {
                 let setting = fact(FactKind::PluginSetting, name, &device.resource);
                 self.listed.push(Fact { evidence: Some(evidence), ..setting });

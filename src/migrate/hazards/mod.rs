@@ -6,6 +6,8 @@ mod budget;
 mod budgets;
 mod clusters;
 mod facts;
+mod operator_facts;
+mod operators;
 mod placement;
 mod plugins;
 mod pod;
@@ -20,6 +22,7 @@ pub(super) use assessment::Assessment;
 pub use assessment::unless_allowed;
 pub use clusters::{ClusterMap, Clusters};
 pub(super) use facts::{Fact, Facts};
+pub(super) use operators::{Declared, Lookup, OperatorView};
 pub(super) use pod::AssessedPod;
 pub use rules::*;
 pub use surroundings::{Rendered, Surroundings, needles};
@@ -27,7 +30,9 @@ pub use table::SCHEDULERS;
 pub(super) use table::deciding_fields;
 
 pub(super) fn facts<'a>(pod: &'a AssessedPod, surroundings: &'a Surroundings) -> Facts<'a> {
-    Facts::of(pod, &surroundings.plugins, &surroundings.clusters)
+    let mut facts = Facts::of(pod, &surroundings.plugins, &surroundings.clusters);
+    operator_facts::add(pod, surroundings.operators_for(pod.file), &mut facts);
+    facts
 }
 
 pub(super) fn assess(pod: &AssessedPod, surroundings: &Surroundings) -> Assessment {

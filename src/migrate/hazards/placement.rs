@@ -8,6 +8,7 @@ use super::pod::AssessedPod;
 use super::rules::{NODE_NAME, NODE_SELECTOR_CONFLICT, UNKNOWN_SCHEDULER};
 use crate::catalog::Adapter;
 use crate::catalog::hazards::{FactKind, HAZARDS};
+use crate::catalog::sharing::SHARING;
 use crate::dra::lift;
 use crate::model::{DataPath, Problem};
 
@@ -60,15 +61,17 @@ fn selector_conflicts(pod: &AssessedPod, facts: &Facts) -> impl Iterator<Item = 
 
 fn unknown_scheduler(pod: &AssessedPod, scheduler: &Fact) -> Option<Problem> {
     let name = scheduler.value();
-    let mut conditions = HAZARDS.hazards.iter().flat_map(|row| &row.when);
+    let of_signs = SHARING.signs.iter().flat_map(|sign| &sign.when);
+    let mut conditions = HAZARDS.hazards.iter().flat_map(|row| &row.when).chain(of_signs);
     let is_known =
         pod.settings.schedulers.contains(name) || conditions.any(|known| scheduler.meets(known));
     (!is_known).then(|| {
-        Problem::new(
+        let problem = Problem::new(
             &UNKNOWN_SCHEDULER,
             scheduler.at.clone(),
             format!("the scheduler `{name}` is not known to allocate claims"),
             format!("if it does, add `schedulers = [{}]` to gpu2dra.toml", Value::from(name)),
-        )
+        );
+        scheduler.explain(problem)
     })
 }

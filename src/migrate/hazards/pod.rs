@@ -25,6 +25,6 @@ pub struct AssessedPod<'a> {
 
 impl<'a> AssessedPod<'a> {
     pub(super) fn class(&self, device: &'a Device) -> &'a str {
-        self.settings.claims.classes.get(&device.resource).unwrap_or(&device.row.class)
+        self.settings.claims.class(device)
     }
 }

@@ -22,15 +22,26 @@ rules! {
 
     /// The pod asks for nodes from GKE Autopilot or auto-provisioning, which do not support DRA.
     ///
-    /// The evidence is a compute-class selector or an Autopilot annotation. Move the workload to a
-    /// standard node pool that runs the DRA driver.
+    /// The evidence is an Autopilot annotation, a selector for one of Autopilot's compute classes, or a
+    /// ComputeClass in the repository that creates its own node pools. Move the workload to a standard
+    /// node pool that runs the DRA driver. A custom compute class can list such pools.
     AUTOPILOT = hazard "autopilot";
+
+    /// The pod selects a custom compute class of GKE, whose node pools must be set up for DRA.
+    ///
+    /// That works with pools that you create yourself. Give each the label
+    /// `cloud.google.com/gke-nvidia-gpu-dra-driver=true`, so that the autoscaler grows it for a claim.
+    COMPUTE_CLASS = warning "compute-class";
 
     /// The limit may mean a share of a GPU, and a claim would take a whole one.
     ///
     /// With time-slicing, MPS, HAMi or Intel's `sharedDevNum`, several pods hold one GPU. Migrated,
     /// each would take a GPU of its own and the others would wait. The evidence is a sharing
-    /// configuration anywhere in the repository, or a selector or annotation of the pod.
+    /// configuration anywhere in the repository, or a selector or annotation of the pod. The finding
+    /// names the mode of `--sharing` that migrates it.
+    ///
+    /// This rule also stops a whole GPU on a DRA driver that offers shares, where a plain claim would
+    /// get one share. From Kubernetes 1.36 the claim asks for all of them.
     ///
     /// Set `shared-gpus = false` in `gpu2dra.toml`, or in an override, for workloads that do not run
     /// on such nodes. Set it to `true` where GPUs are shared and the repository does not show it.
@@ -38,8 +49,10 @@ rules! {
 
     /// Under MIG's `single` strategy the limit means a slice, and its class selects whole GPUs.
     ///
-    /// Give the resource the class `mig.nvidia.com` under `[device-classes]` and select the profile
-    /// with `selectors`, or change the limit to `nvidia.com/mig-<profile>`.
+    /// With `--sharing` it becomes a claim for a slice, if the pod's selectors or the repository's
+    /// layout show one profile. Otherwise give the resource the class `mig.nvidia.com` under
+    /// `[device-classes]` and select the profile with `selectors`, or change the limit to
+    /// `nvidia.com/mig-<profile>`.
     MIG_SINGLE = hazard "mig-single";
 
     /// A LimitRange would put the limit back.
@@ -78,6 +91,8 @@ rules! {
     /// The pod's scheduler allocates claims only once that is switched on.
     ///
     /// Volcano and KAI get a plain request, since their accounting does not follow `firstAvailable`.
+    /// KubeRay names the scheduler itself, so for Ray the evidence is the operator's `batchScheduler`
+    /// setting or a label for the scheduler's queue.
     BATCH_SCHEDULER = note "batch-scheduler";
 
     /// Kueue counts claims only for the device classes that are mapped to a resource.
@@ -85,11 +100,15 @@ rules! {
     /// Without its DRA support, the default before 0.18, a migrated workload bypasses its quota.
     /// With it, an unmapped class is not admitted. Add `deviceClassMappings` to Kueue's
     /// configuration. Kueue rejects `firstAvailable`, so these workloads get a plain request.
+    ///
+    /// Kueue also takes workloads without its label: in a namespace with a LocalQueue named `default`,
+    /// and everywhere under `manageJobsWithoutQueueName`. Both are looked for in the repository.
     KUEUE_QUOTA = warning "kueue-quota";
 
     /// Kueue's topology-aware scheduling ignores claims.
     ///
-    /// It would place the pods as if they needed no devices. Keep the limit, or drop the annotation.
+    /// It would place the pods as if they needed no devices. A workload gets it from an annotation, or
+    /// from a ClusterQueue whose flavors all have a `topologyName`. Keep the limit, or do without both.
     KUEUE_TOPOLOGY = hazard "kueue-topology";
 
     /// A gang's size or a queue's capacity is still given in the old resource.

@@ -11,7 +11,8 @@ use serde_json::Value;
 use super::advisories::{self, Advice, Adviser};
 use super::budget::{self, Budget, BudgetReader, FoundBudgets};
 use super::budgets::Budgets;
-use super::clusters::{ClusterMap, Overlap};
+use super::clusters::{ClusterMap, Clusters, Overlap};
+use super::operators::{self, OperatorView, Operators};
 use super::plugins::{self, PluginSettings};
 use super::rules::UNCOUNTED_QUOTA;
 use crate::catalog::Catalog;
@@ -24,7 +25,7 @@ use crate::text::{Encoding, SourceFile};
 
 /// A file with none of these is no part of the surroundings.
 pub fn needles() -> impl Iterator<Item = &'static str> {
-    needles_to_parse().chain(advisories::needles())
+    needles_to_parse().chain(advisories::needles()).chain(operators::needles())
 }
 
 fn needles_to_parse() -> impl Iterator<Item = &'static str> {
@@ -36,6 +37,7 @@ pub struct Surroundings {
     pub(super) budgets: Budgets,
     pub(super) plugins: PluginSettings,
     pub(super) clusters: Arc<ClusterMap>,
+    operators: Operators,
     advice: Vec<Advice>,
 }
 
@@ -60,11 +62,14 @@ impl Surroundings {
         let (catalog, adviser) = (&config.catalog, Adviser::new(config));
         let of_file = |file: Arc<SourceFile>| {
             let advice = adviser.search(&file);
+            let mut operators = Operators::settings_in(&file);
             if (rendered.covers)(&file.path) {
-                return Gathered { advice, ..Gathered::default() };
+                return Gathered { operators, advice, ..Gathered::default() };
             }
             let (placed, in_scope) = (placement(&file.path), repository.in_scope(&file.path));
-            Gathered::of_file(&BudgetReader { file: &file, catalog, placed, in_scope }, advice)
+            operators.add_file(&file, placed.as_deref());
+            let reader = BudgetReader { file: &file, catalog, placed, in_scope };
+            Gathered { operators, ..Gathered::of_file(&reader, advice) }
         };
         let paths: Vec<_> = repository
             .files_with(Topics::SURROUNDINGS)
@@ -81,8 +86,18 @@ impl Surroundings {
         written.advice.retain(|Advice { finding, .. }| {
             finding.rule != &UNCOUNTED_QUOTA || !warned.contains(&*finding.location.path)
         });
-        let Gathered { budgets, plugins, advice } = written.join(printed);
-        Self { budgets: Budgets::index(budgets), plugins, advice, clusters: Arc::default() }
+        let Gathered { budgets, plugins, operators, advice } = written.join(printed);
+        let budgets = Budgets::index(budgets);
+        Self { budgets, plugins, operators, advice, clusters: Arc::default() }
+    }
+
+    pub fn clusters_for(&self, path: &Path) -> Option<&Clusters> {
+        self.clusters.of(path)
+    }
+
+    /// As a workload in `file` meets them.
+    pub fn operators_for<'a>(&'a self, file: &'a Path) -> OperatorView<'a> {
+        OperatorView { operators: &self.operators, clusters: &self.clusters, file }
     }
 
     /// From now on, nothing counts for a workload that is known to be in another cluster.
@@ -122,6 +137,7 @@ impl Surroundings {
 struct Gathered {
     budgets: Vec<Budget>,
     plugins: PluginSettings,
+    operators: Operators,
     advice: Vec<Advice>,
 }
 
@@ -129,7 +145,7 @@ impl Gathered {
     fn new(found: FoundBudgets, plugins: PluginSettings, mut advice: Vec<Advice>) -> Self {
         advice
             .extend(found.uncounted.into_iter().map(|finding| Advice { finding, each_use: true }));
-        Self { budgets: found.budgets, plugins, advice }
+        Self { budgets: found.budgets, plugins, operators: Operators::default(), advice }
     }
 
     fn of_file(reader: &BudgetReader, mut advice: Vec<Advice>) -> Self {
@@ -150,12 +166,16 @@ impl Gathered {
         });
         let locate = |at: &DataPath| object.locate(&file, at);
         let plugins = PluginSettings::of_rendered(&object.value, &locate);
-        Self::new(budget::read_rendered(object, catalog, &locate), plugins, Vec::new())
+        let mut found =
+            Self::new(budget::read_rendered(object, catalog, &locate), plugins, Vec::new());
+        found.operators.add(&object.value, None, &locate);
+        found
     }
 
     fn join(mut self, later: Self) -> Self {
         self.budgets.extend(later.budgets);
         self.plugins.absorb(later.plugins);
+        self.operators.absorb(later.operators);
         self.advice.extend(later.advice);
         self
     }

@@ -25,7 +25,7 @@ pub fn deciding_fields() -> impl Iterator<Item = &'static str> {
     let refusing =
         HAZARDS.hazards.iter().filter(|row| rules::with_id(&row.rule).severity == Severity::Error);
     let fields = refusing
-        .flat_map(|row| row.when.iter().chain(&row.given).chain(&row.unless))
+        .flat_map(|row| row.when.iter().chain(&row.unless))
         .filter(|condition| condition.fact == FactKind::Field)
         .flat_map(|condition| condition.keys.iter().map(String::as_str));
     fields.chain(["schedulerName", "nodeSelector", REQUIRED_AFFINITY])
@@ -60,10 +60,7 @@ fn problems(
         return problems;
     };
     let is_met = |condition| facts.meeting(condition).next().is_some();
-    if !row.when.iter().any(is_met)
-        || !row.given.iter().all(is_met)
-        || row.unless.iter().any(is_met)
-    {
+    if !row.when.iter().any(is_met) || row.unless.iter().any(is_met) {
         return problems;
     }
     let met = row.when.iter().flat_map(|condition| facts.meeting(condition));
@@ -76,13 +73,8 @@ fn problems(
         };
         let (message, help) = (fill(&row.message), fill(&row.help));
         if problems.iter().all(|known| known.message != message) {
-            let problem = Problem::new(rules::with_id(&row.rule), fact.at, message, help);
-            problems.push(match fact.evidence {
-                Some((evidence, overlap)) => {
-                    problem.caused_by(&evidence.location, overlap.qualify(evidence.label))
-                }
-                None => problem,
-            });
+            let problem = Problem::new(rules::with_id(&row.rule), fact.at.clone(), message, help);
+            problems.push(fact.explain(problem));
         }
     }
     problems
@@ -104,6 +96,6 @@ mod tests {
             pattern(&row.given);
             pattern(&row.at.replace("{resource}", "a").replace("{metric}", "a"));
         }
-        assert!(HAZARDS.plugin_settings.iter().all(|row| !pattern(&row.pattern).is_match("")));
+        assert!(HAZARDS.operator_settings.iter().all(|row| !pattern(&row.pattern).is_match("")));
     }
 }
