@@ -1,7 +1,7 @@
 import { ApiObject, App, Chart } from 'cdk8s';
 import { Construct } from 'constructs';
 
-/** Its count is a literal, so its claim is written out. */
+/** Its count is a literal. */
 class Inference extends Construct {
   constructor(scope: Construct, id: string) {
     super(scope, id);
@@ -24,7 +24,7 @@ class Inference extends Construct {
   }
 }
 
-/** Its count comes from the caller, so its claim is made when the program runs. */
+/** Its count comes from the caller, and may be left out. */
 class Notebook extends Construct {
   constructor(scope: Construct, id: string, gpus?: number) {
     super(scope, id);

@@ -5,7 +5,6 @@ use std::path::Path;
 use crate::model::{Finding, Migration};
 use crate::report::{self, Entry, Report};
 use crate::repository::Repository;
-
 use crate::sources::STALE_HELPER;
 
 #[derive(Clone, Copy)]
@@ -49,7 +48,8 @@ impl<'r> Proposal<'r> {
 }
 
 pub fn is_stale_helper(finding: &Finding) -> bool {
-    finding.rule == &STALE_HELPER
+    // That of a chart, or of a cdk8s program.
+    finding.rule == &STALE_HELPER || finding.rule.id == "outdated-helper"
 }
 
 /// The folder of the chart that has `path` among its templates.

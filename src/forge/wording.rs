@@ -7,7 +7,8 @@ use similar::TextDiff;
 use super::invocation::as_argument;
 use super::markdown::{code, details, fence, prose};
 use super::proposal::{Proposal, is_stale_helper};
-use crate::model::{Assurance, Finding, Render, Severity};
+use crate::migrate::claim_rules::UNUSED_TEMPLATE;
+use crate::model::{Assurance, Finding, Render, Replan, Severity};
 
 pub const WHY_CLAIMS: &str = "This repository is moving from limits to claims (Kubernetes' Dynamic Resource Allocation, or DRA), which let the scheduler choose devices by model, health and closeness.";
 
@@ -15,9 +16,20 @@ pub const WHY_CLAIMS: &str = "This repository is moving from limits to claims (K
 pub fn purpose(proposals: &[Proposal], noun: &str) -> String {
     let fixed = || proposals.iter().flat_map(|each| each.fixed()).map(|entry| entry.finding);
     let workloads: usize = proposals.iter().map(|each| each.migration.workloads.len()).sum();
+    let replans = Vec::from_iter(proposals.iter().flat_map(|each| &each.migration.replans));
+    let is_resize = replans.iter().all(|replan| **replan == Replan::Resize);
     match (workloads, fixed().next()) {
+        (1.., _) if replans.len() == workloads && is_resize => format!(
+            "This {noun} resizes a claim: the limit that was written beside it becomes its new count. A claim is how a pod asks for accelerators such as GPUs, and it needs a new template for another count."
+        ),
+        (1.., _) if replans.len() == workloads => format!(
+            "This {noun} replaces the claims with which these workloads ask for accelerators such as GPUs. gpu2dra wrote them, and they no longer match a new limit, this repository's settings or this version of gpu2dra."
+        ),
+        (0, _) if fixed().all(|finding| finding.rule == &UNUSED_TEMPLATE) => format!(
+            "This {noun} removes templates with which pods used to ask for accelerators such as GPUs. Nothing in the repository names them any more, but a rollback still would."
+        ),
         (0, _) if fixed().all(is_stale_helper) => format!(
-            "This {noun} regenerates the file with which a chart asks for accelerators such as GPUs. gpu2dra wrote that file, and it no longer matches this repository's settings or this version of gpu2dra."
+            "This {noun} regenerates the file with which a chart or a program asks for accelerators such as GPUs. gpu2dra wrote that file, and it no longer matches this repository's settings or this version of gpu2dra."
         ),
         (0, _) => format!(
             "This {noun} updates objects that ask for accelerators such as GPUs to the API version of this repository's cluster. They ask for the same devices as before, and the cluster would reject them as they are."

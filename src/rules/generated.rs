@@ -72,11 +72,6 @@ impl Template<'_> {
     fn miscounted(&self) -> Option<Problem> {
         let (name, tiers) = (&self.name, self.tiers());
         let named = self.generated.count.exact().filter(|count| *count > 0)?;
-        // A share counts in its capacity, and aligned devices in several requests.
-        let is_share = tiers.iter().any(|(tier, _)| !tier.capacity.is_empty());
-        if is_share || self.spec.requests.len() != 1 {
-            return None;
-        }
         let problem =
             |at, message: String| Some(Problem::new(&MISCOUNTED_CLAIM, at, message, HOW_TO_RESIZE));
         let Some(&(odd, count)) = tiers.iter().find(|(_, count)| *count != named) else {

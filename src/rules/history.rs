@@ -97,12 +97,11 @@ impl<'a> Revision<'a> {
         groups.flat_map(|group| &group.members)
     }
 
-    /// Whether something that cannot be seen may have the name.
-    fn may_hide(&self, reference: &PodReference) -> bool {
-        let beside = self.definitions.of_kind(reference.to.kind, Some(reference.bundle));
-        reference.to.name.is_pending()
-            || self.definitions.channels.contains(reference.name())
-            || beside.is_some_and(|names| names.hides_names)
+    /// The claims and templates whose names are filled in later, each with its target.
+    fn hidden_names(&self) -> HashSet<(&'a Path, &'a str)> {
+        let hidden = Immutable::all_in(self.bundles)
+            .filter(|it| it.object.root().object_name().is_pending());
+        hidden.map(|it| (&*self.bundles[it.bundle].path, key_of(it.object).2)).collect()
     }
 
     /// The workload that has the reference, in its target.
@@ -143,7 +142,15 @@ fn lost_targets<'a>(before: &Revision<'a>, now: &Revision<'a>) -> Vec<ObjectFaul
         let problem = comparison.loss(reference)?.problem(reference);
         Some(ObjectFault::new(reference.workload, problem))
     };
-    now.references.iter().filter(|it| !now.may_hide(it)).filter_map(fault).collect()
+    // A template may have moved to a name that cannot be seen.
+    let hidden = &now.hidden_names() - &before.hidden_names();
+    let unclear: HashSet<&Path> = hidden.into_iter().map(|(target, _)| target).collect();
+    let is_clear = |it: &&PodReference<'a>| {
+        !it.to.name.is_pending()
+            && !now.definitions.channels.contains(it.name())
+            && !unclear.contains(now.user(it).0)
+    };
+    now.references.iter().filter(is_clear).filter_map(fault).collect()
 }
 
 impl<'a> Comparison<'_, 'a> {

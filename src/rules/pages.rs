@@ -100,7 +100,8 @@ rules! {
     ///
     /// `gpu2dra --write` changes the version and moves each request's fields under `exactly`. It leaves
     /// an object alone if the result would be invalid, if a Kustomize patch changes its `spec`, if a
-    /// chart's action prints lines into it, or if it is in a cdk8s program.
+    /// chart's action prints lines into it, or if a cdk8s program does not spell its requests out in an
+    /// `ApiObject`. What a generated helper makes is converted by `--refresh`.
     /// If your cluster is older than the default target, set `kube-version`.
     API_VERSION = error "api-version";
 

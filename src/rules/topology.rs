@@ -14,6 +14,8 @@ use crate::dra::{
 use crate::migrate::findings::TOO_MANY_DEVICES;
 use crate::model::{Data, DataPath, Problem, Severity};
 
+const PCIE_ROOT: &str = "resource.kubernetes.io/pcieRoot";
+
 pub(super) fn check(input: &RuleInput, claim: &ClaimSpec) -> Option<Problem> {
     let fewest = |request: &Request| {
         let counts = request.alternatives.iter().map(|each| each.device_count().unwrap_or(1));
@@ -76,7 +78,9 @@ fn judge(
             .into_iter()
             .find_map(|tier| attributes(row, tier, size).into_iter().next())?,
         None if input.suggests_accelerator(alternative.class.known()?) => {
-            "resource.kubernetes.io/pcieRoot".into()
+            let selection = input.definitions.selection(alternative.class.known()?, input.bundle);
+            let is_published = selection.is_none_or(|it| it.constrain(PCIE_ROOT).is_none());
+            is_published.then(|| PCIE_ROOT.into())?
         }
         // Several NICs are meant to be apart, each beside its GPU.
         None => return None,

@@ -5,6 +5,7 @@ pub mod support;
 
 mod cases;
 mod large;
+mod programs;
 mod rules;
 mod since;
 mod slips;

@@ -220,7 +220,7 @@ fn a_quota_that_counts_only_limits_gets_a_warning_in_every_source() {
     let limits = quota("limits", "requests.nvidia.com/gpu");
     let claims = quota("claims", "gpu.nvidia.com.deviceclass.resource.k8s.io/devices");
     let objects = [&migrated(1)[..], &[limits], &[claims]].concat();
-    for source in [Source::Plain, Source::Chart, Source::Cdk8s] {
+    for source in Source::ALL {
         let tree = source.tree(&objects[..3]);
         assert_eq!(found(&tree, &[]), ["warning claim-escapes-quota"], "{source:?}");
         assert_eq!(found(&tree, &["--kube-version=1.36"]), NOTHING);

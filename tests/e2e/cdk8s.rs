@@ -1,5 +1,6 @@
 //! Programs before and after their migration, compiled and synthesized with the real cdk8s.
 
+mod changes;
 mod generated;
 mod workspace;
 

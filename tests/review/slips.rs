@@ -1,6 +1,7 @@
 //! A review reports what a change breaks, also in files that it does not touch.
 
-use crate::change::{Change, FORGES, job};
+use crate::change::{Change, FORGES, assert_same, job};
+use crate::mock::Kind;
 use crate::support::objects::{parse, to_yaml};
 use crate::support::tree::filter;
 
@@ -38,5 +39,29 @@ fn a_changed_spec_and_a_deleted_template_fail_the_review() {
             change.run(&["--check"]).exits(1);
             assert!(change.said().contains(said), "{}", change.said());
         }
+    }
+}
+
+#[test]
+fn a_limit_beside_a_generated_claim_is_offered_its_resize() {
+    let before = filter(&job("train"), &[]);
+    let limit = "resources:\n          limits:\n            nvidia.com/gpu: 4\n";
+    let after = before.replace("resources:\n", limit);
+    // GitHub takes a suggestion only within a hunk, and the new template goes above the Job.
+    for kind in FORGES {
+        let change = Change::new(kind, &[("job.yaml", &before)], &[("job.yaml", &after)]);
+        change.run(&["--check"]).exits(1);
+        let resized = match &change.suggestions()[..] {
+            [] if kind == Kind::GitHub => {
+                change.patched_and_commanded().into_iter().next().unwrap()
+            }
+            suggestions => change.accept(suggestions),
+        };
+        assert_same(&resized, &change.written(&[]));
+        let text = resized.read("job.yaml");
+        assert!(
+            text.contains("TemplateName: train-gpu-4-") && text.contains("name: train-gpu-1\n")
+        );
+        assert!(change.said().contains("resize"), "{}", change.said());
     }
 }

@@ -3,6 +3,7 @@
 use super::analysis::Analysis;
 use super::classes::ConstructClass;
 use super::construct::Construct;
+use super::helper_call::HelperCall;
 use super::interpreter::{Env, Val};
 use super::project::Project;
 use super::{methods, patches};
@@ -23,8 +24,9 @@ pub fn analyse<'p>(project: &'p Project, catalog: &'p Catalog) -> Analysis<'p> {
                 if let Val::External(external) = callee { Some(external) } else { None }
             })
         };
-        if let Some(stamp) = externals().find_map(|callee| project.helper(callee)) {
-            helper_calls.push((call, stamp.resource.as_str()));
+        if let Some((stem, helper)) = externals().find_map(|callee| project.helper(callee)) {
+            let counts = analysis.eval.tree(&analysis.eval.argument(call, 1, &Env::default()));
+            helper_calls.push(HelperCall { call, stem, resource: &helper.stamp.resource, counts });
         }
         if let Some(class) = externals().find_map(|callee| ConstructClass::of(callee, project)) {
             analysis.add(Construct::new(call, class, &analysis.eval, catalog));
@@ -32,9 +34,10 @@ pub fn analyse<'p>(project: &'p Project, catalog: &'p Catalog) -> Analysis<'p> {
     }
     methods::apply_all(&mut analysis);
     patches::apply_all(&mut analysis);
-    for (call, resource) in helper_calls {
-        for construct in analysis.constructs_of(&analysis.eval.argument(call, 0, &Env::default())) {
-            analysis.constructs[construct].claims.push((call, resource));
+    for call in helper_calls {
+        let workloads = analysis.eval.argument(call.call, 0, &Env::default());
+        for construct in analysis.constructs_of(&workloads) {
+            analysis.constructs[construct].claims.push(call.clone());
         }
     }
     analysis

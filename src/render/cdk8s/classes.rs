@@ -107,14 +107,8 @@ impl Library for Project {
         function.path.len() > 1 && matches!(function.name(), "fromNumber" | "fromString")
     }
 
-    fn property<'p>(
-        &self,
-        eval: &Evaluator<'p>,
-        call: Node<'p>,
-        env: &Env<'p>,
-        key: &str,
-    ) -> Vals<'p> {
-        if key != "name" || !call.is("new_expression") {
+    fn name<'p>(&self, eval: &Evaluator<'p>, call: Node<'p>, env: &Env<'p>) -> Vals<'p> {
+        if !call.is("new_expression") {
             return vec![Val::Unknown];
         }
         let names = eval.member(&eval.member(&eval.argument(call, 2, env), "metadata"), "name");

@@ -1,6 +1,7 @@
 //! A place where a program makes a Kubernetes object.
 
 use super::classes::ConstructClass;
+use super::helper_call::HelperCall;
 use super::interpreter::{Env, Evaluator, TreeKind, ValueTree};
 use super::limits::{Limit, limits_in};
 use super::patch::JsonPatch;
@@ -18,8 +19,7 @@ pub struct Construct<'p> {
     pub patches: Vec<JsonPatch<'p>>,
     /// The calls of methods that change what a helper reads, such as `addContainer`.
     pub changes: Vec<Node<'p>>,
-    /// The calls of a helper on it, each with the resource that it claims.
-    pub claims: Vec<(Node<'p>, &'p str)>,
+    pub claims: Vec<HelperCall<'p>>,
 }
 
 impl<'p> Construct<'p> {
@@ -66,6 +66,17 @@ impl<'p> Construct<'p> {
 
     pub fn limits(&self, catalog: &Catalog) -> Vec<Limit<'_, 'p>> {
         limits_in(&self.tree, catalog)
+    }
+
+    /// The helper's call that is passed a count for the container of `limit`, and the property with that count.
+    pub fn passed_for(&self, limit: &Limit) -> Option<(Node<'p>, Node<'p>)> {
+        let mut calls = self.claims.iter().filter(|call| call.resource == limit.resource);
+        calls.find_map(|call| {
+            let mut passed = call.passed(&self.tree).into_iter();
+            passed.find_map(|it| {
+                Some((call.call, it.setter.filter(|_| it.limit.container() == limit.container())?))
+            })
+        })
     }
 
     /// One API version and kind to stand for all that it may have, if their pods are alike.

@@ -1,10 +1,18 @@
 //! Files that a program imports, but that a tool wrote: cdk8s's classes and gpu2dra's helpers.
 
+use std::sync::Arc;
+
 use crate::text::SourceFile;
 
 const MARK: &str = "// gpu2dra helper v";
 /// How far a licence header may push the stamp down.
 const STAMP_REACH: usize = 4096;
+
+#[derive(Clone)]
+pub struct HelperFile {
+    pub stamp: Stamp,
+    pub file: Arc<SourceFile>,
+}
 
 /// The first line of a helper. In every format, a helper turns each limit for `resource` into a claim.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]

@@ -4,8 +4,9 @@ use std::collections::HashSet;
 
 use super::analysis::Analysis;
 use super::construct::Construct;
-use super::interpreter::Evaluator;
+use super::interpreter::{Env, Evaluator};
 use super::limits::Limit;
+use crate::model::{DataPath, Step};
 use crate::syntax::typescript::{Node, iteration};
 
 const MAX_CALLS: usize = 4;
@@ -67,13 +68,8 @@ impl<'p> Analysis<'p> {
 
     /// Whether a helper turns this limit into a claim, wherever it comes from.
     pub fn is_claimed(&self, construct: &Construct<'p>, limit: &Limit<'_, 'p>) -> bool {
-        let calls = || {
-            construct
-                .claims
-                .iter()
-                .filter(|(_, resource)| *resource == limit.resource)
-                .map(|(call, _)| *call)
-        };
+        let calls =
+            || construct.claims.iter().filter(|it| it.resource == limit.resource).map(|it| it.call);
         let follows = |call: Node<'p>, source: Node<'p>| {
             placed(&self.eval, source, call.function())
                 .iter()
@@ -84,6 +80,40 @@ impl<'p> Analysis<'p> {
                 .sources(construct, limit)
                 .into_iter()
                 .all(|source| calls().any(|call| follows(call, source)))
+    }
+
+    /// The limits that helpers take, and one for each count that they are passed in place of a limit.
+    pub fn handed_to_helpers<'s>(&self, construct: &'s Construct<'p>) -> Vec<Limit<'s, 'p>> {
+        let mut limits = construct.limits(self.catalog);
+        limits.retain(|limit| self.is_claimed(construct, limit));
+        let passed = construct.claims.iter().flat_map(|call| call.passed(&construct.tree));
+        let mut passed = Vec::from_iter(passed.map(|it| it.limit));
+        passed.retain(|count| limits.iter().all(|limit| limit.path != count.path));
+        limits.extend(passed);
+        limits
+    }
+
+    /// The assignments and method calls that may change the value at `path`, each with the literal that it changes.
+    pub fn mutations(
+        &self,
+        construct: &Construct<'p>,
+        path: &DataPath,
+    ) -> Vec<(Node<'p>, Node<'p>)> {
+        let mut found = Vec::new();
+        for (part, step) in construct.tree.along(path).zip(path.0.iter().map(Some).chain([None])) {
+            let matters = |change: &&Node<'p>| match step {
+                Some(Step::Key(key)) if change.is_written() => {
+                    let keys = self.eval.keys(**change, &Env::default());
+                    keys.iter().any(|it| it == key.as_str() || !it.is_known())
+                }
+                _ => true,
+            };
+            for &literal in &part.literals {
+                let changes = self.eval.mutations_of(literal).iter().filter(matters);
+                found.extend(changes.map(|&change| (change, literal)));
+            }
+        }
+        found
     }
 
     /// The limits that are still to be migrated.

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use rayon::prelude::*;
 
-use super::generated::{Stamp, is_generated};
+use super::generated::{HelperFile, Stamp, is_generated};
 use super::graph::ImportGraph;
 use super::interpreter::{External, Program, resolve};
 use super::manifest;
@@ -21,7 +21,7 @@ pub struct Project {
     /// Each `imports/k8s` that has yet to be generated, with the minor version that it will have.
     promised: BTreeMap<String, u8>,
     /// The helpers of earlier runs, by path without the extension.
-    pub helpers: BTreeMap<String, Stamp>,
+    pub helpers: BTreeMap<String, HelperFile>,
 }
 
 impl Project {
@@ -80,7 +80,7 @@ impl Project {
         let stem = resolve::stem(&slashed(&file.path)).to_owned();
         self.program.add_unparsed(&stem);
         if let Some(stamp) = Stamp::of(&file.text) {
-            self.helpers.insert(stem, stamp);
+            self.helpers.insert(stem, HelperFile { stamp, file });
         } else if is_generated(&file) {
             self.generated.insert(stem, file);
         }
@@ -119,7 +119,8 @@ impl Project {
         self.promised.get(external.module.strip_prefix("./")?).copied()
     }
 
-    pub fn helper(&self, external: &External) -> Option<&Stamp> {
-        self.helpers.get(external.module.strip_prefix("./")?)
+    /// With its path, without the extension.
+    pub fn helper(&self, external: &External) -> Option<(&String, &HelperFile)> {
+        self.helpers.get_key_value(external.module.strip_prefix("./")?)
     }
 }

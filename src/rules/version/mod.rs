@@ -2,6 +2,7 @@
 
 mod conversion;
 mod nesting;
+mod program;
 mod repair;
 mod template;
 

@@ -7,16 +7,19 @@ use regex::Regex;
 use serde_json::Value;
 
 use super::conversion::Conversion;
-use super::template;
+use super::{program, template};
 use crate::dra::KubeVersion;
 use crate::model::{Assurance, Change, DataPath, Fix, Migration};
 use crate::render::bundle::{Object, Origin};
 use crate::repository::Format;
+use crate::syntax::typescript::{Module, Style};
 use crate::syntax::yaml::{self, Document};
 use crate::text::{Edit, SourceFile, Span, lines};
 
 const UNRENDERED: &str =
     "Claims in charts were converted as text. Check them with `helm template`.";
+const UNSYNTHESIZED: &str =
+    "Claims in cdk8s programs were converted as text. Check them with `cdk8s synth`.";
 /// Confirming an edit parses its whole document, so more items of a `List` are converted together.
 const MAX_SEPARATE: usize = 32;
 
@@ -39,6 +42,9 @@ pub fn repair(
     };
     let mut fixes = Vec::from_iter(objects.iter().map(|_| None));
     let mut documents: BTreeMap<Span, Vec<Outdated>> = BTreeMap::new();
+    let is_program = Format::of(&file.path) == Format::TypeScript && !objects.is_empty();
+    let module = is_program.then(|| Module::parse(file.with_text(file.text.clone()).into()));
+    let program = module.as_ref().map(|module| (module, Style::of(module)));
     for (position, variants) in objects.iter().enumerate() {
         match &variants[0].origin {
             Origin::Yaml { document, prefix } => {
@@ -47,6 +53,11 @@ pub fn repair(
                     prefix,
                     variants,
                 });
+            }
+            Origin::Traced(_) if let Some((module, style)) = &program => {
+                let edits = program::edits(module, style, variants[0], target);
+                fixes[position] =
+                    edits.map(|edits| migration(edits, Assurance::Structural(UNSYNTHESIZED)));
             }
             Origin::Traced(_) => {
                 let edits = in_template(file, variants[0], target);

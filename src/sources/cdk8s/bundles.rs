@@ -1,29 +1,38 @@
 //! The objects of each program, for the rules that check claims.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::path::Path;
 
 use serde_json::Value;
 
 use super::candidate::Candidate;
-use crate::migrate::Context;
-use crate::model::{DataPath, Gap};
+use super::helper::{StoredHelpers, device_of};
+use crate::dra::{ClaimSpec, Field};
+use crate::migrate::{Context, Migrated};
+use crate::model::{Data, DataPath, Gap};
 use crate::render::cdk8s::interpreter::STAND_IN;
 use crate::render::cdk8s::{Analysis, Construct, manifest};
 use crate::render::{Bundle, Object};
 
-pub(super) fn bundles(cx: &Context, analysis: &Analysis) -> Vec<Bundle> {
+const REFERENCE: &str = "resourceClaimTemplateName";
+
+pub(super) fn bundles(cx: &Context, analysis: &Analysis, stored: &StoredHelpers) -> Vec<Bundle> {
     let mut by_package: BTreeMap<&Path, Vec<Object>> = BTreeMap::new();
     for construct in &analysis.constructs {
         let package = manifest::package_of(cx.repository, &construct.call.module.file.path);
-        by_package.entry(package).or_default().extend(objects(cx, analysis, construct));
+        by_package.entry(package).or_default().extend(objects(cx, analysis, stored, construct));
     }
     let bundle = |(path, objects): (&Path, _)| Bundle { path: path.to_owned(), objects };
     by_package.into_iter().map(bundle).collect()
 }
 
 /// The construct's own object comes last, after the templates that a helper is known to make for it.
-fn objects<'p>(cx: &Context, analysis: &Analysis<'p>, construct: &Construct<'p>) -> Vec<Object> {
+fn objects<'p>(
+    cx: &Context,
+    analysis: &Analysis<'p>,
+    stored: &StoredHelpers,
+    construct: &Construct<'p>,
+) -> Vec<Object> {
     let (mut value, mut gaps) =
         (construct.object(analysis.catalog), construct.gaps(analysis.catalog));
     if !value["kind"].is_string() {
@@ -40,26 +49,17 @@ fn objects<'p>(cx: &Context, analysis: &Analysis<'p>, construct: &Construct<'p>)
         namespace.set(&mut value, only.as_str().into());
     }
 
-    let limits = construct.limits(analysis.catalog).into_iter();
-    let (claimed, pending): (Vec<_>, Vec<_>) =
-        limits.partition(|limit| analysis.is_claimed(construct, limit));
     let mut templates = Vec::new();
-    if !claimed.is_empty() && claimed.iter().all(|limit| limit.tree.is_constant()) {
-        let mut candidate = Candidate::new(cx, analysis, construct, claimed);
-        candidate.sample["metadata"] = value["metadata"].clone();
-        if let Ok(Some(migrated)) = candidate.migrate(&candidate.sample) {
-            (value, templates) = (migrated.object, migrated.templates);
-        }
+    if let Some(migrated) = after_helpers(cx, analysis, stored, construct, &value["metadata"]) {
+        (value, templates) = (migrated.object, migrated.templates);
     }
-    // Templates are named after the workload.
-    if gaps.iter().any(|(at, _)| *at == name) {
-        DataPath::walk(&value, &mut |at, part| {
-            let is_reference = at.last_key() == Some("resourceClaimTemplateName")
-                && templates.iter().any(|template| template["metadata"]["name"] == *part);
-            gaps.extend(is_reference.then(|| (at.clone(), Gap::Value)));
-        });
-    }
-    for limit in pending {
+    // cdk8s names the templates of a helper.
+    DataPath::walk(&value, &mut |at, part| {
+        let is_reference = at.last_key() == Some(REFERENCE)
+            && templates.iter().any(|template| template["metadata"]["name"] == *part);
+        gaps.extend(is_reference.then(|| (at.clone(), Gap::Value)));
+    });
+    for limit in analysis.pending(construct) {
         let is_unknown = limit.count().is_stand_in() || limit.count().is_absent();
         limit
             .path
@@ -79,9 +79,64 @@ fn objects<'p>(cx: &Context, analysis: &Analysis<'p>, construct: &Construct<'p>)
         inherited.retain(|(at, gap)| {
             *gap == Gap::Value && at.starts_with(&name.parent()) && at.get(&template).is_string()
         });
+        inherited.push((name.clone(), Gap::Value));
         object(template, inherited)
     };
     let mut objects = Vec::from_iter(templates.into_iter().map(with_inherited_gaps));
     objects.push(object(value, gaps));
     objects
+}
+
+/// What the helpers make of a workload whose counts are the same on every run.
+fn after_helpers<'p>(
+    cx: &Context,
+    analysis: &Analysis<'p>,
+    stored: &StoredHelpers,
+    construct: &Construct<'p>,
+    metadata: &Value,
+) -> Option<Box<Migrated>> {
+    let (limits, mut places) = (analysis.handed_to_helpers(construct), HashSet::new());
+    let is_known = limits.iter().all(|it| it.tree.is_constant() && places.insert(it.path.clone()));
+    (is_known && !limits.is_empty()).then_some(())?;
+    let mut candidate = Candidate::new(cx, analysis, construct, limits).already_migrated();
+    candidate.sample["metadata"] = metadata.clone();
+    let mut migrated = candidate.migrate(&candidate.sample).ok()??;
+    // The decision is today's. What is deployed is what the helper's file says.
+    let mut references = Vec::new();
+    DataPath::walk(&migrated.object, &mut |at, part| {
+        references.extend((at.last_key() == Some(REFERENCE)).then(|| (at.clone(), part.clone())));
+    });
+    for template in &mut migrated.templates {
+        let decided = template.name().to_owned();
+        as_stored(analysis, stored, construct, template, candidate.settings.refresh);
+        for (at, _) in references.iter().filter(|(_, name)| *name == decided) {
+            at.set(&mut migrated.object, template.name().into());
+        }
+    }
+    Some(migrated)
+}
+
+/// Gives a template the spec, version and id that it has in its helper. `None` if that cannot be read,
+/// or is about to be rewritten.
+fn as_stored(
+    analysis: &Analysis,
+    stored: &StoredHelpers,
+    construct: &Construct,
+    template: &mut Value,
+    is_refreshed: bool,
+) -> Option<()> {
+    let count =
+        ClaimSpec::of(&Field::certain(template))?.alternatives().next()?.1.device_count()?;
+    let ids = construct.claims.iter().filter_map(|call| {
+        Some((call.stem, format!("-{}-{count}", device_of(analysis.catalog, call.resource)?.name)))
+    });
+    // `-amd-gpu-1` ends as `-gpu-1` does.
+    let own = ids.filter(|(_, id)| template.name().contains(id));
+    let (stem, id) = own.max_by_key(|(_, id)| id.len())?;
+    let (helper, workload) = (stored.get(stem)?, construct.name_of(&Value::Null));
+    let claim = helper.claims.get(&count).filter(|_| helper.is_edited || !is_refreshed)?;
+    template["apiVersion"] = helper.api_version.as_str().into();
+    template["metadata"]["name"] = format!("{workload}{id}{}", claim.ending).into();
+    template["spec"]["spec"]["devices"] = claim.devices.clone();
+    Some(())
 }

@@ -1,12 +1,18 @@
 //! A construct with limits, and one object that stands for all those that it may make.
 
+use std::borrow::Cow;
+use std::sync::Arc;
+
 use serde_json::Value;
 
 use super::doubts::{is_read_by_helper, label_values, open_gaps};
+use super::inline::InlineTemplates;
 use crate::catalog::Catalog;
+use crate::config::Settings;
 use crate::migrate;
-use crate::migrate::{Blockers, Context, Migrated, Outcome, Subject};
-use crate::model::{DataPath, Gap, Refusal, Rule, Unknowns, Workload};
+use crate::migrate::findings::OPERATOR_SETTING;
+use crate::migrate::{AppliedTemplates, Blockers, Context, Migrated, Outcome, Subject, hazards};
+use crate::model::{Data, DataPath, Gap, Refusal, Rule, Unknowns, Workload};
 use crate::render::cdk8s::interpreter::ValueTree;
 use crate::render::cdk8s::{Analysis, Construct, Limit};
 use crate::syntax::typescript::Node;
@@ -14,17 +20,20 @@ use crate::syntax::typescript::Node;
 /// Stands in for a count that the program does not show. It is the smallest that gets a ladder.
 const SAMPLE_COUNT: u64 = 2;
 
-/// A construct that has limits to migrate.
+/// A construct that has limits to migrate, or claims to refresh.
 pub(super) struct Candidate<'a, 'p> {
     pub cx: &'a Context<'a>,
     pub analysis: &'a Analysis<'p>,
     pub construct: &'a Construct<'p>,
-    /// Never empty.
+    pub settings: Cow<'a, Settings>,
+    /// Empty for a refresh.
     pub limits: Vec<Limit<'a, 'p>>,
     /// Without any accelerator limit.
     pub bare: Value,
     /// With one count for each limit.
     pub sample: Value,
+    /// The templates whose claims may be resized and refreshed.
+    inline: Option<&'a InlineTemplates<'p>>,
     namespaces: Vec<String>,
     /// What could hide something from the decision.
     gaps: Vec<(DataPath, Gap)>,
@@ -46,6 +55,8 @@ impl<'a, 'p> Candidate<'a, 'p> {
             cx,
             analysis,
             construct,
+            settings: cx.config.settings(&construct.call.module.file.path),
+            inline: None,
             limits,
             sample: Value::Null,
             bare,
@@ -61,13 +72,39 @@ impl<'a, 'p> Candidate<'a, 'p> {
         candidate
     }
 
+    pub fn among(mut self, inline: &'a InlineTemplates<'p>) -> Self {
+        self.inline = Some(inline);
+        // cdk8s names a template at run time, but it is known which one is meant.
+        let mut gaps = std::mem::take(&mut self.gaps);
+        gaps.retain(|(at, _)| {
+            at.last_key() != Some("resourceClaimTemplateName")
+                || self.inline_template(at.get(&self.bare).text()).is_none()
+        });
+        Self { gaps, ..self }
+    }
+
+    /// The hazards of leaving limits behind were accepted when the workload got its helper.
+    pub fn already_migrated(mut self) -> Self {
+        let accepted = hazards::RULES.iter().filter(|rule| {
+            **rule != &hazards::SHARED_GPUS || self.settings.claims.sharing.is_none()
+        });
+        let accepted =
+            Vec::from_iter(accepted.chain(&[&OPERATOR_SETTING]).map(|rule| rule.id.to_owned()));
+        self.settings.to_mut().allow.extend(accepted);
+        self
+    }
+
+    pub fn inline_template(&self, name: &str) -> Option<Arc<Value>> {
+        self.inline?.seen_from(self.construct.call).named(name, self.bare.namespace())
+    }
+
     /// Whether each value that the program gives the node label at `at` leads to the same claims.
     fn is_indifferent_to(&self, at: &DataPath) -> bool {
         let Some(values) = label_values(self.construct, at) else { return false };
         let templates = |value: &Value| {
             let mut object = self.sample.clone();
             at.set(&mut object, value.clone());
-            Some(self.decide(&object, Unknowns::NONE).ok()??.templates)
+            Some(self.verdict(self.decide(&object, Unknowns::NONE)).ok()??.templates)
         };
         let wanted = templates(at.get(&self.sample));
         wanted.is_some() && values.into_iter().all(|value| templates(value) == wanted)
@@ -105,30 +142,43 @@ impl<'a, 'p> Candidate<'a, 'p> {
 
     /// `None` if the object has nothing to migrate after all.
     pub fn migrate(&self, object: &Value) -> Result<Option<Box<Migrated>>, Blockers> {
-        self.decide(object, &self.unknowns)
+        self.verdict(self.decide(object, &self.unknowns))
+    }
+
+    /// The same, with no regard for the generated claims that the workload has.
+    pub fn migrate_afresh(&self, object: &Value) -> Result<Option<Box<Migrated>>, Blockers> {
+        self.verdict(migrate::decide(self.cx, self.subject(object, &self.unknowns)))
+    }
+
+    /// Of the sample.
+    pub fn outcome(&self) -> Outcome {
+        self.decide(&self.sample, &self.unknowns)
     }
 
     /// Whether the decision stands only because the helper sees what is unknown here.
     pub fn needs_helper(&self) -> bool {
+        let outcome = || self.decide(&self.sample, &self.construct.unknowns(self.gaps.clone()));
         self.gaps.iter().any(|(at, _)| is_read_by_helper(at))
-            && self.decide(&self.sample, &self.construct.unknowns(self.gaps.clone())).is_err()
+            && !matches!(outcome(), Outcome::Migrated(_))
     }
 
-    fn decide(
-        &self,
-        object: &Value,
-        unknowns: &Unknowns,
-    ) -> Result<Option<Box<Migrated>>, Blockers> {
-        let file = &self.construct.call.module.file.path;
-        let subject = Subject {
-            object,
-            file,
-            settings: &self.cx.config.settings(file),
-            namespaces: &self.namespaces,
-            salt: None,
-            unknowns,
-        };
-        match migrate::decide(self.cx, subject) {
+    fn subject<'s>(&'s self, object: &'s Value, unknowns: &'s Unknowns) -> Subject<'s> {
+        let (file, settings) = (&self.construct.call.module.file.path, &*self.settings);
+        Subject { object, file, settings, namespaces: &self.namespaces, salt: None, unknowns }
+    }
+
+    fn decide(&self, object: &Value, unknowns: &Unknowns) -> Outcome {
+        let subject = self.subject(object, unknowns);
+        match self.inline {
+            Some(inline) => {
+                migrate::replan(self.cx, subject, &inline.seen_from(self.construct.call))
+            }
+            None => migrate::decide(self.cx, subject),
+        }
+    }
+
+    fn verdict(&self, outcome: Outcome) -> Result<Option<Box<Migrated>>, Blockers> {
+        match outcome {
             Outcome::Migrated(migrated) => Ok(Some(migrated)),
             Outcome::Refused(_, blockers) => Err(blockers),
             Outcome::Untouched(mut problems) => {
@@ -140,7 +190,8 @@ impl<'a, 'p> Candidate<'a, 'p> {
 
     /// The node at which it is reported: its first limit, unless only the construct is within PATH.
     fn reported_at(&self) -> Node<'p> {
-        let limit = self.construct.setter(&self.limits[0].path);
+        let Some(first) = self.limits.first() else { return self.construct.call };
+        let limit = self.construct.setter(&first.path);
         if self.cx.repository.in_scope(&limit.module.file.path) {
             limit
         } else {

@@ -6,6 +6,7 @@ use serde_json::Value;
 
 use super::candidate::Candidate;
 use super::rules::{NULL_LIMIT, OLD_IMPORTS, UNTRACEABLE_LIMIT};
+use crate::dra::Generated;
 use crate::migrate::findings::{EMBEDDED_LIMIT, MIXED_ALLOCATION};
 use crate::migrate::{Blockers, Migrated, existing};
 use crate::model::{Count, Data, DataPath, Location, Problem};
@@ -39,6 +40,7 @@ impl<'p> Candidate<'_, 'p> {
             Err(blockers) => (None, Vec::from_iter(blockers)),
         };
         problems.extend(self.check_boxes().err());
+        problems.extend(self.check_passed_counts().err());
         for problem in self.blockers_of_other_counts() {
             if problems.iter().all(|known| (known.rule, &known.at) != (problem.rule, &problem.at)) {
                 problems.push(problem);
@@ -50,7 +52,7 @@ impl<'p> Candidate<'_, 'p> {
         Blockers::of(problems).map_or(Ok(migrated.map(|it| self.for_report(it))), Err)
     }
 
-    fn for_report(&self, mut migrated: Box<Migrated>) -> Box<Migrated> {
+    pub fn for_report(&self, mut migrated: Box<Migrated>) -> Box<Migrated> {
         // These are reported where the text is written.
         migrated.problems.retain(|problem| *problem.rule != EMBEDDED_LIMIT);
         for demand in &mut migrated.demands {
@@ -124,6 +126,17 @@ impl<'p> Candidate<'_, 'p> {
         ))
     }
 
+    /// A second call of the helper would add its devices to those of the first.
+    fn check_passed_counts(&self) -> Result<(), Problem> {
+        let passed = |limit| Some((limit, self.construct.passed_for(limit)?.1));
+        self.limits.iter().find_map(passed).map_or(Ok(()), |(limit, count)| {
+            let message = "this limit is set after the helper has given its container a claim";
+            let help = "remove the limit, and change the count in the helper's call";
+            let problem = Problem::new(&MIXED_ALLOCATION, limit.path.clone(), message, help);
+            Err(problem.caused_by(&count.location(), "the count"))
+        })
+    }
+
     /// Each count that a caller or a loop gives must work, not only the sample's.
     fn blockers_of_other_counts(&self) -> Vec<Problem> {
         let mut counts: Vec<(String, Value)> = Vec::new();
@@ -163,8 +176,7 @@ impl<'p> Candidate<'_, 'p> {
         if added.iter().all(|path| schema.keeps(path)) {
             return Ok(());
         }
-        let (culprit, help) = schema
-            .update(self.cx.config.settings(&self.construct.call.module.file.path).claims.version);
+        let (culprit, help) = schema.update(self.settings.claims.version);
         let problem = Problem::new(
             &OLD_IMPORTS,
             DataPath::ROOT,
@@ -192,7 +204,16 @@ impl<'p> Candidate<'_, 'p> {
                     ["resourceClaimTemplateName", "resourceClaimName"].map(|key| entry[key].text())
                 })
                 .collect();
-            let mut classes = names.iter().filter_map(|name| claimed.0.get(*name)).flatten();
+            // The decision has resized those that were generated, or refused.
+            let is_generated = |name: &str| {
+                let template = self.inline_template(name);
+                template.is_some_and(|it| Generated::read(&it, self.analysis.catalog).is_some())
+            };
+            let mut classes = names
+                .iter()
+                .filter(|name| !is_generated(name))
+                .filter_map(|name| claimed.0.get(*name))
+                .flatten();
             if classes.any(|class| wanted.contains(&class.as_str())) {
                 let message = format!(
                     "the pod has a limit for `{}` and also claims such devices",

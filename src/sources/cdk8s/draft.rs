@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
-use super::helper::HelperFiles;
+use super::helper::{HelperFiles, RefreshedHelpers};
 use super::rewrite::{Editors, Rewrite};
 use crate::migrate::Context;
 use crate::model::{Change, Fix};
@@ -14,26 +14,30 @@ pub(super) struct Draft<'p> {
     pub edits: BTreeMap<&'p str, Vec<Edit>>,
     /// The helpers that are new.
     pub helpers: Vec<SourceFile>,
-    /// For each rewrite, the indices of the new helpers that it calls.
+    helper_changes: Vec<Change>,
+    /// For each rewrite, the indices of those that it needs.
     calls: Vec<Vec<usize>>,
 }
 
 impl<'p> Draft<'p> {
-    pub fn of(cx: &Context, project: &Project, rewrites: &[Rewrite<'p>]) -> Self {
-        let files =
-            HelperFiles::place(cx.repository, project, rewrites.iter().flat_map(Rewrite::uses));
+    pub fn of(
+        cx: &Context,
+        project: &Project,
+        refreshed: &RefreshedHelpers,
+        rewrites: &[Rewrite<'p>],
+    ) -> Self {
+        let uses = rewrites.iter().flat_map(Rewrite::uses);
+        let files = HelperFiles::place(cx.repository, project, refreshed, uses);
         let mut editors = Editors::default();
         rewrites.iter().for_each(|rewrite| rewrite.write(&mut editors, &files));
-        let new_helpers = |rewrite: &Rewrite| {
-            rewrite
-                .uses()
-                .filter_map(|(helper, user)| files.import(helper, user).new_file)
-                .collect()
+        let needed = |rewrite: &Rewrite| {
+            rewrite.uses().filter_map(|(helper, user)| files.import(helper, user).change).collect()
         };
         Self {
             edits: editors.finish(),
-            calls: rewrites.iter().map(new_helpers).collect(),
+            calls: rewrites.iter().map(needed).collect(),
             helpers: files.new,
+            helper_changes: files.changes,
         }
     }
 
@@ -65,8 +69,7 @@ impl<'p> Draft<'p> {
             }
             members.sort_unstable();
             let called = BTreeSet::from_iter(members.iter().flat_map(|index| &self.calls[*index]));
-            let helpers = called.into_iter().map(|index| &self.helpers[*index]);
-            changes.extend(helpers.map(|file| Change::create(&file.path, file.text.clone())));
+            changes.extend(called.into_iter().map(|index| self.helper_changes[*index].clone()));
             fixes.extend((!members.is_empty()).then(|| (Fix::from_iter(changes), members)));
         }
         fixes

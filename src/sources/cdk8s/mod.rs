@@ -1,8 +1,9 @@
 //! cdk8s programs in TypeScript, and the limits in code that is only reported.
 //!
 //! `render::cdk8s` finds the objects that a program makes. Here `candidate` has each decided, `rewrite`
-//! changes the program, and `helper` is the code that it calls where counts are known only at run time.
+//! changes the program, and `helper` is the code that it calls for a ladder or a count that it computes.
 
+mod attempt;
 mod bundles;
 mod candidate;
 mod checks;
@@ -11,15 +12,17 @@ mod doubts;
 mod draft;
 mod foreign;
 mod helper;
+mod inline;
+mod late_changes;
 mod names;
 mod orphans;
 mod output;
 mod plan;
-
 mod rewrite;
 mod rules;
 #[cfg(test)]
 mod tests;
+mod upkeep;
 
 pub use rules::RULES;
 
@@ -33,6 +36,7 @@ use crate::model::Plan;
 use crate::render::cdk8s::{Project, analyse};
 use crate::render::{Bundle, Object};
 use crate::repository::{Format, Repository, Topics};
+use helper::StoredHelper;
 use output::Output;
 
 /// Following a value recurses, to a bounded depth that a small stack would not hold.
@@ -72,8 +76,9 @@ impl Source for Cdk8s {
         let project = self.project(cx);
         let plan_of = |project| {
             let analysis = analyse(project, &cx.config.catalog);
-            self.bundles.get_or_init(|| bundles::bundles(cx, &analysis));
-            plan::plan(cx, &analysis)
+            let stored = StoredHelper::all_in(project, &cx.config.catalog);
+            self.bundles.get_or_init(|| bundles::bundles(cx, &analysis, &stored));
+            plan::plan(cx, &analysis, &stored)
         };
         let mut plan =
             project.map(|project| with_large_stack(|| plan_of(project))).unwrap_or_default();
@@ -84,7 +89,10 @@ impl Source for Cdk8s {
 
     fn bundles(&self, cx: &Context, topics: Topics) -> Vec<Bundle> {
         let render = |project| {
-            with_large_stack(|| bundles::bundles(cx, &analyse(project, &cx.config.catalog)))
+            let stored = StoredHelper::all_in(project, &cx.config.catalog);
+            with_large_stack(|| {
+                bundles::bundles(cx, &analyse(project, &cx.config.catalog), &stored)
+            })
         };
         let all = self.bundles.get_or_init(|| self.project(cx).map(render).unwrap_or_default());
         let is_wanted =

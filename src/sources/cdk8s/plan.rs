@@ -2,53 +2,34 @@
 
 use std::collections::BTreeSet;
 
-use super::candidate::Candidate;
-use super::checks::ClaimedClasses;
+use super::attempt::{Attempt, Strategy, attempts};
 use super::draft::Draft;
-use super::orphans;
-use super::rewrite::{Direct, Goal, Rewrite, Runtime, faults};
-use crate::migrate::findings::{LEGACY_LIMIT, UNSAFE_EDIT};
-use crate::migrate::{Context, Migrated};
-use crate::model::{Assurance, DataPath, Location, Migration, Plan, Problem};
+use super::helper::StoredHelpers;
+use super::inline::InlineTemplates;
+use super::rewrite::{Direct, Goal, Recount, Rewrite, Runtime, faults};
+use super::{late_changes, orphans, upkeep};
+use crate::migrate::Context;
+use crate::model::{Assurance, Migration, Plan};
 use crate::render::cdk8s::Analysis;
 
 const ADVICE: &str =
     "cdk8s programs were not run; compare what `cdk8s synth` writes before and after";
 
-/// How a construct is rewritten, from the plainest result to the most cautious edit.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-enum Strategy {
-    /// Claims and templates are written out.
-    Direct,
-    /// The helper, with the counts in its call where they can be moved.
-    Lifted,
-    /// The helper, with the limits left for it to find.
-    Wrapped,
-    /// Every strategy has failed its proof.
-    Exhausted,
-}
-
-/// A construct that can be migrated, and the strategy that is being tried for it.
-struct Attempt<'a, 'p> {
-    /// The construct's index in the analysis.
-    index: usize,
-    candidate: Candidate<'a, 'p>,
-    migrated: Box<Migrated>,
-    strategy: Strategy,
-}
-
-pub(super) fn plan(cx: &Context, analysis: &Analysis) -> Plan {
-    let mut plan = Plan::default();
-    let mut attempts = attempts(cx, analysis, &mut plan);
+pub(super) fn plan(cx: &Context, analysis: &Analysis, stored: &StoredHelpers) -> Plan {
+    let (mut plan, inline) = (Plan::default(), InlineTemplates::of(analysis));
+    let refreshed = upkeep::review(cx, analysis, stored, &mut plan);
+    let mut attempts = attempts(cx, analysis, &inline, &mut plan);
     while !attempts.is_empty() {
         let rewrites = rewrites(&mut attempts, &mut plan);
-        let draft = Draft::of(cx, analysis.project, &rewrites);
-        let goals = attempts.iter().zip(&rewrites).map(|(attempt, rewrite)| match rewrite {
-            Rewrite::Direct(_) => (
-                attempt.index,
-                Goal::WrittenOut { sample: &attempt.candidate.sample, migrated: &attempt.migrated },
-            ),
-            Rewrite::Runtime(_) => (attempt.index, Goal::PassedToHelper),
+        let draft = Draft::of(cx, analysis.project, &refreshed, &rewrites);
+        let goals = attempts.iter().zip(&rewrites).map(|(attempt, rewrite)| {
+            let Attempt { index, candidate, migrated, .. } = attempt;
+            let goal = match rewrite {
+                Rewrite::Direct(_) => Goal::WrittenOut { sample: &candidate.sample, migrated },
+                Rewrite::Runtime(runtime) => Goal::PassedToHelper(runtime.object()),
+                Rewrite::Recount(_) => Goal::PassedToHelper(&candidate.bare),
+            };
+            (*index, goal)
         });
         match faults(analysis, &draft.edits, &draft.helpers, &goals.collect()) {
             Some(wrong) if wrong.is_empty() => {
@@ -63,95 +44,59 @@ pub(super) fn plan(cx: &Context, analysis: &Analysis) -> Plan {
             wrong => fall_back(&mut attempts, &wrong.unwrap_or_default()),
         }
     }
+    inline.report_unused(cx, analysis, &mut plan);
+    plan.findings.extend(late_changes::findings(cx, analysis, stored));
     plan.absorb(orphans::report(cx, analysis));
     plan
 }
 
-impl Attempt<'_, '_> {
-    fn record(&mut self, migration: &mut Migration) {
-        let Self { candidate, migrated, strategy, .. } = self;
-        let workload = candidate.workload();
-        tracing::debug!(
-            "{}: migrated {} `{}` ({strategy:?})",
-            workload.location.path.display(),
-            workload.kind,
-            workload.name
-        );
-        migrated.problems.retain(|problem| !candidate.is_silenced(problem.rule));
-        // `Migrated::record` reserves exactly what it adds, which would copy a long list each time.
-        migration.workloads.reserve(1);
-        migration.findings.reserve(1 + migrated.problems.len());
-        migrated.record(migration, workload, |path| candidate.construct.locate(path));
-    }
-}
-
-fn attempts<'a, 'p>(
-    cx: &'a Context,
-    analysis: &'a Analysis<'p>,
-    plan: &mut Plan,
-) -> Vec<Attempt<'a, 'p>> {
-    let (mut attempts, claimed) = (Vec::new(), ClaimedClasses::of(analysis));
-    for (index, construct) in analysis.constructs.iter().enumerate() {
-        let limits = analysis.pending(construct);
-        if limits.is_empty() {
-            continue;
-        }
-        let candidate = Candidate::new(cx, analysis, construct, limits);
-        let Location { path, line, .. } = candidate.workload().location;
-        if !cx.repository.in_scope(&path) || candidate.is_silenced(&LEGACY_LIMIT) {
-            tracing::debug!("{}:{line}: skipped, as it is outside PATH or ignored", path.display());
-            continue;
-        }
-        match candidate.review(&claimed) {
-            Ok(Some(migrated)) => {
-                let strategy =
-                    if candidate.needs_helper() { Strategy::Lifted } else { Strategy::Direct };
-                attempts.push(Attempt { index, candidate, migrated, strategy });
-            }
-            Ok(None) => {}
-            Err(blockers) => plan.refused.extend(candidate.refusal(blockers)),
-        }
-    }
-    attempts
-}
-
-/// Refuses and drops the attempts that cannot be rewritten, and gives a rewrite for each of the others.
+/// Gives up and drops the attempts that cannot be rewritten, and gives a rewrite for each of the others.
 fn rewrites<'p>(attempts: &mut Vec<Attempt<'_, 'p>>, plan: &mut Plan) -> Vec<Rewrite<'p>> {
-    let mut directs = directs(attempts).into_iter();
-    let mut rewrites = Vec::new();
-    attempts.retain_mut(|attempt| {
-        let rewrite = match (directs.next().flatten(), attempt.strategy) {
-            (Some(direct), _) => Ok(Rewrite::Direct(direct)),
-            (None, Strategy::Exhausted) => {
-                let message =
-                    "this cannot be edited safely: the edited program would make other objects";
-                let help = "write this workload more plainly, or migrate it by hand";
-                Err(Problem::new(&UNSAFE_EDIT, DataPath::ROOT, message, help).into())
+    loop {
+        attempts.iter_mut().for_each(plan_with_helper);
+        attempts.extract_if(.., |it| it.strategy().is_none()).for_each(|it| it.give_up(plan));
+        let mut is_settled = true;
+        for (direct, attempt) in directs(attempts).into_iter().zip(attempts.iter_mut()) {
+            match direct {
+                Some(direct) => attempt.rewrite = Some(Rewrite::Direct(direct)),
+                None if attempt.strategy() == Some(Strategy::Direct) => {
+                    attempt.move_on();
+                    is_settled = false;
+                }
+                None => {}
             }
-            (None, strategy) => {
-                attempt.strategy =
-                    if strategy == Strategy::Direct { Strategy::Lifted } else { strategy };
-                Runtime::plan(
-                    &attempt.candidate,
-                    &attempt.migrated,
-                    attempt.strategy == Strategy::Lifted,
-                )
-                .map(Rewrite::Runtime)
+        }
+        if is_settled {
+            return attempts.iter_mut().filter_map(|attempt| attempt.rewrite.take()).collect();
+        }
+    }
+}
+
+/// Does nothing unless the attempt's strategy is one of the helper's, and has yet to be planned.
+fn plan_with_helper(attempt: &mut Attempt) {
+    let Some(strategy) = attempt.strategy().filter(|_| attempt.rewrite.is_none()) else { return };
+    let Attempt { candidate, migrated, .. } = &*attempt;
+    attempt.rewrite = match strategy {
+        Strategy::Direct => return,
+        Strategy::Recount => Recount::plan(candidate).map(Rewrite::Recount),
+        _ => match Runtime::plan(candidate, migrated, strategy == Strategy::Lifted) {
+            Ok(runtime) => Some(Rewrite::Runtime(runtime)),
+            Err(blockers) => {
+                attempt.blockers = Some(blockers);
+                None
             }
-        };
-        rewrite
-            .map(|rewrite| rewrites.push(rewrite))
-            .map_err(|blockers| plan.refused.extend(attempt.candidate.refusal(blockers)))
-            .is_ok()
-    });
-    rewrites
+        },
+    };
+    if attempt.rewrite.is_none() {
+        attempt.strategies.retain(|strategy| *strategy == Strategy::Direct);
+    }
 }
 
 /// A literal that several constructs share changes for all of them, or for none.
 fn directs<'p>(attempts: &[Attempt<'_, 'p>]) -> Vec<Option<Direct<'p>>> {
     let mut names = BTreeSet::new();
     let plan = |attempt: &Attempt<'_, 'p>| {
-        (attempt.strategy == Strategy::Direct)
+        (attempt.strategy() == Some(Strategy::Direct))
             .then(|| Direct::plan(&attempt.candidate, &attempt.migrated, &mut names))
             .flatten()
     };
@@ -173,19 +118,10 @@ fn directs<'p>(attempts: &[Attempt<'_, 'p>]) -> Vec<Option<Direct<'p>>> {
 /// least cautious strategy move on, since those edit the most.
 fn fall_back(attempts: &mut [Attempt], wrong: &BTreeSet<usize>) {
     let is_culprit_known = attempts.iter().any(|attempt| wrong.contains(&attempt.index));
-    let least_cautious = attempts.iter().map(|attempt| attempt.strategy).min();
-    let is_suspect = |attempt: &Attempt| {
-        if is_culprit_known {
-            wrong.contains(&attempt.index)
-        } else {
-            Some(attempt.strategy) == least_cautious
-        }
+    let least_cautious = attempts.iter().filter_map(Attempt::strategy).min();
+    let is_suspect = |attempt: &Attempt| match is_culprit_known {
+        true => wrong.contains(&attempt.index),
+        false => attempt.strategy() == least_cautious,
     };
-    for attempt in attempts.iter_mut().filter(|attempt| is_suspect(attempt)) {
-        attempt.strategy = match attempt.strategy {
-            Strategy::Direct => Strategy::Lifted,
-            Strategy::Lifted => Strategy::Wrapped,
-            Strategy::Wrapped | Strategy::Exhausted => Strategy::Exhausted,
-        };
-    }
+    attempts.iter_mut().filter(|attempt| is_suspect(attempt)).for_each(Attempt::move_on);
 }

@@ -1,6 +1,6 @@
 //! The rules that only programs are reported under.
 
-use crate::model::rules;
+use crate::model::{DataPath, Problem, rules};
 
 rules! {
     /// A limit in a cdk8s program cannot be followed to the object that it ends up in.
@@ -24,6 +24,29 @@ rules! {
     /// write `{ value: 1 }` or `Quantity.fromNumber(1)`, and run gpu2dra again.
     NULL_LIMIT = error "null-limit";
 
+    /// A cdk8s program changes a workload after its helper has read it.
+    ///
+    /// The helper reads the workload when it is called, and patches in whole lists. So a toleration
+    /// that is added later is lost, a container that is added later gets no devices, and a later patch
+    /// of `resources` or `tolerations` undoes the helper's. Call the helper last.
+    CHANGE_AFTER_HELPER = error "change-after-helper";
+
+    /// A cdk8s helper is not what the current options and release would write.
+    ///
+    /// It keeps working, and new workloads go on using it. The first release's helper for NVIDIA GPUs
+    /// has a ladder that keeps pods off nodes whose GPUs have a `gpuModuleID` and no NVSwitch.
+    /// `gpu2dra --write --refresh` rewrites a helper that nobody has edited, and with `--refresh` this
+    /// is an error. Put the options of the first run in `gpu2dra.toml` to keep them.
+    OUTDATED_HELPER = warning "outdated-helper";
+
+    /// After this fix, `cdk8s synth` no longer writes a template that running pods were made from.
+    ///
+    /// A helper makes only the templates that its workloads name now. Running pods keep their devices,
+    /// but a pod that the old ReplicaSet makes anew, during the rollout or after `kubectl rollout undo`,
+    /// stays Pending once a deployer has pruned its template. Apply this change without pruning, and
+    /// prune when the rollout is over.
+    DROPPED_TEMPLATE = warning "dropped-template";
+
     /// A limit in a cdk8s program reaches no object.
     ///
     /// Nothing in the repository uses the constant or the function that holds it. Remove it, or if
@@ -42,4 +65,12 @@ rules! {
     /// It is never edited, because the next synthesis would undo that. Migrate the program, and
     /// synthesize again.
     SYNTHESIZED_OUTPUT = warning "synthesized-output";
+}
+
+pub fn dropped_template(claim: &str) -> Problem {
+    let message = format!(
+        "`cdk8s synth` will drop the old template of {claim}, which the old ReplicaSet needs to replace a pod"
+    );
+    let help = "apply this without pruning, and prune once the rollout is over";
+    Problem::new(&DROPPED_TEMPLATE, DataPath::ROOT, message, help)
 }

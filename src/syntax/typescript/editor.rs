@@ -13,10 +13,13 @@ pub struct Editor<'p> {
     pub style: Style,
     /// By the number of the list's node.
     lists: BTreeMap<usize, ListEdit<'p>>,
-    insertions: Vec<Edit>,
+    /// Edits within a statement.
+    pub(super) insertions: Vec<Edit>,
     /// Items and statements that go, in the order in which they were removed.
     pub(super) removed: Vec<Node<'p>>,
     removed_ids: HashSet<NodeId>,
+    /// Text whose comments go with it.
+    discarded: Vec<Span>,
     /// Expressions and declared names that new code uses.
     pub(super) used: HashMap<NodeId, Span>,
     /// The file's imports of values, by module.
@@ -34,6 +37,8 @@ struct NewStatement<'p> {
     neighbour: Node<'p>,
     is_after: bool,
     code: Code,
+    /// A line of comment above it.
+    heading: Option<String>,
     /// The removed items whose comments it takes over.
     takes_comments_of: Vec<Node<'p>>,
 }
@@ -60,6 +65,7 @@ impl<'p> Editor<'p> {
             insertions,
             removed,
             removed_ids,
+            discarded: Vec::new(),
             used,
             import_statements,
             imports,
@@ -89,6 +95,19 @@ impl<'p> Editor<'p> {
         }
         if !parent.is_block() {
             self.list(parent).removed.push(node);
+        }
+    }
+
+    /// Removes a statement together with the comments above it and in it.
+    pub fn discard(&mut self, statement: Node<'p>) {
+        self.remove(statement);
+        self.discarded.push(footprint(statement));
+    }
+
+    pub fn replace(&mut self, expression: Node<'p>, code: &Code) {
+        if self.removed_ids.insert(expression.id()) {
+            self.removed.push(expression);
+            self.insertions.push(Edit::replace(expression.span(), code.flat(&self.style)));
         }
     }
 
@@ -134,13 +153,15 @@ impl<'p> Editor<'p> {
     }
 
     /// Puts a statement above another and its comments.
-    pub fn insert_before(
-        &mut self,
-        neighbour: Node<'p>,
-        code: Code,
-        takes_comments_of: Vec<Node<'p>>,
-    ) {
-        self.statements.push(NewStatement { neighbour, is_after: false, code, takes_comments_of });
+    pub fn insert_before(&mut self, neighbour: Node<'p>, heading: Option<String>, code: Code) {
+        let (is_after, takes_comments_of) = (false, Vec::new());
+        self.statements.push(NewStatement {
+            neighbour,
+            is_after,
+            code,
+            heading,
+            takes_comments_of,
+        });
     }
 
     pub fn insert_after(
@@ -149,7 +170,13 @@ impl<'p> Editor<'p> {
         code: Code,
         takes_comments_of: Vec<Node<'p>>,
     ) {
-        self.statements.push(NewStatement { neighbour, is_after: true, code, takes_comments_of });
+        self.statements.push(NewStatement {
+            neighbour,
+            is_after: true,
+            code,
+            heading: None,
+            takes_comments_of,
+        });
     }
 
     pub fn finish(mut self) -> Vec<Edit> {
@@ -169,7 +196,9 @@ impl<'p> Editor<'p> {
         for Edit { span, .. } in deletions.iter().rev() {
             lost.extend(self.comments_in(*span).map(|comment| (comment, span.start)));
         }
-        for comment in self.used.values().flat_map(|span| self.comments_in(*span)) {
+        for comment in
+            self.used.values().chain(&self.discarded).flat_map(|span| self.comments_in(*span))
+        {
             lost.remove(&comment);
         }
         for statement in &self.statements {
@@ -219,11 +248,13 @@ impl<'p> Editor<'p> {
 
     fn statement(&self, statement: &NewStatement, comments: &[Span]) -> Edit {
         let (text, style) = (self.module.text(), &self.style);
-        let NewStatement { neighbour, is_after, code, .. } = statement;
+        let NewStatement { neighbour, is_after, code, heading, .. } = statement;
         let Span { start, end } = neighbour.span();
         let indent = lines::indentation(text, start);
         let code = format!("{}{}", code.laid_out(style, indent), style.semicolon);
-        let own = comments.iter().map(|comment| comment.of(text).trim_end()).chain([code.as_str()]);
+        let heading = heading.as_ref().map(|words| format!("// {words}"));
+        let taken = comments.iter().map(|comment| comment.of(text).trim_end());
+        let own = taken.chain(heading.as_deref()).chain([code.as_str()]);
         let block: String = own.map(|line| format!("{indent}{line}{}", style.newline)).collect();
         let is_alone = lines::opens_line(text, start);
         match neighbour.line_end(end) {

@@ -4,6 +4,7 @@ use std::collections::HashSet;
 
 use super::editor::Editor;
 use super::tree::Node;
+use crate::text::{Edit, Span};
 
 const MAX_CONSTANTS: usize = 8;
 
@@ -23,11 +24,16 @@ fn is_disposable(word: Node, depth: usize) -> bool {
 
 /// The statement `const name = value`, if it does nothing else.
 fn constant(name: Node<'_>) -> Option<Node<'_>> {
+    declaration(name).filter(|(_, value)| value.is_pure()).map(|(statement, _)| statement)
+}
+
+/// The statement `const name = value`, and that value.
+fn declaration(name: Node<'_>) -> Option<(Node<'_>, Node<'_>)> {
     let declarator = name.parent_of_kind("variable_declarator")?;
     let statement = declarator.parent()?;
     let is_alone = statement.children().count() == 1 && statement.parent()?.is_block();
-    (is_alone && statement.child("const").is_some() && declarator.field("value")?.is_pure())
-        .then_some(statement)
+    (is_alone && statement.child("const").is_some())
+        .then_some((statement, declarator.field("value")?))
 }
 
 impl<'p> Editor<'p> {
@@ -60,6 +66,10 @@ impl<'p> Editor<'p> {
     fn remove_declaration(&mut self, name: Node<'p>) {
         if let Some(statement) = constant(name) {
             return self.remove(statement);
+        }
+        if let Some((statement, value)) = declaration(name).filter(|it| it.1.is("new_expression")) {
+            let naming = Span::new(statement.span().start, value.span().start);
+            return self.insertions.push(Edit::delete(naming));
         }
         let statement = name.statement();
         if !statement.is("import_statement") {

@@ -79,7 +79,7 @@ fn sorted(values: impl Iterator<Item = Value>) -> Vec<Value> {
 }
 
 /// What each pod gets, without the names of claims and templates, which the two choose differently.
-fn grants(stream: &str) -> BTreeMap<String, Value> {
+pub fn grants(stream: &str) -> BTreeMap<String, Value> {
     let all = objects::parse(stream);
     let name = |object: &Value| objects::text(&object["metadata"]["name"]);
     let templates = objects::of_kind(&all, "ResourceClaimTemplate");

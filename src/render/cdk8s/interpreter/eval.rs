@@ -33,14 +33,8 @@ pub trait Library {
     /// Whether the function returns `{ value }` for its argument.
     fn boxes(&self, function: &External) -> bool;
 
-    /// A property of what `call` made.
-    fn property<'p>(
-        &self,
-        eval: &Evaluator<'p>,
-        call: Node<'p>,
-        env: &Env<'p>,
-        key: &str,
-    ) -> Vals<'p>;
+    /// The `name` of what `call` made. Its other properties are not known.
+    fn name<'p>(&self, eval: &Evaluator<'p>, call: Node<'p>, env: &Env<'p>) -> Vals<'p>;
 }
 
 pub struct Evaluator<'p> {

@@ -251,9 +251,7 @@ impl<'p> Evaluator<'p> {
             Val::Made(maker, call, env) if self.library.boxes(maker) && key == "value" => {
                 self.argument(*call, 0, env)
             }
-            Val::Made(_, call, env) if let Some(name) = name => {
-                self.library.property(self, *call, env, name)
-            }
+            Val::Made(_, call, env) if name == Some("name") => self.library.name(self, *call, env),
             Val::External(external) if let Some(name) = name => {
                 vec![Val::External(external.member(name))]
             }

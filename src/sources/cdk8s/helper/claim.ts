@@ -106,7 +106,7 @@ function template(
   count: number,
 ): ApiObject {
   const scope = workload.node.scope ?? workload;
-  const id = `${workload.node.id}-${CLAIM}-${count}__HASH__`;
+  const id = `${workload.node.id}-${CLAIM}-${count}__ENDING__`;
   const existing = scope.node.tryFindChild(id);
   if (existing) return ApiObject.of(existing);
 
@@ -121,6 +121,7 @@ function template(
   return created;
 }
 
+__ENDINGS__;
 function forEachPod(value: unknown, path: string, visit: (pod: PodSpec, path: string) => void): void {
   if (typeof value !== 'object' || value === null) return;
   if (Array.isArray((value as PodSpec).containers)) return visit(value as PodSpec, path);

@@ -1,28 +1,34 @@
 //! Where the helpers of a program live, and how its files import them.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use super::source::Helper;
+use crate::model::Change;
 use crate::render::cdk8s::interpreter::resolve;
 use crate::render::cdk8s::{Project, Stamp, manifest};
 use crate::repository::Repository;
 use crate::syntax::typescript::{Module, Style, specifiers};
 use crate::text::{Encoding, SourceFile};
 
+/// The helpers that this run rewrites, by path without the extension.
+pub type RefreshedHelpers = BTreeMap<String, (Helper, Change)>;
+
 /// One file for each helper that a package needs.
 #[derive(Default)]
 pub struct HelperFiles {
     /// Those that no earlier run wrote.
     pub new: Vec<SourceFile>,
+    /// What makes those, and what refreshes the earlier ones that are called.
+    pub changes: Vec<Change>,
     /// By helper, and by the path of the file that calls it.
     imports: HashMap<(Stamp, String), HelperImport>,
 }
 
 pub struct HelperImport {
     pub specifier: String,
-    /// The helper's index among the new files.
-    pub new_file: Option<usize>,
+    /// The index of the change that the helper's file needs.
+    pub change: Option<usize>,
 }
 
 /// The calls of one helper in one package.
@@ -37,6 +43,7 @@ impl HelperFiles {
     pub fn place<'a>(
         repository: &Repository,
         project: &Project,
+        refreshed: &RefreshedHelpers,
         uses: impl Iterator<Item = (&'a Helper, &'a Module)>,
     ) -> Self {
         let (mut groups, mut positions, mut seen) = (Vec::new(), HashMap::new(), HashSet::new());
@@ -56,9 +63,11 @@ impl HelperFiles {
         }
         let mut files = Self::default();
         for group in groups {
-            let existing = group.existing(repository, project);
-            let new_file = existing.is_none().then_some(files.new.len());
+            let (existing, next) =
+                (group.existing(repository, project, refreshed), files.changes.len());
             let stem = existing.unwrap_or_else(|| files.create(repository, &group));
+            files.changes.extend(refreshed.get(&stem).map(|(_, change)| change.clone()));
+            let change = (files.changes.len() > next).then_some(next);
             let usual = group.users.iter().find_map(|user| import_extension(user));
             let usual = usual.unwrap_or(if manifest::is_es_module(repository, group.package) {
                 ".js"
@@ -70,7 +79,7 @@ impl HelperFiles {
                     if group.is_mts() { ".mjs" } else { import_extension(user).unwrap_or(usual) };
                 let specifier = resolve::specifier(&user.path, &format!("{stem}.ts")) + extension;
                 let key = (group.helper.stamp.clone(), user.path.clone());
-                files.imports.insert(key, HelperImport { specifier, new_file });
+                files.imports.insert(key, HelperImport { specifier, change });
             }
         }
         files
@@ -96,6 +105,7 @@ impl HelperFiles {
         let stem =
             [plain, digested.clone()].into_iter().chain(numbered).find(is_free).unwrap_or_default();
         let text = helper.text(&Style::of(users[0]));
+        self.changes.push(Change::create(&path(&stem), text.clone()));
         self.new.push(SourceFile::new(path(&stem).into(), text, Encoding::Utf8));
         stem
     }
@@ -110,15 +120,26 @@ impl HelperUse<'_> {
         self.users[0].path.ends_with(".mts")
     }
 
-    /// The path, without the extension, of a helper from an earlier run that does the same.
-    fn existing(&self, repository: &Repository, project: &Project) -> Option<String> {
-        let wanted = &self.helper.stamp;
+    /// The path, without the extension, of a helper from an earlier run with the same options. One that has
+    /// the first release's claims serves until `--refresh` rewrites it.
+    fn existing(
+        &self,
+        repository: &Repository,
+        project: &Project,
+        refreshed: &RefreshedHelpers,
+    ) -> Option<String> {
+        let Helper { stamp: wanted, former_digest, .. } = self.helper;
+        let stamps = project.helpers.iter().map(|(stem, file)| {
+            (stem, refreshed.get(stem).map_or(&file.stamp, |(helper, _)| &helper.stamp))
+        });
         let serves = |(stem, stamp): &(&String, &Stamp)| {
-            (&stamp.resource, &stamp.digest) == (&wanted.resource, &wanted.digest)
+            stamp.resource == wanted.resource
+                && (stamp.digest == wanted.digest || Some(&stamp.digest) == former_digest.as_ref())
                 && (stamp.format >= wanted.format || !self.needs_current_format)
                 && manifest::package_of(repository, Path::new(stem)) == self.package
         };
-        project.helpers.iter().find(serves).map(|(stem, _)| stem.clone())
+        let best = stamps.filter(serves).min_by_key(|(_, stamp)| stamp.digest != wanted.digest);
+        best.map(|(stem, _)| stem.clone())
     }
 }
 

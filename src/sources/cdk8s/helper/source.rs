@@ -2,13 +2,13 @@
 
 use serde_json::{Value, json};
 
+use super::stored::{ENDING_COMMENT, StoredHelper};
 use super::table::DeviceTable;
 use crate::catalog::Device;
 use crate::config::Settings;
 use crate::dra;
 use crate::render::cdk8s::Stamp;
 use crate::syntax::typescript::{Code, Style};
-use crate::text::short_hash;
 
 const SOURCE: &str = include_str!("claim.ts");
 /// Format 1 lent an init container other claims than a manifest gets.
@@ -21,6 +21,8 @@ pub struct Helper {
     pub stamp: Stamp,
     /// Whether a helper of an earlier format would not do for this workload.
     pub(super) needs_current_format: bool,
+    /// The digest of the helper that the first release wrote for the same workload and options.
+    pub(super) former_digest: Option<String>,
     /// The device's name.
     pub(super) name: String,
     api_version: &'static str,
@@ -42,12 +44,12 @@ impl Helper {
             .into_iter()
             .collect();
         let node_selector = json!(settings.node_selector);
-        let digest =
-            short_hash(&format!("{api_version} {} {tolerations} {node_selector}", table.digest()));
+        let digest = table.stamp_digest(api_version, &tolerations, &node_selector);
         let stamp = Stamp { format: FORMAT, resource: device.resource.clone(), digest };
         Self {
             stamp,
             needs_current_format: has_init_containers,
+            former_digest: None,
             name: device.name.clone(),
             api_version,
             table,
@@ -56,14 +58,47 @@ impl Helper {
         }
     }
 
+    pub(super) fn formerly(self, table: Option<DeviceTable>) -> Self {
+        let digest = |table: DeviceTable| {
+            table.stamp_digest(self.api_version, &self.tolerations, &self.node_selector)
+        };
+        Self { former_digest: table.map(digest), ..self }
+    }
+
+    /// Each count, with the value of `spec.devices` for it.
+    pub fn claims(&self) -> impl Iterator<Item = (u64, &Value)> {
+        self.table.claims.iter().map(|(count, devices)| (*count, devices))
+    }
+
+    /// A spec that has not changed keeps the name of its template. Returns the counts that lose theirs.
+    pub fn keep_names_of(&mut self, stored: &StoredHelper) -> Vec<u64> {
+        let mut renamed = Vec::new();
+        for (count, old) in &stored.claims {
+            match self.table.claims.get(count).is_some_and(|devices| old.asks_for(devices)) {
+                true => _ = self.table.kept_endings.insert(*count, old.ending.clone()),
+                false => renamed.push(*count),
+            }
+        }
+        renamed
+    }
+
     /// `claimGpu`, `claimAmdGpu`.
     pub fn function(&self) -> String {
         camel_case(&format!("claim-{}", self.name))
     }
 
-    pub(super) fn text(&self, style: &Style) -> String {
+    pub fn text(&self, style: &Style) -> String {
         let own = Style::usual(120);
         let literal = |value: &Value| Code::literal(value).laid_out(&own, "");
+        let (ending, endings) = match self.table.endings(&own) {
+            statements if statements.is_empty() => ("", statements),
+            statements => (
+                "${ending(count)}",
+                format!(
+                    "{ENDING_COMMENT}\nfunction ending(count: number): string {{\n{statements}  return '';\n}}\n\n"
+                ),
+            ),
+        };
         let fillings = [
             ("// STAMP", self.stamp.line()),
             ("'__RESOURCE__'", own.quoted(&self.stamp.resource)),
@@ -71,7 +106,8 @@ impl Helper {
             ("__CLAIM__", self.name.clone()),
             ("__FUNCTION__", self.function()),
             ("__API_VERSION__", self.api_version.to_owned()),
-            ("__HASH__", self.table.suffix()),
+            ("__ENDINGS__;\n", endings),
+            ("__ENDING__", ending.to_owned()),
             ("__TOLERATIONS__", literal(&self.tolerations)),
             ("__NODE_SELECTOR__", literal(&self.node_selector)),
             ("  __DEVICES__;\n", self.table.statements(&own)),

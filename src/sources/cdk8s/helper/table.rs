@@ -1,8 +1,11 @@
 //! What `dra` claims for each count, folded into a few `if` statements.
 
+use std::collections::{BTreeMap, BTreeSet};
+
 use serde_json::Value;
 
-use crate::catalog::Device;
+use crate::catalog::sharing::SHARING;
+use crate::catalog::{Catalog, Device};
 use crate::model::Data;
 use crate::syntax::typescript::{Code, Style};
 use crate::text::short_hash;
@@ -10,27 +13,32 @@ use crate::text::short_hash;
 /// The field of a request, and the parameter of the generated function.
 const COUNT: &str = "count";
 
+/// The device that a helper for `resource` claims. That may be a plugin's name for its replicas.
+pub fn device_of<'c>(catalog: &'c Catalog, resource: &str) -> Option<Device<'c>> {
+    catalog.device(resource).or_else(|| SHARING.shares.replica(catalog, resource))
+}
+
 #[derive(Clone, Default, PartialEq)]
 pub struct DeviceTable {
     /// The code for `spec.devices`, and the counts that get it.
     rows: Vec<(Code, Vec<u64>)>,
-    /// Whether options changed the claims from the default, so that template names need a hash.
-    is_unusual: bool,
+    /// The value of `spec.devices` for each count.
+    pub(super) claims: BTreeMap<u64, Value>,
+    /// The counts whose spec is not the one that a name without a hash stands for.
+    hashed: BTreeSet<u64>,
+    /// The endings of ids that an earlier helper gave to the same specs.
+    pub(super) kept_endings: BTreeMap<u64, String>,
 }
 
 impl DeviceTable {
-    pub fn add(&mut self, device: &Device, count: u64, template: &Value) {
-        let link = device
-            .row
-            .link
-            .as_ref()
-            .and_then(|link| link.attribute.rsplit('/').next())
-            .unwrap_or_default();
-        let devices = generalize(&template["spec"]["spec"]["devices"], link, count);
-        self.is_unusual |= !template.name().ends_with(&format!("-{}-{count}", device.name));
-        match self.rows.iter_mut().find(|(known, _)| *known == devices) {
+    pub fn add(&mut self, device: &Device, count: u64, devices: &Value, is_hashed: bool) {
+        let link = device.row.link.as_ref().and_then(|link| link.attribute.rsplit('/').next());
+        let code = generalize(devices, link.unwrap_or_default(), count);
+        self.claims.insert(count, devices.clone());
+        self.hashed.extend(is_hashed.then_some(count));
+        match self.rows.iter_mut().find(|(known, _)| *known == code) {
             Some((_, counts)) => counts.push(count),
-            None => self.rows.push((devices, vec![count])),
+            None => self.rows.push((code, vec![count])),
         }
     }
 
@@ -44,9 +52,29 @@ impl DeviceTable {
         )
     }
 
-    /// What follows the count in the id of a template.
-    pub(super) fn suffix(&self) -> String {
-        if self.is_unusual { format!("-{}", self.digest()) } else { String::new() }
+    /// A hash of all that a helper with this table adds to a pod.
+    pub(super) fn stamp_digest(
+        &self,
+        api_version: &str,
+        tolerations: &Value,
+        node_selector: &Value,
+    ) -> String {
+        short_hash(&format!("{api_version} {} {tolerations} {node_selector}", self.digest()))
+    }
+
+    /// Statements that return what follows `count` in the id of a template, unless nothing does.
+    pub(super) fn endings(&self, style: &Style) -> String {
+        let hash = format!("-{}", self.digest());
+        let mut counts: BTreeMap<&str, Vec<u64>> = BTreeMap::new();
+        for count in self.claims.keys() {
+            let ending = self.kept_endings.get(count).or(self.hashed.get(count).and(Some(&hash)));
+            counts.entry(ending.map_or("", String::as_str)).or_default().push(*count);
+        }
+        counts.remove("");
+        let statement = |(ending, counts): (&str, Vec<u64>)| {
+            format!("  if ({}) return {};\n", condition(&counts, &[]), style.quoted(ending))
+        };
+        counts.into_iter().map(statement).collect()
     }
 
     /// The body of a function of `count`. It does not return for a count that cannot be claimed.
@@ -95,10 +123,14 @@ fn generalize(value: &Value, link: &str, count: u64) -> Code {
             Code::List(items.iter().map(|item| generalize(item, link, count)).collect())
         }
         Value::Object(map) => {
-            let property = |(key, child): (&String, _)| {
+            let property = |(key, child): (&String, &Value)| {
                 Code::property(
                     key,
-                    if key == COUNT { Code::raw(COUNT) } else { generalize(child, link, count) },
+                    if key == COUNT && *child == count {
+                        Code::raw(COUNT)
+                    } else {
+                        generalize(child, link, count)
+                    },
                 )
             };
             Code::Object(map.iter().map(property).collect())

@@ -1,7 +1,6 @@
 //! Where to call the helper: after all that brings a limit into an object or changes what the helper reads.
 
-use crate::model::{DataPath, Step};
-use crate::render::cdk8s::interpreter::Env;
+use crate::model::DataPath;
 use crate::render::cdk8s::{JsonPatch, placed};
 use crate::sources::cdk8s::candidate::Candidate;
 use crate::syntax::typescript::{Node, iteration};
@@ -59,22 +58,11 @@ fn effects<'p>(candidate: &Candidate<'_, 'p>) -> Vec<Effect<'p>> {
             .into_iter()
             .chain([limit.path.clone(), limit.container().keys("resources.claims")])
     }) {
-        for (part, step) in construct.tree.along(&path).zip(path.0.iter().map(Some).chain([None])) {
-            let matters = |change: Node<'p>| match step {
-                Some(Step::Key(key)) if change.is_written() => eval
-                    .keys(change, &Env::default())
-                    .iter()
-                    .any(|it| it == key.as_str() || !it.is_known()),
-                _ => true,
-            };
-            for literal in &part.literals {
-                let changes = eval.mutations_of(*literal).iter().filter(|change| matters(**change));
-                effects.extend(changes.map(|&node| Effect {
-                    node,
-                    is_local: !placed(eval, node, literal.function()).is_empty(),
-                }));
-            }
-        }
+        let mutations = candidate.analysis.mutations(construct, &path).into_iter();
+        effects.extend(mutations.map(|(node, literal)| Effect {
+            node,
+            is_local: !placed(eval, node, literal.function()).is_empty(),
+        }));
     }
     effects
 }
@@ -99,6 +87,7 @@ impl<'p> AnchorSearch<'_, '_, 'p> {
                 .iter()
                 .any(|patch: &JsonPatch| patch.holder == source && patch.is_exclusive)
         };
+        self.sources.first()?;
         let mut groups: Vec<(Node, Vec<Node>)> = Vec::new();
         for &source in &self.sources {
             let workload = patched(source).filter(|workload| {
@@ -216,7 +205,7 @@ impl<'p> AnchorSearch<'_, '_, 'p> {
         while let Some(claim) = whole
             .parent()
             .and_then(Node::parent)
-            .filter(|outer| self.candidate.construct.claims.iter().any(|(call, _)| call == outer))
+            .filter(|outer| self.candidate.construct.claims.iter().any(|it| it.call == *outer))
         {
             whole = claim.dressed();
         }

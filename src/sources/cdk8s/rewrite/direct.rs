@@ -9,6 +9,7 @@ use super::expressions::value_of;
 use super::literals;
 use super::literals::{Action, LiteralChange};
 use super::sibling::SiblingTemplate;
+use crate::dra;
 use crate::migrate::Migrated;
 use crate::model::{Data, DataPath};
 use crate::render::cdk8s::interpreter::{End, Evaluator, Trail};
@@ -75,7 +76,7 @@ impl<'p> Direct<'p> {
             })
             .collect::<Option<_>>()?;
         let users = changes.iter().filter(|change| {
-            change.keys == ["resourceClaims"] && templates.iter().any(|template| !template.is_named)
+            change.names_templates() && templates.iter().any(|template| !template.is_named)
         });
         let before = users
             .map(|change| change.object.statement())
@@ -84,7 +85,7 @@ impl<'p> Direct<'p> {
         let is_in_reach =
             |change: &LiteralChange<'p>| change.object.statement().parent() == statement.parent();
         (templates.iter().all(|it| it.is_named)
-            || changes.iter().filter(|it| it.keys == ["resourceClaims"]).all(is_in_reach))
+            || changes.iter().filter(|it| it.names_templates()).all(is_in_reach))
         .then_some(())?;
         let is_repeatable = |argument: &Node<'p>| {
             argument.is_pure() && (before == statement || argument.means_the_same_at(before))
@@ -111,8 +112,7 @@ impl<'p> Direct<'p> {
             for change in &direct.changes {
                 let known = by_literal.entry(change.object.id()).or_default();
                 // Each workload has templates of its own, so no two can share `resourceClaims`.
-                let is_alike =
-                    |other: &LiteralChange| other == change && change.keys != ["resourceClaims"];
+                let is_alike = |other: &LiteralChange| other == change && !change.names_templates();
                 match known.iter_mut().find(|(other, _)| is_alike(other)) {
                     Some((_, calls)) => _ = calls.insert(direct.call.id(), index),
                     None => known.push((change, HashMap::from([(direct.call.id(), index)]))),
@@ -144,18 +144,14 @@ impl<'p> Direct<'p> {
             .collect();
         let code = |value: &Value| {
             Code::of(value, &|part| {
-                let (_, name) =
-                    names.iter().find(|(name, _)| part["resourceClaimTemplateName"] == *name)?;
-                Some(Code::Object(vec![
-                    Code::property("name", Code::literal(&part["name"])),
-                    Code::property("resourceClaimTemplateName", name.clone()),
-                ]))
+                names.iter().find(|(name, _)| part == name).map(|(_, code)| code.clone())
             })
         };
         for LiteralChange { object, keys, action } in &self.changes {
             let editor = editors.of(*object);
             match action {
                 Action::Remove(item) => editor.remove(*item),
+                Action::Replace(old, value) => editor.replace(*old, &code(value)),
                 Action::Set(value) => editor.append(*object, Code::property(&keys[0], code(value))),
                 Action::Extend(property, items) => match value_of(*property).unwrap_or(*property) {
                     list if list.bare().is("array") => {
@@ -218,11 +214,9 @@ impl<'p> Direct<'p> {
         let class = format!("new {}", editor.import("cdk8s", "ApiObject", self.before));
         let creation =
             Code::call(&class, [editor.reuse(arguments[0]), id, Code::Object(fields.collect())]);
-        let removed = self.changes.iter().filter_map(|change| {
-            if let Action::Remove(item) = change.action { Some(item) } else { None }
-        });
+        let heading = dra::heading(&template.object);
         if template.is_named {
-            editor.insert_before(self.before, creation, removed.collect());
+            editor.insert_before(self.before, heading, creation);
             return Code::literal(&given["name"]);
         }
         let device: Vec<&str> =
@@ -231,8 +225,8 @@ impl<'p> Direct<'p> {
         let constant = editor.fresh_name(&wanted, self.before.block());
         editor.insert_before(
             self.before,
+            heading,
             Code::Row(vec![Code::Raw(format!("const {constant} = ")), creation]),
-            removed.collect(),
         );
         Code::Raw(format!("{constant}.name"))
     }

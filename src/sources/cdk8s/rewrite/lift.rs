@@ -154,8 +154,12 @@ impl<'p> Lift<'p> {
         })
     }
 
-    /// `container: count`.
-    pub fn code(&self, editor: &mut Editor<'p>) -> Code {
+    pub fn is_unconditional(&self) -> bool {
+        self.conditions.is_empty()
+    }
+
+    /// The count, or 0 where the limit is left out.
+    pub fn count(&self, editor: &mut Editor<'p>) -> Code {
         let is_redundant = |(condition, holds): &&(Node, bool)| {
             *holds && condition.bare().text() == self.count.bare().text()
         };
@@ -173,7 +177,7 @@ impl<'p> Lift<'p> {
                 vec![test, Code::raw(" ? 0 : "), code]
             });
         }
-        Code::property(&self.container, code)
+        code
     }
 }
 
@@ -254,7 +258,11 @@ fn conditions<'p>(
 }
 
 /// A name that no other container has, or else the index, if that is the same on every run.
-fn container_key(candidate: &Candidate, container: &DataPath, is_indexed: bool) -> Option<String> {
+pub(super) fn container_key(
+    candidate: &Candidate,
+    container: &DataPath,
+    is_indexed: bool,
+) -> Option<String> {
     let tree = &candidate.construct.tree;
     let list = container.parent();
     let names = ["containers.*.name", "initContainers.*.name"]

@@ -6,7 +6,7 @@ use super::expressions::{is_removable, unboxed, value_of};
 use crate::migrate::SIDES;
 use crate::model::{Data, DataPath};
 use crate::render::cdk8s::Limit;
-use crate::render::cdk8s::interpreter::{Definition, Env, Evaluator, Val, ValueTree};
+use crate::render::cdk8s::interpreter::{Definition, End, Env, Evaluator, Trail, Val, ValueTree};
 use crate::sources::cdk8s::candidate::Candidate;
 use crate::syntax::typescript::Node;
 
@@ -19,11 +19,19 @@ pub(super) struct LiteralChange<'p> {
     pub action: Action<'p>,
 }
 
+impl LiteralChange<'_> {
+    pub fn names_templates(&self) -> bool {
+        matches!(&*self.keys[0], "resourceClaims" | "resourceClaimTemplateName")
+    }
+}
+
 #[derive(Clone, PartialEq)]
 pub(super) enum Action<'p> {
     Remove(Node<'p>),
     /// Adds the property.
     Set(Value),
+    /// Puts the value in place of this expression.
+    Replace(Node<'p>, Value),
     /// Adds items to the list that this property has as its value.
     Extend(Node<'p>, Vec<Value>),
 }
@@ -39,13 +47,112 @@ pub(super) fn changes<'p>(
         tolerations.is_none_or(ValueTree::is_constant).then_some(())?;
         changes.push(removal(candidate, limit, migrated)?);
     }
-    for path in DataPath::differences(&candidate.sample, migrated)
-        .into_iter()
-        .filter(|path| !path.get(migrated).is_null())
-    {
-        changes.push(addition(candidate, &path, path.get(migrated))?);
+    changes.iter().all(|change| takes_any_field(candidate, change.object)).then_some(())?;
+    changes.extend(edits(candidate, &candidate.sample, migrated)?);
+    Some(changes)
+}
+
+/// What turns `old` into `new`, but for the removal of accelerator limits.
+pub(super) fn edits<'p>(
+    candidate: &Candidate<'_, 'p>,
+    old: &Value,
+    new: &Value,
+) -> Option<Vec<LiteralChange<'p>>> {
+    let mut changes = Vec::new();
+    for path in DataPath::differences(old, new) {
+        match (path.get(old), path.get(new)) {
+            (_, Value::Null) if candidate.limits.iter().any(|it| it.path.starts_with(&path)) => {}
+            (_, Value::Null) => changes.push(dropped_property(candidate, &path)?),
+            (Value::Array(all), Value::Array(kept)) if kept.len() < all.len() => {
+                changes.extend(dropped_items(candidate, &path, all, kept)?);
+            }
+            (Value::Null | Value::Array(_), value) => {
+                changes.push(addition(candidate, &path, value)?)
+            }
+            (_, value) => changes.push(replacement(candidate, &path, value)?),
+        }
     }
-    changes.iter().all(|change| takes_any_field(candidate, change.object)).then_some(changes)
+    let is_editable = |LiteralChange { object, .. }: &LiteralChange<'p>| {
+        takes_any_field(candidate, *object)
+            && object.module.error.is_none()
+            && candidate.cx.repository.in_scope(&object.module.file.path)
+    };
+    changes.iter().all(is_editable).then_some(changes)
+}
+
+/// Whether the field goes nowhere but into objects, which the proof of the edited program sees.
+pub(super) fn reaches_only_constructs<'p>(
+    candidate: &Candidate<'_, 'p>,
+    change: &LiteralChange<'p>,
+) -> bool {
+    let keys = Vec::from_iter(change.keys.iter().map(String::as_str));
+    let ends = candidate.analysis.eval.flow(change.object, Trail::under(&keys));
+    let is_construct = |call: &Node<'p>| {
+        *call == candidate.construct.call
+            || candidate.analysis.constructs.iter().any(|construct| construct.call == *call)
+    };
+    ends.iter().all(|(end, _)| matches!(end, End::Argument(call) if is_construct(call)))
+}
+
+/// The property that alone sets `path`, in the literal that holds it.
+fn property_at<'p>(candidate: &Candidate<'_, 'p>, path: &DataPath) -> Option<Node<'p>> {
+    let [setter] = candidate.construct.tree.at(path)?.setters[..] else { return None };
+    (setter.parent() == literal_at(candidate, &path.parent())).then_some(setter)
+}
+
+fn change_of<'p>(
+    property: Node<'p>,
+    path: &DataPath,
+    action: Action<'p>,
+) -> Option<LiteralChange<'p>> {
+    Some(LiteralChange {
+        object: property.parent()?,
+        keys: vec![path.last_key()?.to_owned()],
+        action,
+    })
+}
+
+/// The constant in `template.name` may lose its last use: the editor then leaves only its `new`.
+fn may_go(node: Node) -> bool {
+    let references = node.descendants().filter(|it| {
+        it.field("key")
+            .is_some_and(|key| key.name().as_deref() == Some("resourceClaimTemplateName"))
+    });
+    node.is_pure() && is_removable(node, &Vec::from_iter(references))
+}
+
+fn dropped_property<'p>(
+    candidate: &Candidate<'_, 'p>,
+    path: &DataPath,
+) -> Option<LiteralChange<'p>> {
+    let property = property_at(candidate, path).filter(|it| may_go(*it))?;
+    change_of(property, path, Action::Remove(property))
+}
+
+fn dropped_items<'p>(
+    candidate: &Candidate<'_, 'p>,
+    path: &DataPath,
+    all: &[Value],
+    kept: &[Value],
+) -> Option<Vec<LiteralChange<'p>>> {
+    let property = property_at(candidate, path)?;
+    let items = Vec::from_iter(value_of(property)?.bare().children());
+    (items.len() == all.len() && items.iter().all(|item| item.bare().is("object"))).then_some(())?;
+    let mut rest = kept.iter().peekable();
+    let dropped = items.into_iter().zip(all).filter(|(_, value)| rest.next_if_eq(value).is_none());
+    let remove =
+        |(item, _)| change_of(property, path, Action::Remove(item)).filter(|_| may_go(item));
+    let changes = dropped.map(remove).collect::<Option<_>>()?;
+    rest.peek().is_none().then_some(changes)
+}
+
+fn replacement<'p>(
+    candidate: &Candidate<'_, 'p>,
+    path: &DataPath,
+    value: &Value,
+) -> Option<LiteralChange<'p>> {
+    let property = property_at(candidate, path).filter(|it| may_go(*it))?;
+    change_of(property, path, Action::Replace(property.field("value")?, value.clone()))
 }
 
 /// The one object literal that is at `path`, if all its keys are known.

@@ -1,12 +1,14 @@
-//! The two ways to change a program: claims written out where everything is a literal, and a call of
-//! the helper for all the rest.
+//! The ways to change a program: claims written out where they are short and everything is a literal,
+//! a call of the helper for all the rest, and another count in such a call.
 
 mod anchor;
 mod direct;
 mod editors;
 mod expressions;
+mod handover;
 mod lift;
 mod literals;
+mod recount;
 mod removals;
 mod runtime;
 mod sibling;
@@ -14,6 +16,7 @@ mod verify;
 
 pub(super) use direct::Direct;
 pub(super) use editors::Editors;
+pub(super) use recount::Recount;
 pub(super) use runtime::Runtime;
 pub(super) use verify::{Goal, faults};
 
@@ -23,6 +26,7 @@ use crate::syntax::typescript::Module;
 pub(super) enum Rewrite<'p> {
     Direct(Direct<'p>),
     Runtime(Runtime<'p>),
+    Recount(Recount<'p>),
 }
 
 impl<'p> Rewrite<'p> {
@@ -36,6 +40,7 @@ impl<'p> Rewrite<'p> {
         match self {
             Self::Direct(direct) => direct.write(editors),
             Self::Runtime(runtime) => runtime.write(editors, files),
+            Self::Recount(recount) => recount.write(editors),
         }
     }
 
@@ -43,7 +48,8 @@ impl<'p> Rewrite<'p> {
     pub fn modules(&self) -> Vec<&'p Module> {
         match self {
             Self::Direct(direct) => direct.modules(),
-            Self::Runtime(runtime) => runtime.uses().map(|(_, module)| module).collect(),
+            Self::Runtime(runtime) => runtime.modules(),
+            Self::Recount(recount) => recount.modules(),
         }
     }
 }

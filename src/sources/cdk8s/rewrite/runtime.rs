@@ -5,15 +5,15 @@ use serde_json::Value;
 use super::anchor::{Anchor, Handle, anchors};
 use super::editors::Editors;
 use super::expressions::value_of;
+use super::handover::Handover;
 use super::lift::Lift;
+use super::literals::Action;
 use super::removals::removals;
-use crate::dra::MAX_DEVICES;
-use crate::migrate::findings::UNSUPPORTED_KIND;
 use crate::migrate::{Blockers, Migrated};
 use crate::model::{Data, DataPath, Problem};
 use crate::render::cdk8s::interpreter::Val;
 use crate::sources::cdk8s::candidate::Candidate;
-use crate::sources::cdk8s::helper::{DeviceTable, Helper, HelperFiles, PHASES};
+use crate::sources::cdk8s::helper::{Helper, HelperFiles};
 use crate::sources::cdk8s::rules::UNTRACEABLE_LIMIT;
 use crate::syntax::typescript::{Code, Module, Node};
 
@@ -21,7 +21,7 @@ pub struct Runtime<'p> {
     call: Node<'p>,
     /// The name for a new constant that holds the workload, if one is needed.
     name: String,
-    helpers: Vec<Helper>,
+    handover: Handover<'p>,
     anchors: Vec<(Anchor<'p>, Vec<Lift<'p>>)>,
 }
 
@@ -36,13 +36,10 @@ impl<'p> Runtime<'p> {
             let message = "the claim has to be made after the last change to this workload, and there is no such place";
             Problem::new(&UNTRACEABLE_LIMIT, DataPath::ROOT, message, help).caused_by(&change.location(), "the trail is lost here")
         });
-        let helpers = helpers(candidate);
-        let mut problems = Vec::from_iter(
-            [check_fields(candidate, migrated), check_lazy(candidate)]
-                .into_iter()
-                .filter_map(Result::err),
-        );
-        problems.extend(anchors.as_ref().err().into_iter().chain(helpers.as_ref().err()).cloned());
+        let handover = Handover::plan(candidate, migrated);
+        let mut problems = Vec::from_iter(handover.as_ref().err().cloned());
+        problems
+            .extend(check_lazy(candidate).err().into_iter().chain(anchors.as_ref().err().cloned()));
         Blockers::of(problems).map_or(Ok(()), Err)?;
         let with_lifts = |anchor: Anchor<'p>| {
             let lifts = candidate
@@ -56,24 +53,37 @@ impl<'p> Runtime<'p> {
         Ok(Self {
             call: candidate.construct.call,
             name: constant_name(candidate.sample["kind"].text()),
-            helpers: helpers?,
+            handover: handover?,
             anchors: anchors?.into_iter().map(with_lifts).collect(),
         })
+    }
+
+    /// What the helper is to get, less its limits.
+    pub fn object(&self) -> &Value {
+        &self.handover.object
+    }
+
+    pub(super) fn modules(&self) -> Vec<&'p Module> {
+        let changed = self.handover.changes.iter().map(|change| change.object.module);
+        self.uses().map(|(_, module)| module).chain(changed).collect()
     }
 
     /// Each helper, with each file that calls it.
     pub fn uses(&self) -> impl Iterator<Item = (&Helper, &'p Module)> {
         self.anchors.iter().flat_map(|(anchor, _)| {
-            self.helpers.iter().map(|helper| (helper, anchor.statement.module))
+            self.handover.helpers.iter().map(|helper| (helper, anchor.statement.module))
         })
     }
 
     pub fn write(&self, editors: &mut Editors<'p>, files: &HelperFiles) {
+        let obsolete = self.handover.changes.iter().filter_map(|change| {
+            if let Action::Remove(item) = change.action { Some(item) } else { None }
+        });
         for (Anchor { statement, workload }, lifts) in &self.anchors {
+            let setters = lifts.iter().flat_map(|lift| lift.setters.clone());
+            let removed = removals(&Vec::from_iter(setters.chain(obsolete.clone())));
+            removed.iter().for_each(|item| editors.of(*item).remove(*item));
             let editor = editors.of(*statement);
-            let removed =
-                removals(&lifts.iter().flat_map(|lift| lift.setters.clone()).collect::<Vec<_>>());
-            removed.iter().for_each(|item| editor.remove(*item));
             let name = match *workload {
                 Handle::Named(name) => editor.reuse(name),
                 Handle::This => Code::raw("this"),
@@ -89,7 +99,7 @@ impl<'p> Runtime<'p> {
                 }
             };
             let (mut opening, mut closing) = (Vec::new(), Vec::new());
-            for helper in &self.helpers {
+            for helper in &self.handover.helpers {
                 let function = editor.import(
                     &files.import(helper, statement.module).specifier,
                     &helper.function(),
@@ -98,7 +108,10 @@ impl<'p> Runtime<'p> {
                 let counts: Vec<Code> = lifts
                     .iter()
                     .filter(|lift| lift.resource == helper.stamp.resource)
-                    .map(|lift| lift.code(editor))
+                    .map(|lift| Code::property(&lift.container, lift.count(editor)))
+                    .chain(self.handover.kept_count.iter().map(|(container, count)| {
+                        Code::property(container, Code::raw(count.to_string()))
+                    }))
                     .collect();
                 let counts = (!counts.is_empty()).then_some(Code::Object(counts));
                 if *workload == Handle::Wrapped {
@@ -156,85 +169,4 @@ fn check_lazy<'p>(candidate: &Candidate<'_, 'p>) -> Result<(), Problem> {
         let message = "the workload is known only at run time, and a `Lazy` in it cannot be read before synthesis";
         Err(Problem::new(&UNTRACEABLE_LIMIT, path, message, "write the count and its container in place, or do without the `Lazy`"))
     })
-}
-
-/// The helper sets the fields of a plain pod spec, and no others.
-fn check_fields(candidate: &Candidate, migrated: &Migrated) -> Result<(), Problem> {
-    let is_covered = |path: &DataPath| {
-        candidate.limits.iter().any(|limit| limit.is_in_pod() && path.starts_with(&limit.pod()))
-    };
-    if let Some(path) = DataPath::differences(&candidate.sample, &migrated.object)
-        .into_iter()
-        .find(|path| !is_covered(path))
-    {
-        let message = format!(
-            "`{path}` has to change too, which takes a workload that is written as literals"
-        );
-        return Err(Problem::new(
-            &UNSUPPORTED_KIND,
-            DataPath::ROOT,
-            message,
-            "set that field yourself, or write the count and its container in place",
-        ));
-    }
-    let mut annotations = migrated
-        .templates
-        .iter()
-        .flat_map(|template| template["metadata"]["annotations"].entries());
-    annotations.find(|(key, _)| !PHASES.contains(&key.as_str())).map_or(Ok(()), |(key, _)| {
-        let message = format!(
-            "the template needs `{key}` too, which takes a workload that is written as literals"
-        );
-        Err(Problem::new(
-            &UNTRACEABLE_LIMIT,
-            DataPath::ROOT.keys("metadata.annotations").key(key),
-            message,
-            "write the count and its container in place",
-        ))
-    })
-}
-
-/// One helper for each resource. Its table is what the decision gives this pod for each count.
-fn helpers(candidate: &Candidate) -> Result<Vec<Helper>, Problem> {
-    let settings = candidate.cx.config.settings(&candidate.construct.call.module.file.path);
-    let has_init_containers = candidate
-        .construct
-        .tree
-        .walk()
-        .iter()
-        .any(|(path, _)| path.last_key() == Some("initContainers"));
-    let mut helpers: Vec<Helper> = Vec::new();
-    for limit in
-        candidate.limits.iter().filter(|limit| limit.path.parent().last_key() == Some("limits"))
-    {
-        let Some(device) = candidate.analysis.catalog.device(&limit.resource) else { continue };
-        let mut table = DeviceTable::default();
-        for count in 1..=MAX_DEVICES {
-            let object = candidate.with_counts(|other| {
-                if other.path == limit.path { count.into() } else { Value::Null }
-            });
-            let templates = candidate
-                .migrate(&object)
-                .ok()
-                .flatten()
-                .into_iter()
-                .flat_map(|migrated| migrated.templates);
-            templates.for_each(|template| table.add(&device, count, &template));
-        }
-        let helper = Helper::new(&device, table, &settings, has_init_containers);
-        match helpers.iter().find(|known| known.stamp.resource == limit.resource) {
-            None => helpers.push(helper),
-            Some(known) if *known == helper => {}
-            Some(_) => {
-                let message = "the pods of this workload need different claims, and are known only at run time";
-                return Err(Problem::new(
-                    &UNTRACEABLE_LIMIT,
-                    limit.path.clone(),
-                    message,
-                    "write the counts and their containers in place",
-                ));
-            }
-        }
-    }
-    Ok(helpers)
 }

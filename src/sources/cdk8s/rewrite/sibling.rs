@@ -2,8 +2,11 @@
 
 use serde_json::Value;
 
+use crate::catalog::nics;
+use crate::dra::Generated;
 use crate::model::{Data, DataPath};
 use crate::sources::cdk8s::candidate::Candidate;
+use crate::sources::cdk8s::helper::device_of;
 
 pub(super) struct SiblingTemplate {
     pub object: Value,
@@ -16,16 +19,16 @@ pub(super) struct SiblingTemplate {
 impl SiblingTemplate {
     /// `None` if its id is taken, or the annotations that it copies are not known.
     pub fn new(candidate: &Candidate, object: &Value, is_named: bool) -> Option<Self> {
-        let start = candidate
-            .limits
-            .iter()
-            .filter_map(|limit| {
-                object.name().rfind(&format!(
-                    "-{}-",
-                    candidate.analysis.catalog.device(&limit.resource)?.name
-                ))
-            })
-            .min()?;
+        // A MIG slice under the `single` strategy is not named as its limit is.
+        let catalog = candidate.analysis.catalog;
+        let of_limits = candidate.limits.iter().filter_map(|it| device_of(catalog, &it.resource));
+        let devices = of_limits.chain(Generated::read(object, catalog).map(|it| it.device));
+        let start =
+            devices.filter_map(|device| object.name().rfind(&format!("-{}-", device.name))).min();
+        let start = start.or_else(|| {
+            let mut nics = nics::rows(&candidate.cx.config.nics);
+            nics.find_map(|row| object.name().rfind(&format!("-{}-", row.name())))
+        })?;
         let suffix = object.name()[start..].to_owned();
         let id = candidate.construct.call.arguments().get(1)?.string();
         let is_taken =

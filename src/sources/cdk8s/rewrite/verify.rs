@@ -14,8 +14,12 @@ use crate::text::{Edit, SourceFile};
 
 /// What an edit is to do to a construct.
 pub enum Goal<'a> {
-    WrittenOut { sample: &'a Value, migrated: &'a Migrated },
-    PassedToHelper,
+    WrittenOut {
+        sample: &'a Value,
+        migrated: &'a Migrated,
+    },
+    /// With the object, less its limits, that the helper is to get.
+    PassedToHelper(&'a Value),
 }
 
 /// The constructs that do not come out as meant, or `None` if the edits do not even give a program.
@@ -57,14 +61,13 @@ pub fn faults(
         let is = with_pending_limits(&new, after);
         let differing = match goals.get(&index) {
             None => differences(&with_pending_limits(old, before), &is),
-            Some(Goal::PassedToHelper) if after.claims.is_empty() => {
+            Some(Goal::PassedToHelper(_)) if after.claims.is_empty() => {
                 return Some("it would not reach the helper".to_owned());
             }
-            Some(Goal::PassedToHelper) => {
-                let was = bare_object(before, catalog);
-                let mut paths = differences(&was, &is);
+            Some(Goal::PassedToHelper(was)) => {
+                let mut paths = differences(was, &is);
                 paths.retain(|at| {
-                    !(at.get(&is).is_null() && held_only_limits(old, before, &was, at))
+                    !(at.get(&is).is_null() && held_only_limits(old, before, was, at))
                 });
                 paths
             }
@@ -72,7 +75,8 @@ pub fn faults(
                 let named = template_names(&is).into_iter();
                 let templates =
                     named.filter_map(|name| added.get(&(&*after.call.module.path, name)));
-                let rendered = Vec::from_iter(templates.flatten().chain([&is]));
+                let rendered =
+                    Vec::from_iter(templates.flatten().chain(&migrated.reused).chain([&is]));
                 let expected = Expected { before: sample, migrated: Some(migrated) };
                 return prove(&[expected], &rendered, catalog).first().map(ToString::to_string);
             }

@@ -1,0 +1,242 @@
+//! The workload as the helper is to get it, and whether the helper then gives what was decided.
+
+use serde_json::Value;
+
+use super::lift::container_key;
+use super::literals::{self, LiteralChange};
+use crate::dra::{self, ClaimSpec, Field};
+use crate::migrate::findings::{UNSUPPORTED_KIND, UNSUPPORTED_OPTION};
+use crate::migrate::{self, Migrated, proof};
+use crate::model::{Data, DataPath, Problem};
+use crate::sources::cdk8s::candidate::Candidate;
+use crate::sources::cdk8s::helper::{self, Helper, PHASES};
+use crate::sources::cdk8s::rules::UNTRACEABLE_LIMIT;
+
+const REFERENCE: &str = "resourceClaimTemplateName";
+const IN_PLACE: &str = "write the counts and their containers in place";
+
+pub(super) struct Handover<'p> {
+    /// Without limits, replaced node labels, or the claim that the helper's takes the place of.
+    pub object: Value,
+    /// What makes the program give that.
+    pub changes: Vec<LiteralChange<'p>>,
+    pub helpers: Vec<Helper>,
+    /// For a refresh, which has no limit to take a count from: the container's key, and its count.
+    pub kept_count: Option<(String, u64)>,
+}
+
+impl<'p> Handover<'p> {
+    pub fn plan(candidate: &Candidate<'_, 'p>, migrated: &Migrated) -> Result<Self, Problem> {
+        let (mut object, mut kept_count) = (candidate.bare.clone(), None);
+        let mut limits = Vec::from_iter(candidate.limits.iter().map(|limit| limit.path.clone()));
+        if migrated.replan.is_some() {
+            let claim = OnlyClaim::of(candidate, migrated).ok_or_else(unmovable_claim)?;
+            remove(&mut object, &claim.pod.key("resourceClaims"));
+            remove(&mut object, &claim.container.keys("resources.claims"));
+            if limits.is_empty() {
+                let key = container_key(candidate, &claim.container, false);
+                kept_count = Some((key.ok_or_else(unmovable_claim)?, claim.count));
+                limits.push(claim.container.keys("resources.limits").key(&claim.resource));
+            }
+        }
+        let pods = Vec::from_iter(limits.iter().filter_map(pod_of));
+        check_outside_pods(candidate, migrated, &pods)?;
+        // The labels shape the claims, and so go only afterwards.
+        let helpers = helper::helpers(candidate, &object, limits.iter().cloned())?;
+        let labels = remove_labels(&mut object, &migrated.object, &pods);
+        let changes = literals::edits(candidate, &candidate.bare, &object)
+            .filter(|changes| {
+                changes.iter().all(|it| literals::reaches_only_constructs(candidate, it))
+            })
+            .ok_or_else(|| labels.map_or_else(unmovable_claim, unremovable_label))?;
+        let handover = Self { object, changes, helpers, kept_count };
+        handover.check_limits(&limits)?;
+        handover.check_pods(candidate, migrated, &pods)?;
+        handover.check_templates(migrated)?;
+        Ok(handover)
+    }
+
+    fn check_limits(&self, limits: &[DataPath]) -> Result<(), Problem> {
+        let has_helper = |limit: &&DataPath| {
+            self.helpers.iter().any(|helper| limit.last_key() == Some(&helper.stamp.resource))
+        };
+        limits
+            .iter()
+            .find(|limit| !has_helper(limit))
+            .map_or(Ok(()), |limit| Err(unclaimable(limit)))
+    }
+
+    /// The helper adds claims from templates, its toleration and the node selector of the options.
+    fn check_pods(
+        &self,
+        candidate: &Candidate,
+        migrated: &Migrated,
+        pods: &[DataPath],
+    ) -> Result<(), Problem> {
+        let (mut expected, decided) = (self.object.clone(), &migrated.object);
+        for pod in pods {
+            let (entries, tolerations) = (pod.key("resourceClaims"), pod.key("tolerations"));
+            let added =
+                entries.get(decided).items().strip_prefix(entries.get(&self.object).items());
+            if !added.ok_or_else(unmovable_claim)?.iter().all(|entry| entry[REFERENCE].is_string())
+            {
+                let message = "the helper cannot name a claim that workloads share";
+                return Err(option_refusal(entries, message.into(), "choose another `--sharing`"));
+            }
+            let uses = ["containers.*.resources.claims", "initContainers.*.resources.claims"];
+            for at in uses.iter().flat_map(|it| pod.expand(decided, it)).chain([entries]) {
+                at.set(&mut expected, at.get(decided).clone());
+            }
+            let mut list = tolerations.get(&expected).items().to_vec();
+            for resource in self.resources_in(candidate, pod) {
+                let is_tolerated = list.iter().any(|own| dra::tolerates(own, resource));
+                let is_added = !is_tolerated && !candidate.settings.no_toleration;
+                list.extend(is_added.then(|| dra::node_toleration(resource)));
+            }
+            tolerations.set(&mut expected, list.into());
+            for (key, value) in &candidate.settings.node_selector {
+                pod.key("nodeSelector").key(key).set(&mut expected, value.as_str().into());
+            }
+        }
+        let mut beyond = proof::differences(&expected, decided);
+        // A limit that is left explains its toleration.
+        beyond.sort_by_key(|at| at.last_key() == Some("tolerations"));
+        beyond.first().map_or(Ok(()), |at| match at.get(&expected).entries().next() {
+            Some((resource, _)) => Err(unclaimable(&at.key(resource))),
+            None => Err(unclaimable(at)),
+        })
+    }
+
+    fn resources_in(&self, candidate: &Candidate, pod: &DataPath) -> Vec<&str> {
+        let is_asked = |resource: &&str| {
+            let mut limits = candidate.limits.iter();
+            self.kept_count.is_some()
+                || limits.any(|it| it.resource == *resource && it.pod() == *pod)
+        };
+        self.helpers.iter().map(|helper| &*helper.stamp.resource).filter(is_asked).collect()
+    }
+
+    fn check_templates(&self, migrated: &Migrated) -> Result<(), Problem> {
+        for template in migrated.templates.iter().chain(&migrated.reused) {
+            let mut annotations = template["metadata"]["annotations"].entries();
+            if let Some((key, _)) = annotations.find(|(key, _)| !PHASES.contains(&key.as_str())) {
+                let message = format!(
+                    "the template needs `{key}` too, which takes a workload that is written as literals"
+                );
+                let at = DataPath::ROOT.keys("metadata.annotations").key(key);
+                return Err(Problem::new(&UNTRACEABLE_LIMIT, at, message, IN_PLACE));
+            }
+            let mut claims = self.helpers.iter().flat_map(Helper::claims);
+            if !claims.any(|(_, devices)| template["spec"]["spec"]["devices"] == *devices) {
+                let message = "this workload's claim depends on more than one count, which is all that the helper takes";
+                return Err(option_refusal(DataPath::ROOT, message.into(), "drop the option"));
+            }
+        }
+        Ok(())
+    }
+}
+
+/// The one claim of a workload, where one container uses it.
+struct OnlyClaim {
+    pod: DataPath,
+    container: DataPath,
+    resource: String,
+    count: u64,
+}
+
+impl OnlyClaim {
+    fn of(candidate: &Candidate, migrated: &Migrated) -> Option<Self> {
+        let (catalog, decided) = (candidate.analysis.catalog, &migrated.object);
+        let [site] = &migrate::sites(decided, catalog)[..] else { return None };
+        let has_one = |object: &Value| site.claims().get(object).items().len() == 1;
+        let users = |object: &Value| {
+            let has_claims = |at: &DataPath| !at.keys("resources.claims").get(object).is_null();
+            Vec::from_iter(site.containers.iter().map(|it| it.at.clone()).filter(has_claims))
+        };
+        let [container] = <[_; 1]>::try_from(users(decided)).ok()?;
+        (has_one(decided) && has_one(&candidate.bare) && users(&candidate.bare) == users(decided))
+            .then_some(())?;
+        let name = site.claims().get(decided)[0][REFERENCE].text();
+        let own = migrated.templates.iter().chain(&migrated.reused).find(|it| it.name() == name);
+        let template = own.cloned().map(Into::into).or_else(|| candidate.inline_template(name))?;
+        let resource = dra::Generated::read(&template, catalog)?.device.resource;
+        let count =
+            ClaimSpec::of(&Field::certain(&template))?.alternatives().next()?.1.device_count()?;
+        Some(Self { pod: site.spec.clone(), container, resource, count })
+    }
+}
+
+/// `None` unless the limit is in a container of a plain pod spec.
+fn pod_of(limit: &DataPath) -> Option<DataPath> {
+    let list = limit.parent().parent().parent().parent();
+    matches!(list.last_key()?, "containers" | "initContainers").then(|| list.parent())
+}
+
+fn check_outside_pods(
+    candidate: &Candidate,
+    migrated: &Migrated,
+    pods: &[DataPath],
+) -> Result<(), Problem> {
+    let changed = DataPath::differences(&candidate.sample, &migrated.object);
+    let outside = changed.iter().find(|at| !pods.iter().any(|pod| at.starts_with(pod)));
+    outside.map_or(Ok(()), |at| {
+        let message =
+            format!("`{at}` has to change too, which takes a workload that is written as literals");
+        let help = "set that field yourself, or write the count and its container in place";
+        Err(Problem::new(&UNSUPPORTED_KIND, DataPath::ROOT, message, help))
+    })
+}
+
+/// Takes out the node labels that the decision has. Returns the place of one.
+fn remove_labels(object: &mut Value, decided: &Value, pods: &[DataPath]) -> Option<DataPath> {
+    let mut removed = None;
+    for pod in pods {
+        let (selector, affinity) = (pod.key("nodeSelector"), pod.key("affinity"));
+        let mut gone = selector.expand(object, "*");
+        gone.retain(|label| label.get(decided).is_null());
+        if !gone.is_empty() && selector.get(decided).is_null() {
+            gone = vec![selector];
+        }
+        gone.iter().for_each(|at| remove(object, at));
+        if affinity.get(object) != affinity.get(decided) {
+            match affinity.get(decided) {
+                Value::Null => remove(object, &affinity),
+                rest => affinity.set(object, rest.clone()),
+            }
+            gone.push(affinity);
+        }
+        removed = removed.or(gone.pop());
+    }
+    removed
+}
+
+fn remove(object: &mut Value, at: &DataPath) {
+    if let (Some(Value::Object(holder)), Some(key)) = (at.parent().get_mut(object), at.last_key()) {
+        holder.shift_remove(key);
+    }
+}
+
+fn unmovable_claim() -> Problem {
+    let message = "the claims that this workload has are not written plainly enough to be replaced";
+    let help = "replace them with limits, and run `gpu2dra --write`";
+    Problem::new(&UNTRACEABLE_LIMIT, DataPath::ROOT, message, help)
+}
+
+fn unremovable_label(at: DataPath) -> Problem {
+    let message =
+        "this node label is not a literal that only GPU workloads use, so it cannot be removed";
+    let help = "use `--lift-node-selectors`, and remove the label by hand";
+    Problem::new(&UNSUPPORTED_OPTION, at, message, help)
+}
+
+fn unclaimable(at: &DataPath) -> Problem {
+    let message = format!(
+        "`{}` has to change with the claim, which takes a workload that is written as literals",
+        at.last_key().unwrap_or_default()
+    );
+    option_refusal(at.clone(), message, "migrate this workload by hand")
+}
+
+fn option_refusal(at: DataPath, message: String, otherwise: &str) -> Problem {
+    Problem::new(&UNSUPPORTED_OPTION, at, message, format!("{IN_PLACE}, or {otherwise}"))
+}

@@ -1,0 +1,258 @@
+//! Changing a cdk8s program after its migration. The end-to-end tests judge what such programs synthesize.
+
+use crate::support::fixture::Fixture;
+use crate::support::tree::Tree;
+
+const RELEASED: &str = "tests/released/migrated/cdk8s";
+const HELPER: &str = "claim-gpu.ts";
+
+fn program(limits: &str, rest: &str) -> Tree {
+    let main = format!(
+        "import {{ ApiObject, App, Chart, JsonPatch }} from 'cdk8s';
+
+const chart = new Chart(new App(), 'ml');
+const pod = new ApiObject(chart, 'app', {{
+  apiVersion: 'v1',
+  kind: 'Pod',
+  spec: {{
+    containers: [
+      {{
+        name: 'main',
+        resources: {{
+          limits: {{
+            memory: '8Gi',
+            {limits}
+          }},
+        }},
+      }},
+    ],
+  }},
+}});
+{rest}"
+    );
+    Tree::with(&[("main.ts", &main)])
+}
+
+fn migrated(count: u64) -> Tree {
+    let tree = program(&format!("'nvidia.com/gpu': {count},"), "");
+    tree.run(&["--write"]).success();
+    tree
+}
+
+#[track_caller]
+fn edit(tree: &Tree, path: &str, old: &str, new: &str) {
+    let text = tree.read(path);
+    assert!(text.contains(old), "no {old} in {text}");
+    tree.write(path, text.replacen(old, new, 1));
+}
+
+fn add_limit(tree: &Tree, count: u64) {
+    edit(tree, "main.ts", "memory: '8Gi',", &format!("memory: '8Gi', 'nvidia.com/gpu': {count},"));
+}
+
+/// Without those that are usually notes.
+fn rules(tree: &Tree, args: &[&str]) -> Vec<String> {
+    let mut rules = tree.run(&[&["--format=json"], args].concat()).rules();
+    rules.retain(|rule| !["immutable-workload", "plain-request", "no-topology"].contains(&&**rule));
+    rules.sort();
+    rules
+}
+
+const NOTHING: [&str; 0] = [];
+
+#[test]
+fn a_ladder_goes_through_the_helper_unless_that_is_outside_path() {
+    let tree = migrated(2);
+    assert!(tree.read("main.ts").ends_with("claimGpu(pod, { main: 2 });\n"));
+    assert!(!tree.read("main.ts").contains("firstAvailable"));
+    assert!(tree.run(&["--inventory"]).success().stdout.contains("claim"));
+
+    let alone = program("'nvidia.com/gpu': 2,", "");
+    alone.write("gpu2dra.toml", "").run(&["--write", "main.ts"]).success();
+    assert!(alone.read("main.ts").contains("firstAvailable"));
+}
+
+#[test]
+fn a_template_has_its_own_comment_and_not_that_of_the_limit() {
+    let tree = program("// Lee pays for it.\n            'nvidia.com/gpu': 1,", "");
+    tree.run(&["--write"]).success();
+    let main = tree.read("main.ts");
+    assert!(main.contains("`gpu2dra --write`.\nconst gpuTemplate = new ApiObject("), "{main}");
+    assert!(main.find("Lee pays") > main.find("memory"), "{main}");
+}
+
+#[test]
+fn a_limit_beside_a_count_takes_its_place_and_the_dropped_template_is_named() {
+    let tree = migrated(2);
+    add_limit(&tree, 4);
+    tree.run(&["--check"]).exits(1);
+    assert_eq!(rules(&tree, &["--write"]), ["dropped-template", "legacy-limit"]);
+    assert_eq!(tree.files(), migrated(4).files());
+}
+
+#[test]
+fn a_resize_keeps_an_inline_template_until_it_is_pruned() {
+    let tree = migrated(1);
+    add_limit(&tree, 4);
+    tree.run(&["--write"]).success();
+    let main = tree.read("main.ts");
+    assert!(main.contains("\nnew ApiObject(chart, 'app-gpu-1'"), "{main}");
+    assert!(
+        main.contains("claimGpu(pod, { main: 4 })") && !main.contains("resourceClaims"),
+        "{main}"
+    );
+    assert_eq!(rules(&tree, &["--check"]), ["unused-template"]);
+    tree.run(&["--write", "--prune"]).success();
+    assert!(
+        !tree.read("main.ts").contains("Asks for") && !tree.read("main.ts").contains("app-gpu-1")
+    );
+    assert_eq!(rules(&tree, &["--check"]), NOTHING);
+}
+
+#[test]
+fn an_inline_template_is_converted_to_the_version_of_the_target() {
+    let tree = program("'nvidia.com/gpu': 1,", "");
+    tree.run(&["--write", "--kube-version=1.32"]).success();
+    assert_eq!(rules(&tree, &["--write"]), ["api-version"]);
+    assert_eq!(rules(&tree, &["--check"]), NOTHING);
+    assert!(
+        tree.read("main.ts").contains("exactly: { deviceClassName: 'gpu.nvidia.com', count: 1 }")
+    );
+}
+
+#[test]
+fn a_limit_beside_an_edited_template_is_refused() {
+    let tree = migrated(1);
+    edit(&tree, "main.ts", "count: 1", "count: 1, adminAccess: false");
+    add_limit(&tree, 4);
+    let before = tree.files();
+    assert_eq!(rules(&tree, &["--write"]), ["mixed-allocation"]);
+    assert_eq!(tree.files(), before);
+}
+
+#[test]
+fn a_refresh_brings_the_first_release_up_to_date_once() {
+    let tree = Tree::copy_of(RELEASED);
+    tree.write(HELPER, format!("// A licence.\n{}", tree.read(HELPER).replace(";\n", "\n")));
+    assert_eq!(rules(&tree, &["--check"]), ["outdated-claim", "outdated-helper"]);
+    assert!(rules(&tree, &["--write", "--refresh"]).contains(&"dropped-template".into()));
+    let helper = tree.read(HELPER);
+    assert!(helper.starts_with("// A licence.\n// gpu2dra helper v2 "), "{helper}");
+    assert!(helper.contains("partition1") && !helper.contains("gpuModuleID"));
+    assert!(helper.contains("count >= 2 && count <= 8) return '-"), "1 and 9 keep their ids");
+    assert!(tree.read("main.ts").contains("{ server: 2 }"));
+    assert_eq!(tree.files().len(), Tree::copy_of(RELEASED).files().len(), "a second helper");
+    assert_eq!(rules(&tree, &["--check", "--refresh"]), ["unused-template"]);
+}
+
+#[test]
+fn a_spec_keeps_its_id_through_a_refresh() {
+    let tree = program("'nvidia.com/gpu': Number(process.env.GPUS),", "");
+    let tolerate = "--tolerate=example.com/slow";
+    tree.run(&["--write", tolerate]).success();
+    let hash = |helper: &str| helper.split("return '-").nth(1).unwrap()[..6].to_owned();
+    let first = hash(&tree.read(HELPER));
+    tree.run(&["--write", "--refresh", tolerate, "--topology=pcie"]).success();
+    assert!(tree.read(HELPER).contains(&format!("if (count === 1) return '-{first}';")));
+    assert_eq!(tree.read(HELPER).matches(&first).count(), 1);
+}
+
+#[test]
+fn an_edited_helper_is_left_alone() {
+    let edits = [
+        ("name: 'any',", "name: 'rest',"),
+        ("const CLAIM = 'gpu'", "const CLAIM = 'card'"),
+        ("  workload.addDependency(created);\n", ""),
+        ("  return workload;", "  // Ours.\n  return workload;"),
+        ("function devices(count: number): object {", "const devices = (count: number) => {"),
+    ];
+    for (old, new) in edits {
+        let tree = migrated(2);
+        edit(&tree, HELPER, old, new);
+        let before = tree.files();
+        assert_eq!(rules(&tree, &["--write", "--refresh", "--topology=numa"]), ["not-refreshed"]);
+        assert_eq!(tree.files(), before, "{new}");
+    }
+}
+
+#[test]
+fn an_edit_of_a_helpers_claims_is_a_changed_spec() {
+    let tree = migrated(2);
+    tree.commit("Start");
+    edit(&tree, HELPER, "name: 'any',", "name: 'rest',");
+    assert_eq!(rules(&tree, &["--check", "--since=HEAD"]), ["changed-template"]);
+}
+
+#[test]
+fn a_refresh_never_turns_a_share_into_a_whole_gpu() {
+    let tree = program("'gpu.intel.com/i915': process.env.GPU ? 1 : 0,", "");
+    tree.write("plugin.yaml", Fixture::named("sharing/admin-access").tree().read("intel.yaml"));
+    tree.run(&["--write", "--sharing=admin-access"]).success();
+    assert!(tree.read("claim-i915.ts").contains("adminAccess: true"));
+    let before = tree.files();
+    assert_eq!(rules(&tree, &["--write", "--refresh"]), ["not-refreshed"]);
+    assert_eq!(tree.files(), before);
+}
+
+#[test]
+fn a_change_after_the_helper_fails_where_it_does_harm() {
+    let patch = |path: &str| format!("pod.addJsonPatch(JsonPatch.add('/spec/{path}', []));\n");
+    for (path, expected) in [
+        ("tolerations", &["change-after-helper"][..]),
+        ("containers/0/resources", &["change-after-helper"]),
+        ("tolerations/-", &[]),
+        ("volumes", &[]),
+    ] {
+        let tree = migrated(2);
+        tree.write("main.ts", tree.read("main.ts") + &patch(path));
+        assert_eq!(rules(&tree, &["--check"]), expected, "{path}");
+    }
+    let earlier = program("'nvidia.com/gpu': 2,", &patch("tolerations"));
+    earlier.run(&["--write"]).success();
+    assert_eq!(rules(&earlier, &["--check"]), NOTHING);
+
+    let tree = migrated(2);
+    let limit = "pod.addJsonPatch(JsonPatch.add('/spec/containers/0/resources/limits/nvidia.com~1gpu', 4));";
+    tree.write("main.ts", tree.read("main.ts") + limit);
+    assert_eq!(rules(&tree, &["--write"]), ["mixed-allocation"]);
+}
+
+#[test]
+fn a_toleration_from_the_caller_of_a_construct_comes_too_late() {
+    let main = "import * as kplus from 'cdk8s-plus-33';
+import { claimGpu } from './claim-gpu';
+
+class Model extends kplus.Deployment {
+  constructor(scope, id) {
+    super(scope, id);
+    this.addContainer({ name: 'model' });
+    this.scheduling.tolerate(kplus.Node.tainted());
+    claimGpu(this, { model: 2 });
+  }
+}
+const chat = new Model(chart, 'chat');
+chat.addContainer({ name: 'proxy' });
+app.synth();
+";
+    let tree = migrated(2);
+    tree.write("main.ts", main);
+    assert_eq!(rules(&tree, &["--check"]), NOTHING);
+    let late = "chat.scheduling.tolerate(kplus.Node.tainted());\napp.synth();";
+    edit(&tree, "main.ts", "app.synth();", late);
+    assert_eq!(rules(&tree, &["--check"]), ["change-after-helper"]);
+}
+
+#[test]
+fn what_the_helper_cannot_say_is_refused() {
+    let count = "'nvidia.com/gpu': process.env.BIG ? 2 : 1,";
+    let shares = ["--sharing=shares", "--kube-version=1.36"];
+    for (other, args) in [
+        ("'vpc.amazonaws.com/efa': 8,", &["--align-nics"][..]),
+        ("'nvidia.com/gpumem': 3000,", &shares),
+    ] {
+        let tree = program(&format!("{count} {other}"), "");
+        let before = tree.files();
+        assert_eq!(rules(&tree, &[&["--write"], args].concat()), ["unsupported-option"]);
+        assert_eq!(tree.files(), before);
+    }
+}
