@@ -126,8 +126,8 @@ impl Client {
         self.write(Method::PATCH, path, "application/merge-patch+json", patch)
     }
 
-    pub fn delete(&self, path: &str) -> Result<()> {
-        self.write(Method::DELETE, path, "application/json", &serde_json::json!({}))
+    pub fn delete(&self, path: &str, options: &Value) -> Result<()> {
+        self.write(Method::DELETE, path, "application/json", options)
     }
 
     fn list_pages<T: DeserializeOwned>(&self, path: &str) -> Result<Vec<T>> {

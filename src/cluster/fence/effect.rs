@@ -3,6 +3,11 @@
 use clap::ValueEnum;
 
 use crate::cluster::taint::{NO_EFFECT, NO_EXECUTE, NO_SCHEDULE, Taint};
+use crate::dra::KubeVersion;
+
+/// The first version with the effect `None`, with a status on rules, and with tolerations that
+/// delay an eviction.
+pub const HAS_DRY_RUN: KubeVersion = KubeVersion(35);
 
 /// Mildest first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, ValueEnum)]

@@ -5,6 +5,8 @@ use std::fmt;
 use anyhow::Result;
 use serde::Deserialize;
 
+use super::effect::Effect;
+use super::rule::Fence;
 use crate::cluster::device::DeviceId;
 use crate::cluster::live::Cluster;
 use crate::cluster::objects::Metadata;
@@ -65,10 +67,20 @@ pub enum Fate {
     Stays,
 }
 
-#[derive(PartialEq, Eq, PartialOrd, Ord)]
+impl Fate {
+    /// The seconds until the eviction, if there is one.
+    pub fn delay(self) -> Option<u64> {
+        match self {
+            Self::EvictedAfter { seconds } => Some(seconds),
+            Self::Stays => None,
+        }
+    }
+}
+
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Holder {
-    namespace: String,
-    name: String,
+    pub namespace: String,
+    pub name: String,
     uid: String,
     pub fate: Fate,
     is_pod: bool,
@@ -95,7 +107,8 @@ impl fmt::Display for Holder {
     }
 }
 
-pub fn holders(cluster: &Cluster, device: &DeviceId, taint: &Taint) -> Result<Vec<Holder>> {
+pub fn holders(cluster: &Cluster, fence: &Fence) -> Result<Vec<Holder>> {
+    let Fence { device, taint, .. } = &fence.with_effect(Effect::NoExecute);
     let mut holders = Vec::new();
     for Claim { metadata, status } in cluster.list("resourceclaims")? {
         let held = status.allocation.devices.results.iter().filter(|result| result.id == *device);

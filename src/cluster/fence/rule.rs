@@ -1,127 +1,122 @@
 //! The DeviceTaintRule that fences one device.
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
 
 use super::effect::Effect;
-use super::xid::XIDS;
-use crate::cluster::device::DeviceId;
-use crate::cluster::objects::TaintSelector;
+use super::record::{FenceRecord, Hardware};
+use crate::catalog::xids::XIDS;
+use crate::cluster::device::{Device, DeviceId};
+use crate::cluster::objects::{TaintRule, TaintSelector};
 use crate::cluster::taint::Taint;
-use crate::dra::{KubeVersion, is_label_key, is_label_value, is_subdomain};
+use crate::dra::{KubeVersion, is_label_value, is_subdomain};
 use crate::text::short_hash;
 
-const DEFAULT_KEY: &str = "gpu2dra/fenced";
-/// Lets `fence list` notice that the card behind a device name has been replaced.
-pub const UUID_ANNOTATION: &str = "gpu2dra/device-uuid";
-/// The first version with the effect `None`, with a status on rules, and with tolerations that
-/// delay an eviction.
-pub const HAS_DRY_RUN: KubeVersion = KubeVersion(35);
+pub const DEFAULT_KEY: &str = "gpu2dra/fenced";
 
-/// What the user says about the rule, apart from its device.
-#[derive(clap::Args)]
-#[command(next_help_heading = "The taint")]
-pub struct Marking {
-    /// What the taint does [default: NoSchedule]
-    #[arg(long, ignore_case = true)]
-    pub effect: Option<Effect>,
-    /// Take key, value and effect from what NVIDIA's driver does for this Xid error
-    #[arg(long, value_name = "N", conflicts_with_all = ["key", "value"])]
-    #[arg(value_parser = clap::value_parser!(u16).range(1..))]
-    pub xid: Option<u16>,
-    /// The taint's key, which `--tolerate` names
-    #[arg(long, default_value = DEFAULT_KEY)]
-    key: String,
-    /// The taint's value
-    #[arg(long)]
-    value: Option<String>,
-    /// The rule's name [default: fence-NODE-DEVICE]
-    #[arg(long)]
-    name: Option<String>,
+/// A device to fence.
+#[derive(Clone)]
+pub struct Suspect {
+    pub(super) device: DeviceId,
+    pub(super) hardware: Hardware,
 }
 
-#[derive(Clone)]
+impl Suspect {
+    pub(super) fn published(device: &Device) -> Self {
+        Self { device: device.id.clone(), hardware: Hardware::of(device) }
+    }
+
+    /// Checks names that no API server has. An empty one would widen the selector.
+    pub(super) fn unpublished(device: DeviceId, uuid: Option<String>) -> Result<Self> {
+        let DeviceId { driver, pool, device: name } = &device;
+        check(is_subdomain(driver), driver, "a driver, such as gpu.nvidia.com")?;
+        check(pool.split('/').all(is_subdomain), pool, "a node or pool")?;
+        let is_label = is_subdomain(name) && is_label_value(name) && !name.contains('.');
+        check(is_label, name, "a device, such as gpu-5")?;
+        Ok(Self { device, hardware: Hardware { uuid, parent_uuid: None } })
+    }
+}
+
+/// Every part of its selector is given, so it never matches more than one device.
+#[derive(Clone, PartialEq)]
 pub struct Fence {
-    pub(super) name: String,
-    pub(super) device: DeviceId,
-    uuid: Option<String>,
-    pub(super) taint: Taint,
+    pub name: String,
+    pub device: DeviceId,
+    pub taint: Taint,
+    pub record: FenceRecord,
 }
 
 impl Fence {
-    /// Every part of the selector must be given, so a fence never matches more than one device.
-    pub fn new(
-        device: DeviceId,
-        uuid: Option<String>,
-        marking: &Marking,
-        version: KubeVersion,
-    ) -> Result<Self> {
-        let DeviceId { driver, pool, device: own_name } = &device;
-        check(is_subdomain(driver), driver, "a driver, such as gpu.nvidia.com")?;
-        check(pool.split('/').all(is_subdomain), pool, "a node or pool")?;
-        let is_label =
-            is_subdomain(own_name) && is_label_value(own_name) && !own_name.contains('.');
-        check(is_label, own_name, "a device, such as gpu-5")?;
-        let name = marking.name.clone().unwrap_or_else(|| default_name(&device));
-        check_name(&name)?;
-        Ok(Self { name, taint: marking.taint(driver, version)?, device, uuid })
+    /// Any rule that names one device, whoever wrote it.
+    pub fn read(rule: &TaintRule) -> Option<Self> {
+        let TaintSelector { driver, pool, device, .. } = rule.spec.device_selector.clone();
+        Some(Self {
+            name: rule.metadata.name.clone(),
+            device: DeviceId { driver: driver?, pool: pool?, device: device? },
+            taint: rule.spec.taint.clone(),
+            record: FenceRecord::read(&rule.metadata.annotations),
+        })
     }
 
-    pub(super) fn with_effect(&self, effect: Effect) -> Self {
+    /// A rule that gpu2dra wrote. One that was printed without a lookup may have no annotation,
+    /// and is known by its name and key.
+    pub fn read_ours(rule: &TaintRule) -> Option<Self> {
+        let fence = Self::read(rule).filter(|_| !has_cel(&rule.spec.device_selector))?;
+        let has_our_key = [DEFAULT_KEY, &XIDS.key].contains(&fence.taint.key.as_str());
+        let is_annotated = fence.record != FenceRecord::default();
+        (is_annotated || (has_our_key && fence.name == default_name(&fence.device)))
+            .then_some(fence)
+    }
+
+    pub fn suspect(&self) -> Suspect {
+        Suspect { device: self.device.clone(), hardware: self.record.hardware.clone() }
+    }
+
+    pub fn effect(&self) -> Effect {
+        Effect::of(&self.taint)
+    }
+
+    pub fn with_effect(&self, effect: Effect) -> Self {
         Self { taint: Taint { effect: effect.name().into(), ..self.taint.clone() }, ..self.clone() }
     }
 
+    /// Whether its name is the default one or one of its [`numbered_name`]s, not a person's choice.
+    pub fn is_named_after_device(&self) -> bool {
+        let number = self.name.rsplit_once('.').and_then(|(_, number)| number.parse().ok());
+        self.name == numbered_name(&self.device, number.unwrap_or(1))
+    }
+
     pub fn object(&self, api_version: &str) -> Value {
-        let Self { name, device: DeviceId { driver, pool, device }, uuid, taint } = self;
+        let Self { name, device: DeviceId { driver, pool, device }, taint, record } = self;
         let mut metadata = json!({"name": name});
-        if let Some(uuid) = uuid {
-            metadata["annotations"] = json!({UUID_ANNOTATION: uuid});
+        for (key, value) in record.annotations() {
+            metadata["annotations"][key] = value.into();
         }
-        let Taint { key, value, effect } = taint;
-        let taint = match value.as_str() {
-            "" => json!({"key": key, "effect": effect}),
-            _ => json!({"key": key, "value": value, "effect": effect}),
-        };
         json!({
             "apiVersion": api_version,
             "kind": "DeviceTaintRule",
             "metadata": metadata,
             "spec": {
                 "deviceSelector": {"driver": driver, "pool": pool, "device": device},
-                "taint": taint,
+                "taint": taint_object(taint),
             },
         })
     }
 }
 
-impl Marking {
-    fn taint(&self, driver: &str, version: KubeVersion) -> Result<Taint> {
-        let (key, value, usual) = match self.xid {
-            Some(_) if driver != XIDS.driver => {
-                bail!(
-                    "Xid errors are NVIDIA's, and this device is of {driver}; use --key and --value"
-                )
-            }
-            Some(xid) => (XIDS.key.clone(), xid.to_string(), XIDS.effect(xid)),
-            None => (self.key.clone(), self.value.clone().unwrap_or_default(), Effect::NoSchedule),
-        };
-        check(is_label_key(&key), &key, "a taint key, such as example.com/unhealthy")?;
-        ensure!(
-            is_label_value(&value),
-            "{value:?} is not a taint value; use up to 63 letters, digits, '-', '_' and '.'"
-        );
-        let effect = self.effect.unwrap_or(usual);
-        ensure!(
-            effect != Effect::None || version >= HAS_DRY_RUN,
-            "{}the effect None needs Kubernetes {HAS_DRY_RUN}, not {version}; to fence the device \
-             all the same, pass --effect NoSchedule",
-            self.xid.map(|xid| XIDS.guidance(xid) + "; ").unwrap_or_default()
-        );
-        Ok(Taint { key, value, effect: effect.name().into() })
+pub fn taint_object(Taint { key, value, effect }: &Taint) -> Value {
+    match value.as_str() {
+        "" => json!({"key": key, "effect": effect}),
+        _ => json!({"key": key, "value": value, "effect": effect}),
     }
 }
 
-fn check(is_valid: bool, name: &str, what: &str) -> Result<()> {
+/// Whether it selects by class or by expression, as only 1.33 and 1.34 can.
+pub fn has_cel(selector: &TaintSelector) -> bool {
+    selector.device_class_name.is_some() || !selector.cel.expressions().is_empty()
+}
+
+pub fn check(is_valid: bool, name: &str, what: &str) -> Result<()> {
     ensure!(is_valid, "{name:?} is not the name of {what}");
     Ok(())
 }
@@ -144,13 +139,13 @@ pub fn api_version(version: KubeVersion) -> Result<(&'static str, Option<&'stati
     Ok((api_version, gates))
 }
 
-/// Whether the selector names this device and no other.
-pub fn names_only(selector: &TaintSelector, id: &DeviceId) -> bool {
-    [&selector.driver, &selector.pool, &selector.device].map(Option::as_ref)
-        == [&id.driver, &id.pool, &id.device].map(Some)
+pub fn default_name(id: &DeviceId) -> String {
+    numbered_name(id, 1)
 }
 
-fn default_name(id: &DeviceId) -> String {
-    let name = format!("fence-{}-{}", id.pool.replace('/', "."), id.device);
-    if is_subdomain(&name) { name } else { format!("fence-{}-{}", short_hash(&name), id.device) }
+/// `fence-a-gpu-5`, then `fence-a-gpu-5.2`. A device's name has no dot, so that is no other's.
+pub fn numbered_name(id: &DeviceId, number: usize) -> String {
+    let end = if number == 1 { id.device.clone() } else { format!("{}.{number}", id.device) };
+    let name = format!("fence-{}-{end}", id.pool.replace('/', "."));
+    if is_subdomain(&name) { name } else { format!("fence-{}-{end}", short_hash(&name)) }
 }

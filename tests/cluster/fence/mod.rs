@@ -1,10 +1,13 @@
 //! `gpu2dra fence`, with the APIs of 1.36 and 1.37 on a stand-in.
 
+mod alerts;
+mod reconcile;
+
 use serde_json::{Value, json};
 
 use crate::mock::Mock;
 use crate::support::devices::{Node, uuid};
-use crate::support::objects::parse;
+use crate::support::objects::{of_kind, parse, text};
 use crate::support::process::{Output, Run};
 use crate::{assert_mentions, inventory, tree};
 
@@ -46,6 +49,47 @@ fn busy_cluster(minor: u32) -> Mock {
         holder("bystander", "gpu-4", json!([])),
     ];
     Mock::start(minor, [inventory(&[Node::pcie("a")]), holders.concat()].concat())
+}
+
+/// Each rule as `NAME DEVICE VALUE EFFECT`, sorted.
+fn standing(mock: &Mock) -> Vec<String> {
+    let state = mock.state();
+    let mut rules =
+        Vec::from_iter(of_kind(&state.objects, "DeviceTaintRule").into_iter().map(summary));
+    rules.sort();
+    rules
+}
+
+fn summary(rule: &Value) -> String {
+    let (name, spec) = (&rule["metadata"]["name"], &rule["spec"]);
+    let (device, taint) = (&spec["deviceSelector"]["device"], &spec["taint"]);
+    let parts = [name, device, &taint["value"], &taint["effect"]];
+    Vec::from_iter(parts.iter().filter_map(|part| part.as_str()).filter(|part| !part.is_empty()))
+        .join(" ")
+}
+
+fn annotation(mock: &Mock, rule: &str, key: &str) -> Option<String> {
+    let state = mock.state();
+    let rule = state.objects.iter().find(|object| object["metadata"]["name"] == rule).unwrap();
+    rule["metadata"]["annotations"].get(format!("gpu2dra/{key}")).map(text)
+}
+
+/// Edits the devices of the first ResourceSlice.
+fn republish(mock: &Mock, edit: impl FnOnce(&mut Vec<Value>)) {
+    let mut state = mock.state();
+    let slice = state.objects.iter_mut().find(|object| object["kind"] == "ResourceSlice").unwrap();
+    edit(slice["spec"]["devices"].as_array_mut().unwrap());
+}
+
+/// Puts a rule for a GPU of the node `a` on the cluster, shaped as the first release wrote them.
+fn plant(mock: &Mock, name: &str, device: &str, effect: &str, annotations: Value) {
+    let selector = json!({"driver": "gpu.nvidia.com", "pool": "a", "device": device});
+    let key = if name.starts_with("fence-") { "gpu2dra/fenced" } else { "example.com/bad" };
+    mock.state().objects.push(json!({
+        "kind": "DeviceTaintRule",
+        "metadata": {"name": name, "annotations": annotations},
+        "spec": {"deviceSelector": selector, "taint": {"key": key, "effect": effect}},
+    }));
 }
 
 #[test]
@@ -97,7 +141,9 @@ fn a_rule_that_is_too_wide_or_invalid_is_never_printed() {
         ("--node=a --device=gpu-5 --key=a:b", "a taint key"),
         ("--node=a --device=gpu-5 --kube-version=1.32", "it came in 1.33"),
         ("--node=a --device=gpu-5 --effect=None", "needs Kubernetes 1.35"),
-        ("--node=a --device=gpu-5 --xid=13", "as a fault of the application"),
+        ("--node=a --device=gpu-5 --ttl=-1h", "expected a duration"),
+        ("--from=- --node=a --device=gpu-5", "cannot be used with"),
+        ("--apply reconcile", "take their options after them"),
         ("--node=a --device=gpu-5 --xid=79 --vendor=amd", "Xid errors are NVIDIA's"),
         ("--node=a --device=gpu-5 --evict", "--apply"),
     ] {
@@ -217,4 +263,105 @@ fn list_flags_doubtful_rules_and_lift_removes_one() {
         Vec::from_iter(left.lines().filter_map(|line| line.split(' ').next())),
         ["NAME", "everything", "old", "replaced"]
     );
+}
+
+#[test]
+fn a_fault_of_the_application_is_no_error_where_nothing_can_mark_it() {
+    let output = printed(&format!("{GPU_5} --xid=13")).success();
+    assert_eq!(output.stdout, "");
+    assert_mentions(&output.stderr, "as a fault of the application");
+}
+
+#[test]
+fn only_a_name_that_was_not_looked_up_gets_a_warning() {
+    let warning = "warning: gpu.nvidia.com/a/gpu-5 was not looked up";
+    assert_mentions(&printed(GPU_5).success().stderr, warning);
+    assert!(!offline(GPU_5).success().stderr.contains("warning"));
+}
+
+#[test]
+fn a_card_that_has_left_its_slice_is_fenced_and_lifted() {
+    let mock = busy_cluster(37);
+    mock.run("fence --uuid=GPU-a-4 --apply").success();
+    republish(&mock, |devices| drop(devices.drain(4..6)));
+
+    let by_name = mock.run(&format!("fence {GPU_5} --apply --evict")).success();
+    assert_mentions(&by_name.stderr, "a/gpu-5 is in no ResourceSlice");
+    assert_mentions(&by_name.stdout, "Evicted ml/evicted.");
+    mock.run("fence --uuid=GPU-a-4 --xid=79 --apply").success();
+    assert_eq!(
+        standing(&mock),
+        ["fence-a-gpu-4 gpu-4 79 NoSchedule", "fence-a-gpu-5 gpu-5 NoExecute"]
+    );
+    assert_mentions(&mock.run("fence --node=b --device=gpu-5 --apply").exits(2).stderr, "--node");
+
+    // The last card of a node takes the whole pool with it.
+    republish(&mock, Vec::clear);
+    mock.run("fence --node=a --device=gpu-0 --apply").success();
+    for which in ["--uuid=GPU-a-4", GPU_5, "--node=a --device=gpu-0"] {
+        mock.run(&format!("fence lift {which}")).success();
+    }
+    assert_eq!(standing(&mock), [""; 0]);
+}
+
+#[test]
+fn a_rule_records_when_and_why_and_keeps_that_until_told_otherwise() {
+    let mock = busy_cluster(37);
+    let recorded = |key| annotation(&mock, "fence-a-gpu-5", key).unwrap();
+    mock.run(&format!("fence {GPU_5} --apply --ttl=1h30m --reason=RMA-7")).success();
+    let expires = recorded("expires");
+    mock.run(&format!("fence {GPU_5} --apply --evict")).success();
+    assert_eq!([recorded("expires"), recorded("reason")], [&*expires, "RMA-7"]);
+    assert_mentions(&mock.run("fence list").success().stdout, "expires in 1h; reason: RMA-7");
+
+    mock.run(&format!("fence {GPU_5} --apply --ttl=2d")).success();
+    assert!(recorded("expires") > expires);
+    assert_eq!(standing(&mock), ["fence-a-gpu-5 gpu-5 NoExecute"]);
+}
+
+#[test]
+fn a_reason_stays_text() {
+    let reason = "a\"b\n---\nkind: Pod\u{1b}[2J\u{202e} ##[error] # {{x}}";
+    let mock = busy_cluster(37);
+    let run = |flags: &[&str]| {
+        let fence = ["fence", "--uuid=GPU-a-5", "--kubeconfig=kubeconfig", "--reason", reason];
+        mock.tree.run(&[&fence, flags].concat()).success()
+    };
+    let manifest = run(&[]).stdout;
+    let [printed] = &parse(&manifest)[..] else { panic!("{manifest}") };
+    assert_eq!(printed["metadata"]["annotations"]["gpu2dra/reason"], reason);
+    assert_eq!(run(&["--apply", "--format=json"]).json()["changes"][0]["reason"], reason);
+    assert_eq!(annotation(&mock, "fence-a-gpu-5", "reason").unwrap(), reason);
+
+    let listed = mock.run("fence list").success().stdout;
+    assert_eq!(listed.lines().count(), 2, "{listed}");
+    assert!(!listed.contains(['\u{1b}', '\u{202e}']) && !listed.contains("##[error]"), "{listed}");
+    assert!(!manifest.contains('\u{1b}'), "{manifest}");
+}
+
+#[test]
+fn every_form_of_the_command_has_json() {
+    let mock = busy_cluster(37);
+    let json = |args: &str| mock.run(&format!("fence {args} --format=json")).success().json();
+    let shown = &json(GPU_5)["changes"][0];
+    assert_eq!(summary(&shown["manifest"]), "fence-a-gpu-5 gpu-5 NoSchedule");
+    assert_eq!(shown["done"], false);
+
+    let applied = &json(&format!("{GPU_5} --apply --evict"))["changes"][0];
+    assert_eq!((&applied["action"], &applied["done"]), (&json!("create"), &json!(true)));
+    assert_eq!(applied["preview"], "1 pod would be evicted");
+    assert_eq!(
+        applied["pods"],
+        json!([
+            {"namespace": "ml", "name": "evicted", "delay": 30, "evicted": true},
+            {"namespace": "ml", "name": "patient", "delay": null, "evicted": false},
+        ])
+    );
+    assert_eq!(
+        json("reconcile"),
+        json!({"changes": [], "notes": [], "warnings": [], "errors": []})
+    );
+    let listed = json("list");
+    assert_eq!(listed["rules"][0]["uuid"], "GPU-a-5");
+    assert_eq!(json("lift fence-a-gpu-5")["lifted"], listed["rules"]);
 }

@@ -1,5 +1,7 @@
 //! Fencing on a real control plane, which has the alpha API of 1.34.
 
+mod unattended;
+
 use serde_json::{Value, json};
 
 use crate::support::cluster::Cluster;
