@@ -28,11 +28,13 @@ pub struct Args {
     /// Find the device in this saved list rather than in the cluster
     #[arg(long, value_name = "FILE", conflicts_with_all = ["apply", "kubeconfig", "context"])]
     pub devices: Option<PathBuf>,
+    // A global flag also reaches the main command, so these two need ids that it does not have.
     /// What goes to standard output
-    #[arg(long, value_enum, default_value_t, global = true)]
+    #[arg(id = "fence-format", long = "format", value_name = "FORMAT", global = true)]
+    #[arg(value_enum, default_value_t)]
     pub format: FenceFormat,
     /// The configuration to use [default: the nearest gpu2dra.toml]
-    #[arg(long, value_name = "FILE", global = true)]
+    #[arg(id = "fence-config", long = "config", value_name = "FILE", global = true)]
     pub config: Option<PathBuf>,
     #[command(flatten)]
     pub run: RunFlags,

@@ -77,14 +77,19 @@ fn fencing_one_of_eight_gpus_evicts_only_its_pod_and_leaves_seven_schedulable() 
 #[test]
 fn a_claim_that_tolerates_the_printed_rule_still_gets_the_device() {
     let cluster = Cluster::start(Version::V1_34, &[]);
-    cluster.apply(&fence(&cluster, "--node node --device gpu-0").success().stdout);
+    for flags in ["", " --xid 79 --name xid"] {
+        cluster.apply(
+            &fence(&cluster, &format!("--node node --device gpu-0{flags}")).success().stdout,
+        );
+    }
     let mut node = Node::pcie("node");
     node.devices.truncate(1);
     cluster.apply_objects(&node.objects(cluster.version));
 
     submit(&cluster, "ordinary", &[]);
     cluster.wait_unschedulable("ordinary", NO_DEVICES);
-    submit(&cluster, "diagnostic", &["--tolerate", "gpu2dra/fenced:NoSchedule"]);
+    let both = ["--tolerate=gpu2dra/fenced:NoSchedule", "--tolerate=gpu.nvidia.com/xid:NoSchedule"];
+    submit(&cluster, "diagnostic", &both);
     assert_eq!(cluster.wait_scheduled("diagnostic").devices(), ["gpu-0"]);
 }
 
