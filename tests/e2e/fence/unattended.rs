@@ -97,6 +97,7 @@ fn an_alert_fences_one_card_of_eight_evicts_its_pod_alone_and_is_lifted_when_it_
     wait_for("the rule to expire", || cron.run().stdout.contains("it has expired").then_some(()));
     assert_eq!(fenced(&cluster), [""; 0]);
     assert_eq!(cluster.wait_scheduled("next").devices(), ["gpu-5"]);
+    // 1.34 would evict it even now, had that last edit changed only an annotation.
     assert_eq!(evicted(&cluster), [""; 0]);
 }
 
