@@ -60,7 +60,7 @@ enum Command {
     AdmissionPolicy(admission::Args),
     /// Print a DeviceClass with CEL selectors
     DeviceClass(device_class::Args),
-    /// Take one bad device out of service with a DeviceTaintRule
+    /// Take bad devices out of service with DeviceTaintRules, by hand or from an alert
     Fence(fence::Args),
     /// Explain a rule, or list them all
     Explain(explain::Args),
