@@ -8,10 +8,11 @@ use super::objects::{Class, NodeObject, Objects, TaintRule, TaintSelector};
 use super::pools::{Reach, current_devices};
 use super::selector::Selector;
 use super::taint::{NO_SCHEDULE, Taint};
-use crate::dra::{KubeVersion, Published};
+use crate::dra::{DriverShares, KubeVersion, Published};
 
 /// The taint that stands for `kubectl cordon`.
 pub const CORDONED: &str = "node.kubernetes.io/unschedulable";
+const NVIDIA_DRIVER: &str = "gpu.nvidia.com";
 
 #[derive(Debug, Default)]
 pub struct Node {
@@ -136,6 +137,25 @@ impl Inventory {
             (driver.clone(), names.into_iter().cloned().collect())
         };
         published.into_iter().map(owned).collect()
+    }
+
+    /// The `consumableShares` that NVIDIA's driver runs with, if its shareable devices agree on one.
+    pub fn driver_shares(&self) -> Option<DriverShares> {
+        let mode = |device: &Device| {
+            let capacity =
+                |name| device.capacity.iter().find(|(own, _)| own == name).map(|it| &it.1);
+            let takes_memory =
+                capacity("memory").and_then(|it| it.granted(None)).is_some_and(Amount::is_positive);
+            match capacity("shares").and_then(|shares| shares.value.whole()?.try_into().ok()) {
+                Some(count) => DriverShares::Count(count),
+                None if takes_memory => DriverShares::Memory,
+                None => DriverShares::Unlimited,
+            }
+        };
+        let shareable =
+            self.devices.iter().filter(|it| it.shareable && it.id.driver == NVIDIA_DRIVER);
+        let mut modes = BTreeSet::from_iter(shareable.map(mode));
+        modes.pop_first().filter(|_| modes.is_empty())
     }
 
     /// The indices of the devices that a DeviceTaintRule's selector matches.

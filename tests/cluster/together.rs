@@ -194,6 +194,10 @@ fn four_shares_hold_four_pods_and_not_five() {
     }
     let row = &report(&tree(&cluster, &asking(1, json!({"shares": 5}))), &[])["workloads"][0];
     assert_eq!(row["reason"], "needs 1 GPU with shares: 5; there are none");
+    assert_mentions(
+        &text(&report(&tree(&cluster, &[]), &[])["cluster"]["config"]),
+        "consumable-shares = 4\n",
+    );
 
     let mut taken = claim_on("other", "a", &[0]);
     taken["status"]["allocation"]["devices"]["results"][0]["consumedCapacity"] =
@@ -308,6 +312,25 @@ fn alternatives_are_never_added_up() {
             ["everything", "risk"]
         ])
     );
+}
+
+#[test]
+fn the_values_of_a_chart_are_alternatives_and_its_pods_may_run_under_another_release() {
+    let template = to_yaml(&[replicated("ReplicaSet", "NAME", 7, 8)])
+        .replace("NAME", "{{ .Release.Name }}-server")
+        .replace("replicas: 7", "replicas: {{ .Values.replicas }}");
+    let tree = Tree::with(&[
+        ("chart/Chart.yaml", "apiVersion: v2\nname: chart\nversion: 1.0.0\n"),
+        ("chart/values.yaml", "replicas: 1\n"),
+        ("chart/values-prod.yaml", "replicas: 2\n"),
+        ("chart/templates/server.yaml", &template),
+    ]);
+    for (pod, verdict) in [("", "fits"), ("blue-server-abcde", "risk"), ("other", "shortfall")] {
+        let mut cluster = two_nodes();
+        cluster.extend((!pod.is_empty()).then(|| claim_on(pod, "a", &[0])));
+        tree.write("devices.yaml", to_yaml(&cluster));
+        assert_eq!(forecast_of(&tree, verdict)["name"], "chart (variant 1)");
+    }
 }
 
 #[test]

@@ -2,15 +2,16 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::catalog::Catalog;
+use serde_json::Value;
+
 use crate::cluster::activity::{BUILT_IN, BuiltIn, Quota};
 use crate::cluster::fit::Verdict;
 use crate::cluster::objects::decode;
 use crate::cluster::together::{LeftOut, PlannedWorkload, PodGroup};
 use crate::deploy::Deployers;
+use crate::migrate::SIDES;
 use crate::migrate::hazards::Clusters;
-use crate::migrate::limits_in;
-use crate::model::{Data, Workload};
+use crate::model::{Data, DataPath, Workload};
 use crate::render::bundle::Origin;
 use crate::render::cdk8s::interpreter::STAND_IN;
 use crate::render::{Bundle, Object};
@@ -44,7 +45,7 @@ pub struct DeclaredWorkload {
     /// Whether a second apply would meet the same object.
     pub has_fixed_name: bool,
     pub built_in: Option<&'static BuiltIn>,
-    /// The container and the resource of each limit that it still has.
+    /// The container and the resource of each limit for an extended resource that it still has.
     pub limits: Vec<(String, String)>,
 }
 
@@ -57,8 +58,11 @@ impl BundleContents {
             true => BundleForm::Release,
             false => BundleForm::Folder,
         };
+        // One outside PATH is not part of this apply, and counts as the cluster has it.
         let is_quota = |it: &&Object| {
-            it.value["kind"] == "ResourceQuota" && it.root().key("spec").doubt_within().is_none()
+            it.value["kind"] == "ResourceQuota"
+                && (repository.in_scope(&bundle.path) || repository.in_scope(&it.path))
+                && it.root().key("spec").doubt_within().is_none()
         };
         let quotas = bundle.objects.iter().filter(is_quota);
         // The folder of an overlay says nothing, since another cluster may build one above it.
@@ -131,7 +135,6 @@ impl DeclaredWorkload {
         path: String,
         verdict: &Verdict,
         groups: Vec<PodGroup>,
-        catalog: &Catalog,
     ) -> Self {
         let (value, root) = (&object.value, object.root());
         let (kind, name) = (value["kind"].text(), value.name());
@@ -159,18 +162,29 @@ impl DeclaredWorkload {
             left_out,
             ..PlannedWorkload::default()
         };
-        let limits = limits_in(value, catalog).into_iter().map(|limit| {
-            let container = &limit.parent().parent().parent().get(value)["name"];
-            (container.text().to_owned(), limit.last_key().unwrap_or_default().to_owned())
-        });
         Self {
             planned,
             offset: object.extent.start,
             has_fixed_name,
             built_in: BUILT_IN.iter().find(|it| it.kind == kind && it.group == value.group()),
-            limits: limits.collect(),
+            limits: extended_resources(value),
         }
     }
+}
+
+fn extended_resources(object: &Value) -> Vec<(String, String)> {
+    let mut found = Vec::new();
+    DataPath::walk(object, &mut |at, resources| {
+        if at.last_key() == Some("resources") {
+            let container = at.parent().get(object)["name"].text();
+            let names =
+                SIDES.iter().flat_map(|side| resources[side].entries()).map(|(name, _)| name);
+            found.extend(
+                names.filter(|it| it.contains('/')).map(|it| (container.to_owned(), it.clone())),
+            );
+        }
+    });
+    found
 }
 
 fn left_out(verdict: &Verdict) -> Option<LeftOut> {

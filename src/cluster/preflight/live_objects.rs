@@ -6,7 +6,7 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::contents::DeclaredWorkload;
-use crate::catalog::Catalog;
+use crate::catalog::{Catalog, nics};
 use crate::cluster::activity::{Activity, FieldManager, LiveLimit, LiveWorkload};
 use crate::cluster::together::PlannedWorkload;
 use crate::text::listing;
@@ -60,7 +60,9 @@ impl<'a> LiveObjects<'a> {
                 let is_kept = workload.limits.iter().any(|(container, resource)| {
                     *container == limit.container && *resource == limit.resource
                 });
-                !is_kept && self.catalog.resource(&limit.resource).is_some()
+                !is_kept
+                    && (self.is_accelerator(&limit.resource)
+                        || nics::looks_like_nic(&limit.resource))
             };
             let dropped = Vec::from_iter(live.limits.iter().filter(is_dropped));
             let planned = &mut workload.planned;
@@ -81,13 +83,17 @@ impl<'a> LiveObjects<'a> {
             });
         }
         if workload.built_in.is_some_and(|it| it.kind == "StatefulSet")
-            && workload.limits.is_empty()
+            && !workload.limits.iter().any(|(_, resource)| self.is_accelerator(resource))
         {
             let message = "stops each pod before its replacement is placed, so one that has to wait is a \
                            replica less; after a rollback, delete that pod by hand";
             notices.push(notice(Topic::StopsFirst, &workload.planned, message.into(), None));
         }
         notices
+    }
+
+    fn is_accelerator(&self, resource: &str) -> bool {
+        self.catalog.resource(resource).is_some()
     }
 
     fn find(&self, workload: &DeclaredWorkload) -> Option<&'a LiveWorkload> {

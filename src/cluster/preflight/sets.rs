@@ -173,7 +173,10 @@ fn marks(bundle: &BundleContents) -> impl Iterator<Item = Mark<'_>> {
     let sources = bundle.workloads.iter().map(|it| Mark::Source(&it.planned.path, it.offset));
     let is_built = bundle.form == BundleForm::Folder && !bundle.workloads.is_empty();
     let folder = is_built.then_some(Mark::Folder(&bundle.path));
-    bundle.workloads.iter().filter_map(identity).chain(sources).chain(folder)
+    let quotas =
+        bundle.quotas.iter().map(|it| Mark::Object("ResourceQuota", &it.namespace, &it.name));
+    let quotas = quotas.filter(|_| bundle.form == BundleForm::Manifest);
+    bundle.workloads.iter().filter_map(identity).chain(quotas).chain(sources).chain(folder)
 }
 
 fn identity(workload: &DeclaredWorkload) -> Option<Mark<'_>> {

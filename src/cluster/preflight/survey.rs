@@ -13,6 +13,7 @@ use crate::cluster::device::Device;
 use crate::cluster::inventory::{Inventory, Node};
 use crate::cluster::selector::Selector;
 use crate::cluster::topology::Levels;
+use crate::dra::DriverShares;
 
 /// NVIDIA's labeller sets it to `time-slicing` or `mps` where a limit means a share of a GPU.
 const SHARING_LABEL: &str = "nvidia.com/gpu.sharing-strategy";
@@ -109,6 +110,10 @@ fn config(inventory: &Inventory, catalog: &Catalog, drivers: &[Driver]) -> Strin
     if inventory.nodes.iter().any(shares) {
         lines.push("shared-gpus = true".into());
     }
+    lines.extend(inventory.driver_shares().map(|mode| match mode {
+        DriverShares::Count(count) => format!("consumable-shares = {count}"),
+        named => format!("consumable-shares = \"{named}\""),
+    }));
     let classes = catalog.accelerators().filter_map(|row| {
         let class = stand_in(row, inventory, catalog)?;
         Some(format!("{} = {}", Value::from(&*row.resource), Value::from(class)))

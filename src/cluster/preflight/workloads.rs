@@ -70,8 +70,7 @@ pub fn judge(
         for object in bundle.objects.iter().filter(is_asked) {
             let Some((verdict, groups)) = examiner.verdict(object, index) else { continue };
             let path = display(&object.path);
-            let declared =
-                DeclaredWorkload::of(object, &of_bundle, path, &verdict, groups, &config.catalog);
+            let declared = DeclaredWorkload::of(object, &of_bundle, path, &verdict, groups);
             of_bundle.workloads.push(declared);
             let variant = (*bundle.path != *object.path).then(|| display(&bundle.path));
             rows.push(row(Identity::of(object), verdict, variant));

@@ -124,7 +124,7 @@ impl<'a> Forecaster<'a> {
         }
         concerns.sort_by_key(|concern| std::cmp::Reverse(concern.level));
 
-        let holds = &scene.holds_from(Tenure::PerhapsOwn);
+        let holds = &scene.holds_from(Tenure::InDoubt);
         let balances = pools
             .iter()
             .flat_map(|pool| pool.units.iter().map(|unit| pool.balance(unit, holds, scene)));

@@ -59,7 +59,7 @@ pub fn limits<'q>(scene: &Scene, quotas: impl Iterator<Item = &'q Quota>) -> Vec
             limits.push(QuotaLimit {
                 quota,
                 key,
-                left: left(Tenure::PerhapsOwn),
+                left: left(Tenure::InDoubt),
                 left_at_most: left(Tenure::Foreign),
                 costs: costs.filter(|cost| cost.of(1) > 0).collect(),
             });

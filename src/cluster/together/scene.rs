@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 use std::rc::Rc;
 
 use super::occupancy::{Anchor, Occupancy};
-use super::residents::Residents;
+use super::residents::{ResidentPod, Residents};
 use super::workload::{PlannedWorkload, PodGroup, Spacing};
 use crate::cluster::capacity::Hold;
 use crate::cluster::fit::{FittingPod, Grant};
@@ -51,7 +51,8 @@ pub enum Tenure {
     Released,
     /// Of a pod that stays, or shared by the set's pods.
     Kept,
-    PerhapsOwn,
+    /// Of a pod that may be the set's own, or that is being deleted.
+    InDoubt,
     Foreign,
 }
 
@@ -94,11 +95,15 @@ impl<'a> Scene<'a> {
 
     /// A claim lasts as long as the most lasting of its pods.
     fn tenures(&self, workloads: &[&PlannedWorkload]) -> Vec<Tenure> {
-        let mut of_pods = vec![Tenure::Foreign; self.residents.pods.len()];
+        let of_others = |pod: &ResidentPod| match pod.object.is_some_and(|it| it.is_terminating) {
+            true => Tenure::InDoubt,
+            false => Tenure::Foreign,
+        };
+        let mut of_pods = Vec::from_iter(self.residents.pods.iter().map(of_others));
         let mut mark = |pods: &[usize], tenure| pods.iter().for_each(|pod| of_pods[*pod] = tenure);
-        workloads.iter().for_each(|it| mark(&it.own_pods.perhaps, Tenure::PerhapsOwn));
+        workloads.iter().for_each(|it| mark(&it.own_pods.perhaps, Tenure::InDoubt));
         for workload in workloads {
-            let tenure = workload.left_out.map_or(Tenure::Released, |_| Tenure::PerhapsOwn);
+            let tenure = workload.left_out.map_or(Tenure::Released, |_| Tenure::InDoubt);
             mark(&workload.own_pods.sure, tenure);
         }
         self.members.iter().for_each(|member| mark(&member.staying, Tenure::Kept));
