@@ -11,7 +11,7 @@ use crate::support::objects::{items, text, to_yaml};
 use crate::support::process::{Run, isolated};
 use crate::support::tools::Version;
 use crate::support::tree::Tree;
-use crate::support::workloads::replicated;
+use crate::support::workloads::{container, of_kind};
 
 const CLIENT_SIDE: &str = "apply";
 const SERVER_SIDE: &str = "apply --server-side";
@@ -30,6 +30,14 @@ const HISTORIES: [(&str, &[&str], &str, bool); 9] = [
     ("co-owned", &[SERVER_SIDE, TUNER], SERVER_SIDE, true),
 ];
 
+/// The count is a string, as the server stores it, or a second manager would conflict with the first.
+fn deployment(name: &str) -> Value {
+    let spec = json!({"containers": [container("main", "nvidia.com/gpu", "1")]});
+    let mut deployment = of_kind("Deployment", name, spec);
+    deployment["spec"]["replicas"] = json!(0);
+    deployment
+}
+
 #[test]
 fn a_limit_that_survives_the_apply_is_foreseen_and_the_command_removes_it() {
     let (cluster, tree) = (Cluster::start(Version::V1_34, &[Node::pcie("a")]), Tree::empty());
@@ -42,7 +50,7 @@ fn a_limit_that_survives_the_apply_is_foreseen_and_the_command_removes_it() {
             .success();
     };
     for (name, history, ..) in HISTORIES {
-        tree.write(format!("{name}.yaml"), to_yaml(&[replicated("Deployment", name, 0, 1)]));
+        tree.write(format!("{name}.yaml"), to_yaml(&[deployment(name)]));
         history.iter().for_each(|verb| send(name, verb));
     }
     let commands = || -> BTreeMap<_, _> {
