@@ -25,8 +25,14 @@ use crate::render::Bundle;
 use crate::repository::{Repository, Topics};
 
 /// A file with none of these says nothing of DRA.
-pub const DRA_NEEDLES: [&str; 5] =
-    ["resource.k8s.io", "esourceClaim", "claims:", "\"claims\"", "draResources"];
+pub const DRA_NEEDLES: [&str; 6] = [
+    "resource.k8s.io",
+    "esourceClaim",
+    "claims:",
+    "\"claims\"",
+    "draResources",
+    "draExistingClaimTemplate",
+];
 
 pub fn rules() -> impl Iterator<Item = &'static Rule> {
     [findings::RULES, kustomize::RULES, helm::RULES, cdk8s::RULES, deployed::RULES]

@@ -24,16 +24,19 @@ pub fn takes_patches(deployer: Deployer) -> bool {
     matches!(deployer, Deployer::Flux | Deployer::Kustomize | Deployer::Helmfile)
 }
 
-/// The way that is left once the chart's own values are ruled out.
-pub fn without_values(release: &Installation) -> String {
+pub fn ask_for_copy(release: &Installation) -> String {
     let name = release.chart_name();
-    let copy = match (release.written_version(), release.cx.config.chart_copies.contains_key(name))
-    {
+    match (release.written_version(), release.cx.config.chart_copies.contains_key(name)) {
         (Some(version), true) => {
             format!("pass a copy of version {version} as `--chart {name}=PATH`")
         }
         _ => format!("pass `--fetch-charts` or `--chart {name}=PATH`"),
-    };
+    }
+}
+
+/// The way that is left once the chart's own values are ruled out.
+pub fn without_values(release: &Installation) -> String {
+    let (name, copy) = (release.chart_name(), ask_for_copy(release));
     match release.release.deployer {
         Deployer::Flux => format!("{copy}, and gpu2dra adds a post-renderer"),
         Deployer::Kustomize => format!("{copy}, and gpu2dra adds a patch to the kustomization"),

@@ -3,8 +3,8 @@
 use serde_json::Value;
 
 use super::installation::Installation;
-use super::stand_in::bjw_s;
-use crate::model::{Data, DataPath, Unknowns};
+use super::present;
+use crate::model::{DataPath, Unknowns};
 use crate::render::bundle::Origin;
 use crate::render::{Bundle, Object};
 use crate::repository::Topics;
@@ -29,21 +29,12 @@ pub fn of(release: &Installation, topics: Topics) -> Option<Bundle> {
     if let Ok(Some(rendered)) = release.rendering() {
         rendered.iter().for_each(|it| add(it.value.clone(), it.unknowns.clone(), Vec::new()));
     } else {
-        let (row, values) = (release.current_row()?, release.merge(&layers));
+        let values = release.current_row().map(|_| release.merge(&layers))?;
         for stand_in in release.stand_ins(&values).into_iter().filter(|it| it.is_enabled) {
             let origins = stand_in.links.into_iter().map(|link| (link.field, link.value));
             add(stand_in.object, Unknowns::default(), origins.collect());
         }
-        let listed =
-            row.extra_objects.iter().flat_map(|key| DataPath::ROOT.keys(key).get(&values).items());
-        let extras = listed.cloned().chain(bjw_s::raw_resources(&values));
-        // What the chart's `tpl` fills in is not known.
-        for mut extra in extras.filter(|it| it.is_object() && !it.to_string().contains("{{")) {
-            if let (None, Some(namespace)) = (extra.namespace(), &release.release.namespace) {
-                DataPath::ROOT
-                    .keys("metadata.namespace")
-                    .set(&mut extra, namespace.as_str().into());
-            }
+        for (_, extra) in present::extra_objects(release, &values) {
             add(extra, Unknowns::default(), Vec::new());
         }
     }

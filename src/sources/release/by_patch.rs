@@ -6,11 +6,11 @@
 use serde_json::{Value, json};
 
 use super::installation::Installation;
-use super::patches::{self, Patch};
+use super::present::PresentTemplates;
 use super::proposal::{DocumentEdit, Proposal};
 use super::rendered::RenderedObject;
 use super::values::Operation;
-use super::{advice, companion};
+use super::{advice, companion, names, patches, repatch};
 use crate::deploy::{Deployer, Written};
 use crate::migrate::{Migrated, SIDES};
 use crate::model::{Data, DataPath, Problem, Step};
@@ -19,55 +19,75 @@ use crate::syntax::yaml::{self, Style};
 
 pub fn propose(
     release: &Installation,
+    present: &PresentTemplates,
     decided: &[(&RenderedObject, &Migrated)],
 ) -> Result<Proposal, Problem> {
-    let (deployer, declaration) = (release.release.deployer, &release.release.declaration);
-    let style = release.documents.get(declaration).map(|it| it.tree.style()).unwrap_or_default();
-    let text = |body: &Value| yaml::emit(body, &Style { json: false, newline: "\n", ..style });
     companion::require_editable(release)?;
-    let mut entries = Vec::new();
-    for (object, migrated) in decided {
-        can_be_named(release, object)?;
-        let (guard, target) = identity(object);
-        let operations = Value::from(operations(&object.value, &migrated.object));
-        entries.extend(match deployer {
-            Deployer::Helmfile => [
-                ("strategicMergePatches", guard),
-                ("jsonPatches", json!({"target": target, "patch": operations})),
-            ],
-            _ => [
-                ("patches", json!({"patch": format!("# Fails if the chart renames this workload.\n{}", text(&guard))})),
-                ("patches", json!({"target": target, "patch": text(&operations)})),
-            ],
-        });
+    if names::variable_name(release).is_some() {
+        let cause = "a patch must name the workload, and the release's name is a variable";
+        return Err(advice::unsafe_edit(cause));
     }
-    if deployer == Deployer::Flux {
+    let old = release.patches().map_err(advice::unknown)?;
+    let (mut amended, mut entries) = (old.to_vec(), Vec::new());
+    for (object, migrated) in decided {
+        let mut patched = object.value.clone();
+        for patch in amended.iter_mut().filter(|patch| repatch::is_for(patch, &object.value)) {
+            repatch::amend(patch, &mut patched, &migrated.object);
+        }
+        let operations = operations(&patched, &migrated.object);
+        if operations.iter().any(|operation| operation["op"] != "test") {
+            can_be_named(release, object)?;
+            entries.extend(new_entries(release, object, operations.into()));
+        }
+    }
+    let (deployer, declaration) = (release.release.deployer, &release.release.declaration);
+    if deployer == Deployer::Flux && !entries.is_empty() {
         let patches = Vec::from_iter(entries.drain(..).map(|(_, entry)| entry));
         entries.push(("spec.postRenderers", json!({"kustomize": {"patches": patches}})));
     }
     let appends = entries
         .into_iter()
         .map(|(key, entry)| (DataPath::ROOT.keys(key), Operation::Append(entry)));
-    let (appends, mut lister) = (Vec::from_iter(appends), release.patch_lister());
-    appends.iter().for_each(|(at, operation)| operation.apply(&mut lister, at));
-    let patches: Vec<Patch> = patches::listed(release.release, &lister, release.cx.repository)
+    let (appends, mut listed) = (Vec::from_iter(appends), release.patch_lister());
+    appends.iter().for_each(|(at, operation)| operation.apply(&mut listed, at));
+    let mut patches = patches::listed(release.release, &listed, release.cx.repository)
         .map_err(|why| advice::unknown(&why))?;
 
     let at = if deployer == Deployer::Kustomize { DataPath::ROOT } else { declaration.at.clone() };
+    let lister = Written { at, ..declaration.clone() };
+    let mut edits = vec![DocumentEdit::new(lister.clone(), appends)];
+    for (old, new) in old.iter().zip(amended).filter(|(old, new)| *old != new) {
+        let elsewhere = || advice::unsafe_edit("its patch has been moved to a file of its own");
+        edits.push(repatch::edit(&lister, &listed, old, &new).ok_or_else(elsewhere)?);
+        patches.iter_mut().filter(|patch| *patch == old).for_each(|patch| patch.clone_from(&new));
+    }
     let mut proposal = Proposal {
-        edits: vec![DocumentEdit::new(Written { at, ..declaration.clone() }, appends)],
-
+        edits,
         layers: release.layers(),
         patches: Some(patches),
         ..Proposal::of(decided.iter().map(|(_, migrated)| *migrated))
     };
-    if companion::variable_name(release).is_some() {
-        return Err(advice::unsafe_edit(
-            "a patch must name the workload, and the release's name is a variable",
-        ));
-    }
-    companion::deploy(release, &mut proposal)?;
+    companion::deploy_templates(release, present, &mut proposal)?;
     Ok(proposal)
+}
+
+/// The guard and the patch, each with the list that it goes into.
+fn new_entries(
+    release: &Installation,
+    object: &RenderedObject,
+    operations: Value,
+) -> [(&'static str, Value); 2] {
+    let parsed = release.documents.get(&release.release.declaration);
+    let style = parsed.map(|it| it.tree.style()).unwrap_or_default();
+    let text = |body: &Value| yaml::emit(body, &Style { json: false, newline: "\n", ..style });
+    let (guard, target) = identity(object);
+    if release.release.deployer == Deployer::Helmfile {
+        let patch = json!({"target": target, "patch": operations});
+        return [("strategicMergePatches", guard), ("jsonPatches", patch)];
+    }
+    let guard = format!("# Fails if the chart renames this workload.\n{}", text(&guard));
+    let patch = json!({"target": target, "patch": text(&operations)});
+    [("patches", json!({"patch": guard})), ("patches", patch)]
 }
 
 fn can_be_named(release: &Installation, object: &RenderedObject) -> Result<(), Problem> {
@@ -125,7 +145,7 @@ fn operations(before: &Value, after: &Value) -> Vec<Value> {
             tests.push(operation);
         }
     };
-    let add = |path: String, value: &Value| json!({"op": "add", "path": path, "value": value});
+
     for at in DataPath::differences(before, after) {
         let items = (1..at.0.len()).filter(|depth| matches!(at.0[depth - 1], Step::Index(_)));
         let names = items.map(|depth| DataPath(at.0[..depth].to_vec()).key("name"));
@@ -142,11 +162,13 @@ fn operations(before: &Value, after: &Value) -> Vec<Value> {
             }
         } else if let Some(added) = new.items().strip_prefix(old.items()).filter(|_| old.is_array())
         {
-            changes.extend(added.iter().map(|item| add(format!("{}/-", pointer(&at)), item)));
+            let end = format!("{}/-", pointer(&at));
+            changes.extend(added.iter().map(|it| json!({"op": "add", "path": end, "value": it})));
         } else {
             // This would replace a list that the chart prints later.
             test(&at);
-            changes.push(add(pointer(&at), new));
+            let operation = if old.is_null() { "add" } else { "replace" };
+            changes.push(json!({"op": operation, "path": pointer(&at), "value": new}));
         }
     }
     [tests, changes].concat()

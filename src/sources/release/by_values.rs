@@ -4,6 +4,7 @@ use serde_json::Value;
 
 use super::installation::Installation;
 use super::layers::Layers;
+use super::present::PresentTemplates;
 use super::proposal::Proposal;
 use super::requests::{self, Request};
 use super::stand_in::{StandIn, StandIns, bjw_s};
@@ -20,6 +21,7 @@ const UNRENDERED: &str = "Values for charts that live elsewhere were edited with
 /// The proposal, and those of its templates that the chart does not print.
 pub fn propose(
     release: &Installation,
+    present: &PresentTemplates,
     requests: &[Request],
 ) -> Result<(Proposal, Vec<Value>), Vec<Problem>> {
     let Some(reader) = release.current_row().and(release.stand_in_reader()) else {
@@ -29,10 +31,11 @@ pub fn propose(
     let values = release.merge(&layers.data);
     let stand_ins = reader.read(&values);
     within_reach(release, &reader, &values, &stand_ins, requests).map_err(|it| vec![it])?;
-    let decisions = decide(release, &stand_ins)?;
+    let decisions = decide(release, present, &stand_ins)?;
 
     let catalog = &release.cx.config.catalog;
-    let mut home = 0;
+    let named = present.references.iter().filter_map(|it| layers.strongest_with(&it.at));
+    let mut home = named.max().unwrap_or(0);
     for (stand_in, migrated) in stand_ins.iter().zip(&decisions) {
         let Some(migrated) = migrated else { continue };
         let old = release.merge(&layers.data);
@@ -42,17 +45,19 @@ pub fn propose(
         home = own.filter_map(|request| layers.strongest_with(&request.at)).max().unwrap_or(home);
         layers.change(&old, &new, home).map_err(|it| vec![it])?;
     }
-    prove(release, &stand_ins, &decisions, &layers.data).map_err(|it| vec![it])?;
+    prove(release, present, &stand_ins, &decisions, &layers.data).map_err(|it| vec![it])?;
 
     let assurance = Assurance::Structural(UNRENDERED);
     let mut proposal = Proposal { assurance, ..Proposal::of(decisions.iter().flatten()) };
     let mut beside = proposal.templates.clone();
-    // For helmfile, a chart of its own is the longer way.
-    let prefers_values = release.release.deployer == Deployer::Helmfile;
+    // They join the earlier ones. For helmfile, a chart of its own is the longer way.
+    let prefers_values = present.files.is_empty()
+        && (release.release.deployer == Deployer::Helmfile
+            || present.in_values.iter().any(|(_, it)| present.is_named(it)));
 
     if prefers_values && embed(release, &reader, &beside, &mut layers, home) {
         beside.clear();
-    } else if let Err(problem) = companion::deploy(release, &mut proposal) {
+    } else if let Err(problem) = companion::deploy_templates(release, present, &mut proposal) {
         // Kustomize's prefix also reaches what the chart prints.
         if release.release.deployer == Deployer::Kustomize
             || !embed(release, &reader, &beside, &mut layers, home)
@@ -97,13 +102,14 @@ fn within_reach(
 /// One for each stand-in; `None` where it has no limit.
 fn decide(
     release: &Installation,
+    present: &PresentTemplates,
     stand_ins: &[StandIn],
 ) -> Result<Vec<Option<Migrated>>, Vec<Problem>> {
     let (mut decisions, mut blockers) = (Vec::new(), Vec::new());
     for stand_in in stand_ins {
         let in_values =
             |problem: Problem| Problem { at: stand_in.value_of(&problem.at), ..problem };
-        decisions.push(match release.decide(&stand_in.object, Unknowns::NONE) {
+        decisions.push(match release.decide(&stand_in.object, Unknowns::NONE, &present.all()) {
             Outcome::Untouched(_) => None,
             Outcome::Refused(_, found) => {
                 blockers.extend(found.into_iter().map(in_values));
@@ -136,17 +142,19 @@ fn lacking(release: &Installation, field: &str) -> Problem {
 /// Reads the new values as the old ones were read.
 fn prove(
     release: &Installation,
+    present: &PresentTemplates,
     before: &[StandIn],
     decisions: &[Option<Migrated>],
     layers: &[Value],
 ) -> Result<(), Problem> {
     let catalog = &release.cx.config.catalog;
     let expected = before.iter().zip(decisions);
-    let expected = Vec::from_iter(
-        expected.map(|(it, migrated)| Expected { before: &it.object, migrated: migrated.as_ref() }),
-    );
+    let expected =
+        expected.map(|(it, migrated)| Expected { before: &it.object, migrated: migrated.as_ref() });
+    let unchanged = present.all().into_iter().map(|before| Expected { before, migrated: None });
+    let expected = Vec::from_iter(expected.chain(unchanged));
     let stand_ins = release.stand_ins(&release.merge(layers));
-    let mut after = Vec::from_iter(stand_ins.iter().map(|it| &it.object));
+    let mut after = Vec::from_iter(stand_ins.iter().map(|it| &it.object).chain(present.all()));
     for template in decisions.iter().flatten().flat_map(|migrated| &migrated.templates) {
         if !after.contains(&template) {
             after.push(template);

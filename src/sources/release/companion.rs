@@ -1,90 +1,104 @@
 //! Gets new templates deployed with a release, in the namespace of its pods.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use serde_json::{Value, json};
 
-use super::advice;
 use super::installation::Installation;
+use super::present::{PresentTemplates, RELEASE_NAMESPACE};
 use super::proposal::{DocumentEdit, Proposal};
 use super::values::Operation;
+use super::{advice, names};
 use crate::deploy::{Companion, Deployer, Written};
-use crate::model::{Data, DataPath, Problem, Unknown};
+use crate::model::{Change, Data, DataPath, Problem, Unknown};
 use crate::sources::deployed::set_labels;
 use crate::sources::manifest::LAYOUT;
 use crate::syntax::yaml::{self, Style};
+use crate::text::{Edit, SourceFile, lines};
 
-/// The HelmRelease's name as it is applied and as it is written, if a variable stands in it.
-pub fn variable_name(release: &Installation) -> Option<(String, String)> {
-    let written = release.documents.value(&release.release.declaration);
-    let is_variable = release.release.deployer == Deployer::Flux && written.name().contains("${");
-    is_variable.then(|| (release.release.applied.name().to_owned(), written.name().to_owned()))
-}
-
-/// Spells the names of templates with the variable of [`variable_name`], so that they serve each
-/// release that is made of the same text.
-pub fn respell(value: &mut Value, (applied, written): &(String, String)) {
-    let mut names = Vec::new();
-    DataPath::walk(value, &mut |at, name| {
-        let is_name = at.last_key().is_some_and(|key| {
-            key.contains("ClaimTemplate")
-                || key == "forceRename"
-                || at.parent().last_key() == Some("metadata")
-        });
-        if let Some(rest) = name.text().strip_prefix(applied).filter(|_| is_name) {
-            names.push((at.clone(), format!("{written}{rest}")));
+/// Adds the proposal's templates to it, as a manifest that the release's deployer applies. They go
+/// after those of `earlier`, or else into a new file whose name starts with `stem`.
+pub fn deploy(
+    release: &Installation,
+    proposal: &mut Proposal,
+    stem: &str,
+    earlier: Option<&SourceFile>,
+) -> Result<(), Problem> {
+    if proposal.templates.is_empty() {
+        return Ok(());
+    }
+    let text = text(release, proposal.templates.clone())?;
+    if let Some(file) = earlier {
+        proposal.consequences.changes.push(appended(file, &text));
+        return Ok(());
+    }
+    let mut path = names::free_path(release, stem);
+    match &release.release.companion {
+        Companion::Folder { obstacle: Some(why), .. } => return Err(obstructed(why)),
+        Companion::Folder { kustomization: Some(file), .. } => {
+            proposal.edits.push(listing(release, file, &path)?)
         }
-    });
-    names.into_iter().for_each(|(at, name)| at.set(value, name.into()));
+        Companion::Folder { .. } | Companion::Chart(_) => {}
+        Companion::None => {
+            add_dependency(release, &path, proposal)?;
+            path.push(names::CLAIMS_TEMPLATE);
+        }
+    }
+    proposal.new_files.push((path, text));
+    Ok(())
 }
 
-/// Adds the proposal's templates to it, as a manifest that the release's deployer applies.
-pub fn deploy(release: &Installation, proposal: &mut Proposal) -> Result<(), Problem> {
-    let mut templates = proposal.templates.clone();
+fn text(release: &Installation, mut templates: Vec<Value>) -> Result<String, Problem> {
     // Whatever selects this object by its labels must take the templates too.
     if matches!(release.release.deployer, Deployer::Flux | Deployer::K3s) {
         let written = release.documents.value(&release.release.declaration);
         templates.iter_mut().for_each(|it| set_labels(it, &written["metadata"]["labels"]));
     }
-    if let Some(variable) = variable_name(release) {
-        templates.iter_mut().for_each(|template| respell(template, &variable));
+    if let Some(variable) = names::variable_name(release) {
+        templates.iter_mut().for_each(|template| names::respell(template, &variable));
     }
-    match &release.release.companion {
-        Companion::Folder { obstacle: Some(why), .. } => Err(obstructed(why)),
-        Companion::Folder { is_renamed: true, .. } => Err(cannot_deploy(
+    const NO_MANIFEST: &str = "nothing applies a manifest with this release";
+    match (&release.release.companion, release.release.deployer) {
+        (Companion::Folder { is_renamed: true, .. }, _) => Err(cannot_deploy(
             "the build would rename it, and not the reference to it",
             "drop `namePrefix` and `nameSuffix` for this folder, or migrate this release by hand",
         )),
-        Companion::Folder { folder, kustomization, stamped_namespace, .. } => {
+        (Companion::Folder { stamped_namespace, .. }, _) => {
             for template in &mut templates {
                 let namespace = namespace(release, template, stamped_namespace.as_deref())?;
                 set_namespace(template, namespace);
             }
-            let path = free_path(release, folder, ".yaml");
-            if let Some(kustomization) = kustomization {
-                proposal.edits.push(listing(release, kustomization, &path)?);
-            }
-            proposal.new_files.push((path, manifest(release, &templates)));
-            Ok(())
+            Ok(manifest(release, &templates))
         }
-        Companion::Chart(folder) => {
-            let path = free_path(release, &folder.join("templates"), ".yaml");
-            proposal.new_files.push((path, chart_template(release, templates)));
-            Ok(())
+        (Companion::Chart(_), _) | (_, Deployer::Helmfile) => {
+            Ok(chart_template(release, templates))
         }
-        Companion::None if release.release.deployer == Deployer::Helmfile => {
-            add_dependency(release, templates, proposal)
-        }
-        Companion::None => Err(cannot_deploy(
-            "nothing applies a manifest with this release",
-            match release.release.deployer {
-                Deployer::ArgoCd => {
-                    "add an entry of `sources` whose `path` is a folder of this repository"
-                }
-                _ => "move the release into a folder that is applied to the cluster of its pods",
-            },
+        (_, Deployer::ArgoCd) => Err(cannot_deploy(
+            NO_MANIFEST,
+            "add an entry of `sources` whose `path` is a folder of this repository",
+        )),
+        _ => Err(cannot_deploy(
+            NO_MANIFEST,
+            "move the release into a folder that is applied to the cluster of its pods",
         )),
     }
+}
+
+fn appended(file: &SourceFile, documents: &str) -> Change {
+    let (end, newline) = (file.text.len(), lines::newline(&file.text, 0));
+    let line_end = if file.text.ends_with('\n') { "" } else { newline };
+    let separator = if documents.starts_with("---") { "".into() } else { format!("---{newline}") };
+    Change::edit(file, vec![Edit::insert(end, format!("{line_end}{separator}{documents}"))])
+}
+
+/// The same, in the release's own file of templates.
+pub fn deploy_templates(
+    release: &Installation,
+    present: &PresentTemplates,
+    proposal: &mut Proposal,
+) -> Result<(), Problem> {
+    let earlier = present.files.iter().find(|it| it.is_own).map(|it| &*it.file);
+    deploy(release, proposal, &names::file_stem(release), earlier)
 }
 
 /// For an edit of the declaration itself.
@@ -144,21 +158,6 @@ pub fn set_namespace(template: &mut Value, namespace: Option<String>) {
     operation.apply(template, &DataPath::ROOT.keys("metadata.namespace"));
 }
 
-fn free_path(release: &Installation, folder: &Path, extension: &str) -> PathBuf {
-    let is_plain =
-        |name: &&str| name.chars().all(|c| c.is_ascii_alphanumeric() || "-.".contains(c));
-    let owner = Some(release.owner).filter(is_plain).filter(|_| variable_name(release).is_none());
-    let stem = format!("{}-claims", owner.unwrap_or("release"));
-    let mut path = folder.join(format!("{stem}{extension}"));
-    for number in 2.. {
-        if !release.cx.repository.exists(&path) {
-            break;
-        }
-        path = folder.join(format!("{stem}-{number}{extension}"));
-    }
-    path
-}
-
 /// In the style of the release's own document.
 fn manifest(release: &Installation, documents: &[Value]) -> String {
     let parsed = release.documents.get(&release.release.declaration);
@@ -177,7 +176,7 @@ fn chart_template(release: &Installation, mut templates: Vec<Value>) -> String {
         }
     }
     let text = manifest(release, &templates).replace("{{", "{{ \"{{\" }}");
-    text.replace(&format!("namespace: {OWN}"), "namespace: {{ .Release.Namespace }}")
+    text.replace(&format!("namespace: {OWN}"), &format!("namespace: {RELEASE_NAMESPACE}"))
 }
 
 fn listing(
@@ -209,7 +208,7 @@ fn listing(
 /// helmfile adds a local chart to a release as one of its dependencies.
 fn add_dependency(
     release: &Installation,
-    templates: Vec<Value>,
+    folder: &Path,
     proposal: &mut Proposal,
 ) -> Result<(), Problem> {
     const VERSION: &str = "0.1.0";
@@ -223,13 +222,11 @@ fn add_dependency(
             "list them in the release itself",
         ));
     }
-    let folder = free_path(release, declaration.file.path.parent().unwrap_or(Path::new("")), "");
+
     let name = folder.file_name().unwrap_or_default().to_string_lossy().into_owned();
     let chart = json!({"apiVersion": "v2", "name": name, "version": VERSION});
     proposal.new_files.push((folder.join("Chart.yaml"), manifest(release, &[chart])));
-    proposal
-        .new_files
-        .push((folder.join("templates/claims.yaml"), chart_template(release, templates)));
+
     let entry = json!({"chart": format!("./{name}"), "version": VERSION});
     let append = (DataPath::ROOT.key("dependencies"), Operation::Append(entry));
     proposal.edits.push(DocumentEdit::new(declaration.clone(), vec![append]));

@@ -1,25 +1,24 @@
-//! Takes one release by the first way that applies: its values, a patch, or a refusal.
+//! Finds what one release asks for, and what can be done about it.
 
 use serde_json::Value;
 use tracing::debug;
 
 use super::enclosures::Enclosure;
-use super::installation::Installation;
+use super::installation::{Installation, Rendering};
 use super::patches::{self, Patch};
-use super::proposal::{Consequences, Proposal};
-use super::rendered::RenderedObject;
+use super::present::PresentTemplates;
+use super::proposal::Proposal;
 use super::requests::{self, Request};
-use super::{advice, by_patch, by_values, wrapper};
-use crate::deploy::Deployer;
-use crate::migrate::findings::LEGACY_LIMIT;
-use crate::migrate::proof::{self, Expected};
-use crate::migrate::{Migrated, Outcome};
-use crate::model::{Assurance, Data, DataPath, Problem};
-use crate::render::kustomize::may_touch_devices;
+use super::{advice, repatch, ways, wrapper};
+use crate::migrate::Outcome;
+use crate::migrate::claim_rules::{NOT_REFRESHED, STALE_CLAIM};
+use crate::migrate::findings::{LEGACY_LIMIT, SHARED_CLAIM};
+use crate::model::{DataPath, Finding, Problem, Replan, Unknowns};
 use crate::sources::deployed;
 
 #[derive(Default)]
 pub struct Verdict {
+    /// For a change that no limit asks for, one that stands at the claim.
     pub requests: Vec<Request>,
     /// In workloads that are switched off.
     pub idle: Vec<Request>,
@@ -28,70 +27,196 @@ pub struct Verdict {
     pub proposal: Option<Proposal>,
     /// Their paths are in the values.
     pub blockers: Vec<Problem>,
+    /// The fixable ones go with the proposal.
+    pub warnings: Vec<Finding>,
+}
+
+impl Verdict {
+    /// Gives up its proposal.
+    pub fn refuse(&mut self, problem: Problem) {
+        self.warnings.iter_mut().for_each(|warning| warning.fixable = false);
+        let replan = self.proposal.take().and_then(|proposal| proposal.consequences.replan);
+        match self.requests.first().filter(|_| replan == Some(Replan::Refresh)) {
+            Some(Request { location, extent, .. }) => self
+                .warnings
+                .push(not_refreshed(problem).found_at(location.clone()).within(*extent)),
+            None => self.blockers.push(problem),
+        }
+    }
+}
+
+struct Examination<'e, 'a> {
+    release: &'e Installation<'a>,
+    enclosure: &'e Enclosure,
+    values: &'e Value,
+    rendering: &'e Rendering,
 }
 
 pub fn examine(release: &Installation, enclosure: &Enclosure) -> Verdict {
-    let (cx, layers) = (release.cx, release.layers());
-    let values = release.merge(&layers);
+    let (values, patches) =
+        (release.merge(&release.layers()), release.patches().unwrap_or_default());
     let (mut requests, idle) = requests::in_values(release, &values, &release.stand_ins(&values));
-    let (rendered, patches) = (release.rendering(), release.patches().unwrap_or_default());
-    let added = requests::in_patches(release, patches);
-    let patched_away = match are_removed(release, &requests, patches, enclosure) {
-        true => requests.clone(),
-        false => Vec::new(),
-    };
-    if let Ok(Some(objects)) = &rendered {
-        requests.extend(added);
+    let mut verdict = Verdict { idle, ..Verdict::default() };
+    if are_removed(release, &requests, patches, enclosure) {
+        verdict.patched_away = requests.clone();
+    }
+    let may_be_resized =
+        verdict.patched_away.is_empty() && patches.iter().any(repatch::gives_claim);
+    let resized = may_be_resized.then(|| repatch::render_with_new_limits(release, patches));
+    let rendering = resized.as_ref().unwrap_or_else(|| release.rendering());
+    if !verdict.patched_away.is_empty() && !matches!(rendering, Ok(Some(_))) {
+        requests.clear();
+    }
+    requests.extend(requests::in_patches(release, patches));
+    if let Ok(Some(objects)) = rendering {
         requests = requests::in_objects(release, objects, requests);
-    } else {
-        if !patched_away.is_empty() {
-            requests.clear();
+    }
+    let examination = Examination { release, enclosure, values: &values, rendering };
+    match requests.is_empty() {
+        true => examination.replan(&mut verdict),
+        false => examination.migrate(requests, &mut verdict),
+    }
+    verdict
+}
+
+impl Examination<'_, '_> {
+    fn migrate(&self, requests: Vec<Request>, verdict: &mut Verdict) {
+        let (cx, name) = (self.release.cx, &self.release.release.name);
+        let is_ignored =
+            |it: &&Request| cx.ignores.silences(&LEGACY_LIMIT, &it.location.path, it.extent);
+        let ignored = requests.iter().filter(is_ignored).count();
+        let is_in_scope = requests.iter().any(|it| cx.repository.in_scope(&it.location.path));
+        if !is_in_scope || ignored == requests.len() {
+            return debug!("release `{name}`: its limits are outside PATH, or ignored");
         }
-        requests.extend(added);
+        let present = PresentTemplates::of(self.release, self.values);
+        let proposal = self.propose(&present, &requests);
+        verdict.proposal = proposal.map_err(|found| verdict.blockers = found).ok();
+        if ignored > 0 {
+            let message = "another limit of this release has an ignore comment".into();
+            verdict.blockers.push(advice::external(message, "ignore all of its limits, or none"));
+            verdict.proposal = None;
+        }
+        verdict.requests = requests;
     }
 
-    let is_ignored =
-        |it: &Request| cx.ignores.silences(&LEGACY_LIMIT, &it.location.path, it.extent);
-    let ignored = requests.iter().filter(|request| is_ignored(request)).count();
-    let is_in_scope = requests.iter().any(|it| cx.repository.in_scope(&it.location.path));
-    let name = &release.release.name;
-    if !is_in_scope || ignored == requests.len() {
-        debug!("release `{name}`: no limit reaches its pods, or none in PATH that is not ignored");
-        return Verdict { idle, patched_away, ..Verdict::default() };
-    }
-    let unknowns =
-        release.release.unknown_values.iter().chain(rendered.as_ref().err().map(Box::as_ref));
-    let mut blockers = Vec::from_iter(unknowns.chain(&enclosure.obstacle).map(advice::unknown));
-    if ignored > 0 {
-        let message = "another limit of this release has an ignore comment".into();
-        blockers.push(advice::external(message, "ignore all of its limits, or none"));
-    }
-    let proposal = match &rendered {
-        Ok(Some(objects)) => with_copy(release, &requests, objects),
-        Ok(None) => without_copy(release, &requests),
-        Err(_) => Err(Vec::new()),
-    };
-    let mut proposal = proposal.map_err(|found| blockers.extend(found)).ok();
-    if let Some(proposal) = &mut proposal {
-        blockers.extend(unadmitted(release, proposal));
-        blockers.extend(wrapper::patch_in_the_way(release));
-        proposal.consequences.notes.extend(wrapper::version_warning(release));
-    }
-    let proposal = proposal.filter(|_| blockers.is_empty());
-    debug!(
-        "release `{name}` {}",
-        match &proposal {
-            Some(Proposal { patches: Some(_), .. }) => "can be migrated with a patch",
-            Some(_) => "can be migrated through its values",
-            None => "is refused",
+    /// Without a limit, claims change only for `--refresh` or for a count of 0.
+    fn replan(&self, verdict: &mut Verdict) {
+        let (release, cx) = (self.release, self.release.cx);
+        let is_refreshed = cx.config.settings(&release.release.declaration.file.path).refresh;
+        let zero = release.own_zeros().into_iter().next();
+        if !is_refreshed && zero.is_none() {
+            return debug!("release `{}`: no limit reaches its pods", release.release.name);
         }
-    );
-    Verdict { requests, idle, patched_away, proposal, blockers }
+        let present = PresentTemplates::of(release, self.values);
+        let Some(reference) = present.references.first() else { return };
+        let (anchor, rule) = match &zero {
+            Some(at) => (Request::of_value(release, at, self.values), &LEGACY_LIMIT),
+            None => (Request::of_claim(release, reference), &STALE_CLAIM),
+        };
+        let Request { location, extent, .. } = &anchor;
+        if !cx.repository.in_scope(&location.path)
+            || cx.ignores.silences(rule, &location.path, *extent)
+        {
+            return;
+        }
+        let (would_change, mut warnings) = self.preview(&present, is_refreshed);
+        match would_change.then(|| self.propose(&present, &[])) {
+            Some(Ok(proposal)) => {
+                let is_new = |it: &Problem| {
+                    proposal.consequences.notes.iter().all(|note| note.message != it.message)
+                };
+                warnings.retain(is_new);
+                verdict.proposal = Some(proposal);
+            }
+            Some(Err(blockers)) if zero.is_some() => verdict.blockers = blockers,
+            Some(Err(blockers)) => warnings.extend(blockers.into_iter().map(not_refreshed)),
+            None => {}
+        }
+        let located = warnings.into_iter().map(|it| it.found_at(location.clone()).within(*extent));
+        verdict.warnings.extend(located);
+        verdict.requests = vec![anchor];
+    }
+
+    /// Whether any workload would get other claims, and why others are not refreshed.
+    fn preview(&self, present: &PresentTemplates, is_refreshed: bool) -> (bool, Vec<Problem>) {
+        let release = self.release;
+        let outcomes = match self.rendering {
+            Ok(Some(objects)) => {
+                let applied = ways::templates(present, objects);
+                Vec::from_iter(
+                    objects.iter().map(|it| release.decide(&it.value, &it.unknowns, &applied)),
+                )
+            }
+            // The values do not show the workload of a patch.
+            _ if present.references.iter().any(|it| it.is_in_patch) => {
+                return (is_refreshed, Vec::new());
+            }
+            _ => {
+                let (stand_ins, applied) = (release.stand_ins(self.values), present.all());
+                stand_ins
+                    .iter()
+                    .map(|it| release.decide(&it.object, Unknowns::NONE, &applied))
+                    .collect()
+            }
+        };
+        let (mut would_change, mut warnings) = (false, Vec::new());
+        for outcome in outcomes {
+            match outcome {
+                Outcome::Untouched(problems) => warnings.extend(problems),
+                _ => would_change = true,
+            }
+        }
+        warnings.retain(|problem| problem.rule == &NOT_REFRESHED);
+        (would_change, warnings)
+    }
+
+    fn propose(
+        &self,
+        present: &PresentTemplates,
+        requests: &[Request],
+    ) -> Result<Proposal, Vec<Problem>> {
+        let Self { release, enclosure, rendering, .. } = *self;
+        let unknowns = release.release.unknown_values.iter();
+        let unknowns = unknowns.chain(rendering.as_ref().err().map(Box::as_ref));
+        let mut blockers = Vec::from_iter(unknowns.chain(&enclosure.obstacle).map(advice::unknown));
+        let proposal = match rendering {
+            Ok(Some(objects)) => ways::with_copy(release, present, requests, objects),
+            Ok(None) => ways::without_copy(release, present, requests),
+            Err(_) => Err(Vec::new()),
+        };
+        let mut proposal = proposal.map_err(|found| blockers.extend(found)).ok();
+        if let Some(proposal) = &mut proposal {
+            blockers.extend(unadmitted(release, proposal));
+            blockers.extend(wrapper::patch_in_the_way(release));
+            proposal.consequences.notes.extend(wrapper::version_warning(release));
+        }
+        let proposal = proposal.filter(|_| blockers.is_empty());
+        debug!(
+            "release `{}` {}",
+            release.release.name,
+            match &proposal {
+                Some(Proposal { patches: Some(_), .. }) => "can be migrated with a patch",
+                Some(_) => "can be migrated through its values",
+                None => "is refused",
+            }
+        );
+        proposal.ok_or(blockers)
+    }
+}
+
+/// A release that has no limit works as it is, so what stops its refresh is only a warning.
+fn not_refreshed(Problem { message, help, cause, .. }: Problem) -> Problem {
+    let message = format!("not refreshed: {message}");
+    Problem { cause, ..Problem::new(&NOT_REFRESHED, DataPath::ROOT, message, help) }
 }
 
 /// An AppProject also judges what a chart prints, so no place for a template gets around it.
 fn unadmitted(release: &Installation, proposal: &Proposal) -> Option<Problem> {
-    let is_deployed = |kind: &str| proposal.templates.iter().any(|it| it["kind"] == kind);
+    let is_deployed = |kind: &str| match kind {
+        "ResourceClaim" => proposal.consequences.notes.iter().any(|it| it.rule == &SHARED_CLAIM),
+        _ => !proposal.templates.is_empty(),
+    };
     release.release.barred.as_ref()?.reason_for(is_deployed).map(deployed::not_admitted)
 }
 
@@ -107,89 +232,4 @@ fn are_removed(
         let found = removals.iter().position(|it| it.takes(&request.resource, &request.count));
         found.map(|at| removals.swap_remove(at)).is_some()
     })
-}
-
-fn without_copy(release: &Installation, requests: &[Request]) -> Result<Proposal, Vec<Problem>> {
-    let (proposal, _) = by_values::propose(release, requests)?;
-    let patches = release.patches().map_err(|why| vec![advice::unknown(why)])?;
-    // A kustomization's patches are judged with its overlays.
-    let mut own = patches.iter().filter(|_| release.release.deployer != Deployer::Kustomize);
-    let Some(patch) = own.find(|patch| may_touch_devices(&patch.body)) else { return Ok(proposal) };
-    let problem = advice::external(
-        "a patch of this release may change what a migration changes".into(),
-        format!(
-            "pass `--fetch-charts` or `--chart {}=PATH`, so that it can be applied",
-            release.chart_name()
-        ),
-    );
-    let place = release.documents.locate(&release.release.declaration, &patch.at);
-    Err(vec![problem.caused_by(&place, "this one")])
-}
-
-fn with_copy(
-    release: &Installation,
-    requests: &[Request],
-    objects: &[RenderedObject],
-) -> Result<Proposal, Vec<Problem>> {
-    let (mut decisions, mut blockers) = (Vec::new(), Vec::new());
-    for object in objects {
-        decisions.push(match release.decide(&object.value, &object.unknowns) {
-            Outcome::Migrated(migrated) => Some(*migrated),
-            Outcome::Untouched(_) => None,
-            Outcome::Refused(_, found) => {
-                blockers.extend(found.into_iter().map(|it| Problem { at: DataPath::ROOT, ..it }));
-                None
-            }
-        });
-    }
-    if blockers.is_empty() && decisions.iter().all(Option::is_none) {
-        let message = "the chart prints this limit outside any pod".into();
-        blockers.push(advice::external(message, "migrate this release by hand"));
-    }
-    if !blockers.is_empty() {
-        return Err(blockers);
-    }
-
-    let through_values = by_values::propose(release, requests).and_then(|(proposal, beside)| {
-        prove(release, objects, &decisions, &proposal, &beside).map_err(|problem| vec![problem])?;
-        // The render shows more of the workloads than their values do.
-        let consequences = Consequences::of(decisions.iter().flatten());
-        Ok(Proposal { assurance: Assurance::Evaluated, consequences, ..proposal })
-    });
-    match &through_values {
-        Err(why) if advice::takes_patches(release.release.deployer) => {
-            why.iter().for_each(|it| debug!("release `{}`: {}", release.release.name, it.message))
-        }
-        _ => return through_values,
-    }
-    let decided = objects.iter().zip(&decisions).filter_map(|(it, new)| Some((it, new.as_ref()?)));
-    let proposal = by_patch::propose(release, &Vec::from_iter(decided)).map_err(|it| vec![it])?;
-    prove(release, objects, &decisions, &proposal, &proposal.templates).map_err(|it| vec![it])?;
-    Ok(proposal)
-}
-
-/// Renders the release as the proposal leaves it. `beside` are the templates that the chart does not print.
-fn prove(
-    release: &Installation,
-    before: &[RenderedObject],
-    decisions: &[Option<Migrated>],
-    proposal: &Proposal,
-    beside: &[Value],
-) -> Result<(), Problem> {
-    let after = release.render(&proposal.layers, proposal.patches.as_deref());
-    let after = after.map_err(|why| advice::unsafe_edit(why.cause))?.unwrap_or_default();
-    let is_broken = |it: &&RenderedObject| it.unknowns.at(&it.value, &DataPath::ROOT).is_some();
-    if after.iter().filter(is_broken).count() > before.iter().filter(is_broken).count() {
-        let name = after.iter().find(is_broken).map_or("", |it| it.value.name());
-        return Err(advice::unsafe_edit(format!("a patch would no longer apply to `{name}`")));
-    }
-    let expected = before.iter().zip(decisions);
-    let expected = Vec::from_iter(
-        expected.map(|(it, migrated)| Expected { before: &it.value, migrated: migrated.as_ref() }),
-    );
-    let after = Vec::from_iter(after.iter().map(|it| &it.value).chain(beside));
-    match proof::prove(&expected, &after, &release.cx.config.catalog).first() {
-        Some(mismatch) => Err(advice::unsafe_edit(mismatch)),
-        None => Ok(()),
-    }
 }

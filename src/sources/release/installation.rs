@@ -12,8 +12,8 @@ use super::values;
 use crate::catalog::charts::ChartRow;
 use crate::config::Config;
 use crate::deploy::{ChartSource, Deployer, Release};
-use crate::migrate::{self, Context, Outcome, Subject};
-use crate::model::{Data, Unknown, Unknowns};
+use crate::migrate::{self, AppliedTemplates, Context, Outcome, Subject};
+use crate::model::{Data, DataPath, Location, Unknown, Unknowns};
 use crate::render::helm::Chart;
 use crate::sources::copies::{ChartCopy, version};
 
@@ -127,6 +127,17 @@ impl<'a> Installation<'a> {
         }
     }
 
+    /// `at` is the path of a patch in what lists it.
+    pub fn locate_patch(&self, at: &DataPath) -> Location {
+        let declaration = &self.release.declaration;
+        match self.documents.get(declaration) {
+            Some(parsed) if self.release.deployer == Deployer::Kustomize => {
+                Location::new(&declaration.file, parsed.tree.locate(at))
+            }
+            _ => self.documents.locate(declaration, at),
+        }
+    }
+
     pub fn patches(&self) -> Result<&'a [Patch], &'a Unknown> {
         let read = || patches::listed(self.release, &self.patch_lister(), self.cx.repository);
         self.kept.patches.get_or_init(read).as_deref().map_err(Box::as_ref)
@@ -144,7 +155,14 @@ impl<'a> Installation<'a> {
         rendered::render(self.cx, self.release, &chart, layers, patches).map(Some)
     }
 
-    pub fn decide(&self, object: &Value, unknowns: &Unknowns) -> Outcome {
+    /// `applied` holds the templates that are deployed with the object.
+    pub fn decide(
+        &self,
+        object: &Value,
+        unknowns: &Unknowns,
+        applied: &dyn AppliedTemplates,
+    ) -> Outcome {
+        let object = &self.without_default_zeros(object);
         let file = &self.release.declaration.file.path;
         let subject = Subject {
             object,
@@ -154,6 +172,23 @@ impl<'a> Installation<'a> {
             namespaces: &Vec::from_iter(object.namespace().map(str::to_owned)),
             salt: None,
         };
-        migrate::decide(self.cx, subject)
+        migrate::replan(self.cx, subject, applied)
+    }
+
+    /// A count of 0 beside a claim gives the claim up, unless it is only the chart's default.
+    fn without_default_zeros(&self, object: &Value) -> Value {
+        let (mut object, catalog) = (object.clone(), &self.cx.config.catalog);
+        if self.own_zeros().is_empty() && object.to_string().contains("resourceClaims") {
+            for at in values::zero_limits(&object, catalog) {
+                values::Operation::Remove.apply(&mut object, &at);
+            }
+        }
+        object
+    }
+
+    /// The limits that the release's own values set to 0.
+    pub fn own_zeros(&self) -> Vec<DataPath> {
+        let own = values::merged(self.release.values.iter().map(|layer| &layer.data));
+        values::zero_limits(&own, &self.cx.config.catalog)
     }
 }

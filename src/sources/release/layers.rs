@@ -5,7 +5,7 @@ use serde_json::Value;
 use super::installation::Installation;
 use super::proposal::{DocumentEdit, Proposal};
 use super::values::{self, Operation};
-use super::{advice, companion, documents};
+use super::{advice, documents, names};
 use crate::deploy::ValuesOrigin;
 use crate::model::{Data, DataPath, Problem, Step};
 
@@ -78,7 +78,7 @@ impl<'r, 'a> Layers<'r, 'a> {
     }
 
     pub fn finish(self, proposal: &mut Proposal) {
-        let variable = companion::variable_name(self.release);
+        let variable = names::variable_name(self.release);
         for (layer, mut operations) in self.release.release.values.iter().zip(self.operations) {
             let Some(target) = documents::holder(layer).filter(|_| !operations.is_empty()) else {
                 continue;
@@ -90,7 +90,7 @@ impl<'r, 'a> Layers<'r, 'a> {
                     // The key tells whether a bare string is a template's name.
                     let key = at.last_key().unwrap_or_default();
                     let mut entry = serde_json::json!({key: value.take()});
-                    companion::respell(&mut entry, variable);
+                    names::respell(&mut entry, variable);
                     *value = entry[key].take();
                 }
             }

@@ -1,7 +1,8 @@
 //! Releases of charts that live elsewhere, whichever deployer makes them.
 //!
-//! `examine` takes each by the first way that applies: the chart's own values, a patch after rendering,
-//! or a refusal. `companion` gets its templates deployed, and `fixes` writes and confirms the edits.
+//! `examine` finds what each asks for, and `ways` takes the first way that applies: the chart's own
+//! values, a patch after rendering, or a refusal. `present` knows the templates that it has already,
+//! `companion` gets its templates deployed, and `fixes` writes and confirms the edits.
 
 mod advice;
 mod bundles;
@@ -15,15 +16,20 @@ mod examine;
 mod fixes;
 mod installation;
 mod layers;
+mod names;
 mod patches;
+mod present;
 mod proposal;
 
 mod rendered;
+mod repatch;
 mod repeats;
 mod report;
 mod requests;
 mod stand_in;
+mod unused;
 mod values;
+mod ways;
 
 mod wrapper;
 
@@ -133,8 +139,9 @@ impl Source for Releases {
         let releases = self.installations(cx, &documents);
         repeats::drop_from(&mut plan, &releases);
         let examined = releases.par_iter().zip(enclosures::of(&releases));
-        let verdicts: Vec<_> =
+        let mut verdicts: Vec<_> =
             examined.map(|(release, around)| examine::examine(release, &around)).collect();
+        unused::report(cx, &releases, &mut verdicts);
         let groups = fixes::groups(cx, &releases, &verdicts, &self.deployers.releases);
         plan.absorb(report::plan(&releases, verdicts, groups));
         plan

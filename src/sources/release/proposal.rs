@@ -8,7 +8,7 @@ use super::patches::Patch;
 use super::values::Operation;
 use crate::deploy::Written;
 use crate::migrate::Migrated;
-use crate::model::{Assurance, Change, Data, DataPath, Problem};
+use crate::model::{Assurance, Change, Data, DataPath, Problem, Replan};
 use crate::sources::deployed::set_labels;
 
 /// Labels that follow the chart's version, or that would make Helm take a template for its own.
@@ -38,9 +38,11 @@ pub struct Proposal {
 #[derive(Default)]
 pub struct Consequences {
     pub notes: Vec<Problem>,
-    /// Edits of other objects, such as a quota.
+    /// Edits of other objects, such as a quota or a file of templates.
     pub changes: Vec<Change>,
     pub needs: Vec<String>,
+    /// Set if each of them only changes claims that the workload has.
+    pub replan: Option<Replan>,
 }
 
 pub struct DocumentEdit {
@@ -77,14 +79,15 @@ impl Proposal {
     }
 }
 
-pub fn is_same_claim(a: &Value, b: &Value) -> bool {
+fn is_same_claim(a: &Value, b: &Value) -> bool {
     let may_meet = a.namespace().zip(b.namespace()).is_none_or(|(a, b)| a == b);
     may_meet && a["kind"] == b["kind"] && a.name() == b.name() && a["spec"] == b["spec"]
 }
 
 impl Consequences {
-    pub fn of<'d>(decisions: impl Iterator<Item = &'d Migrated>) -> Self {
-        let mut all = Self::default();
+    pub fn of<'d>(decisions: impl Iterator<Item = &'d Migrated> + Clone) -> Self {
+        let replan = decisions.clone().map(|decision| decision.replan).min().flatten();
+        let mut all = Self { replan, ..Self::default() };
         for decision in decisions {
             all.notes.extend_from_slice(&decision.problems);
             all.changes.extend_from_slice(&decision.changes);

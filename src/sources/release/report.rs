@@ -8,28 +8,35 @@ use super::examine::Verdict;
 use super::fixes::Group;
 use super::installation::Installation;
 use super::requests::Request;
-use crate::migrate::findings::{EMBEDDED_LIMIT, legacy_limit};
-use crate::migrate::{self, Blockers};
+use crate::migrate::findings::EMBEDDED_LIMIT;
+use crate::migrate::{self, Blockers, Migrated};
 use crate::model::{DataPath, Finding, Fix, Migration, Plan, Problem, Refusal};
 use crate::text::Span;
 
 pub fn plan(releases: &[Installation], mut verdicts: Vec<Verdict>, groups: Vec<Group>) -> Plan {
     let mut plan = Plan::default();
     for Group { members, fix } in groups {
-        match fix {
-            Ok(fix) => plan
-                .migrations
-                .push(migration(fix, members.iter().map(|at| (&releases[*at], &verdicts[*at])))),
-            Err(problem) => {
-                members.iter().for_each(|at| verdicts[*at].blockers.push(problem.clone()))
+        let members_and_verdicts = members.iter().map(|at| (&releases[*at], &verdicts[*at]));
+        let outcome = fix.map(|fix| migration(fix, members_and_verdicts));
+        for at in members {
+            let verdict = &mut verdicts[at];
+            match &outcome {
+                Ok(_) => verdict.warnings.retain(|warning| !warning.fixable),
+                Err(problem) => verdict.refuse(problem.clone()),
             }
         }
+        plan.migrations.extend(outcome.ok());
     }
+    let mut warned = HashSet::new();
     // Releases that are made of the same text share their refusals.
     let mut refused = HashMap::new();
     for (release, verdict) in releases.iter().zip(verdicts) {
         let is_shown = |request: &Request| release.cx.repository.in_scope(&request.location.path);
         plan.findings.extend(verdict.idle.iter().filter(|it| is_shown(it)).map(idle));
+        let is_new = |it: &Finding| {
+            warned.insert((it.location.path.clone(), it.location.span, it.message.clone()))
+        };
+        plan.findings.extend(verdict.warnings.into_iter().filter(is_new));
         plan.patched_away.extend(verdict.patched_away.into_iter().map(|it| it.location));
         let Some(blockers) = Blockers::of(verdict.blockers) else { continue };
         for (key, request) in numbered(&verdict.requests).filter(|(_, it)| is_shown(it)) {
@@ -81,6 +88,11 @@ fn migration<'r, 'a: 'r>(
     let mut migration = Migration { fix, ..Migration::default() };
     let (mut requests, mut notes) = (HashSet::new(), HashSet::new());
     for (release, verdict) in members {
+        let fixed = verdict.warnings.iter().filter(|it| {
+            it.fixable
+                && notes.insert((it.location.path.clone(), it.location.span, it.message.clone()))
+        });
+        migration.findings.extend(fixed.cloned());
         let (Some(proposal), Some(first)) = (&verdict.proposal, verdict.requests.first()) else {
             continue;
         };
@@ -90,7 +102,12 @@ fn migration<'r, 'a: 'r>(
         {
             let workload = request.workload(release);
 
-            migration.findings.push(legacy_limit(&workload, request.demand().as_slice()));
+            let (replan, demands) =
+                (proposal.consequences.replan, Vec::from_iter(request.demand()));
+            migration
+                .findings
+                .push(Migrated { replan, demands, ..Migrated::default() }.finding(&workload));
+            migration.replans.extend(replan);
             migration.workloads.push(workload);
         }
         migration.needs.extend(proposal.consequences.needs.iter().cloned());

@@ -6,6 +6,7 @@ use serde_json::Value;
 
 use super::installation::Installation;
 use super::patches::Patch;
+use super::present::TemplateReference;
 use super::rendered::RenderedObject;
 use super::stand_in::StandIn;
 use crate::catalog::Catalog;
@@ -31,8 +32,23 @@ impl Request {
         Self { resource: resource.into(), count: count.clone(), at, location, extent }
     }
 
+    /// The limit at this path of the values.
+    pub fn of_value(release: &Installation, at: &DataPath, values: &Value) -> Self {
+        Self::new(release, at.clone(), at.last_key().unwrap_or_default(), at.get(values))
+    }
+
+    /// It asks for nothing, and shows where a refresh changes the release.
+    pub fn of_claim(release: &Installation, reference: &TemplateReference) -> Self {
+        if !reference.is_in_patch {
+            return Self::new(release, reference.at.clone(), "", &Value::Null);
+        }
+        let location = release.locate_patch(&reference.at);
+        Self { location, ..Self::new(release, DataPath::ROOT, "", &Value::Null) }
+    }
+
     pub fn demand(&self) -> Option<Demand> {
-        Some(Demand { resource: self.resource.clone(), count: Count::of(&self.count)? })
+        let count = Count::of(&self.count).filter(|_| !self.resource.is_empty())?;
+        Some(Demand { resource: self.resource.clone(), count })
     }
 
     pub fn workload(&self, release: &Installation) -> Workload {
@@ -66,9 +82,9 @@ pub fn in_values(
 ) -> (Vec<Request>, Vec<Request>) {
     let used: HashSet<_> = stand_ins.iter().flat_map(|it| &it.resources).collect();
     let unused: HashSet<_> = stand_ins.iter().flat_map(|it| &it.unused_resources).collect();
-    let written = paths(values, &release.cx.config.catalog).into_iter().map(|at| {
-        Request::new(release, at.clone(), at.last_key().unwrap_or_default(), at.get(values))
-    });
+    let written = paths(values, &release.cx.config.catalog)
+        .into_iter()
+        .map(|at| Request::of_value(release, &at, values));
     let (mut live, idle): (Vec<_>, Vec<_>) = written.partition(|request| {
         let resources = request.at.parent().parent();
         used.contains(&resources) || !unused.contains(&resources)
@@ -85,7 +101,7 @@ pub fn in_patches(release: &Installation, patches: &[Patch]) -> Vec<Request> {
         let limits = patch.limits(&release.cx.config.catalog).into_iter();
         found.extend(limits.filter(|(_, count)| !count.is_null()).map(|(resource, count)| {
             Request {
-                location: release.documents.locate(&release.release.declaration, &patch.at),
+                location: release.locate_patch(&patch.at),
                 ..Request::new(release, DataPath::ROOT, &resource, &count)
             }
         }));

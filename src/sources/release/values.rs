@@ -2,8 +2,9 @@
 
 use serde_json::Value;
 
+use crate::catalog::Catalog;
 use crate::migrate::SIDES;
-use crate::model::{Data, DataPath, Step};
+use crate::model::{Count, Data, DataPath, Step};
 
 /// Weakest first. Mappings merge, anything else replaces, and a null removes.
 pub fn merged<'v>(layers: impl IntoIterator<Item = &'v Value>) -> Value {
@@ -37,6 +38,21 @@ pub fn is_set(value: &Value) -> bool {
     }
 }
 
+/// The accelerators with a count of 0 under a `limits` or `requests`.
+pub fn zero_limits(data: &Value, catalog: &Catalog) -> Vec<DataPath> {
+    let mut found = Vec::new();
+    DataPath::walk(data, &mut |at, count| {
+        if at.last_key().is_some_and(|name| name.contains('/') && catalog.resource(name).is_some())
+            && at.parent().last_key().is_some_and(|key| SIDES.contains(&key))
+            && !count.is_null()
+            && Count::of(count) == Some(Count::ZERO)
+        {
+            found.push(at.clone());
+        }
+    });
+    found
+}
+
 #[derive(Clone, Debug, PartialEq)]
 pub enum Operation {
     Set(Value),
@@ -65,13 +81,17 @@ fn remove(root: &mut Value, at: &DataPath) {
     let (Some(key), Some(Value::Object(entries))) = (at.last_key(), parent.get_mut(root)) else {
         return;
     };
-    let is_optional = |key: &str| key == "resources" || SIDES.contains(&key);
+
     if entries.shift_remove(key).is_some()
         && entries.is_empty()
-        && parent.last_key().is_some_and(is_optional)
+        && parent.last_key().is_some_and(holds_limits)
     {
         remove(root, &parent);
     }
+}
+
+fn holds_limits(key: &str) -> bool {
+    key == "resources" || SIDES.contains(&key)
 }
 
 /// The leaves in which `new` differs from `old`, with `None` for those that are gone. Those come last.
@@ -79,9 +99,15 @@ pub fn changed_leaves(old: &Value, new: &Value) -> Vec<(DataPath, Option<Value>)
     let mut leaves = Vec::new();
     for at in DataPath::differences(old, new) {
         let is_gone = at.get(new).is_null();
+        // Around a limit, a null that overrides a default must stay. Anything else goes as a whole.
+        if is_gone && !at.get(old).is_null() && !at.last_key().is_some_and(holds_limits) {
+            leaves.push((at, None));
+            continue;
+        }
         DataPath::walk(at.get(if is_gone { old } else { new }), &mut |below, value| {
             let is_in_list = below.0.iter().any(|step| matches!(step, Step::Index(_)));
-            if !value.is_object() && !value.is_null() && !is_in_list {
+            let is_leaf = !value.is_object() || !is_gone && value.entries().next().is_none();
+            if is_leaf && !value.is_null() && !is_in_list {
                 leaves.push((at.join(below), (!is_gone).then(|| value.clone())));
             }
         });

@@ -76,13 +76,14 @@ pub fn add_raw_resources(
 }
 
 /// The objects of those `rawResources` that have a name of their own.
-pub fn raw_resources(values: &Value) -> impl Iterator<Item = Value> {
-    let entries = values["rawResources"].entries().map(|(_, entry)| entry);
-    entries.filter(|entry| entry["enabled"] != false && entry["forceRename"].is_string()).map(
-        |entry| {
+pub fn raw_resources(values: &Value) -> impl Iterator<Item = (DataPath, Value)> {
+    values["rawResources"]
+        .entries()
+        .filter(|(_, entry)| entry["enabled"] != false && entry["forceRename"].is_string())
+        .map(|(key, entry)| {
             let head = json!({"apiVersion": entry["apiVersion"], "kind": entry["kind"]});
             let name = json!({"metadata": {"name": entry["forceRename"]}});
-            merged([&head, &name, &entry["spec"], &entry["manifest"], &name])
-        },
-    )
+            let object = merged([&head, &name, &entry["spec"], &entry["manifest"], &name]);
+            (DataPath::ROOT.key("rawResources").key(key), object)
+        })
 }

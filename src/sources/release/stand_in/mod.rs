@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 use super::values::{self, Operation, is_set};
 use crate::catalog::Catalog;
 use crate::catalog::charts::{ChartAdapter, ChartRow, PodRow};
-use crate::migrate::limits_in;
+use crate::migrate::{SIDES, limits_in};
 use crate::model::{Data, DataPath};
 
 /// The fields of a pod spec that a decision reads or writes.
@@ -150,14 +150,33 @@ impl StandIns<'_> {
             _ => {}
         }
         for Link { field, value } in &stand_in.links {
-            if field.get(migrated) != field.get(&stand_in.object) && is_set(field.get(&plain)) {
+            if field.get(migrated) == field.get(&stand_in.object) {
+                continue;
+            }
+            if is_set(field.get(&plain)) {
                 value.set(values, field.get(&plain).clone());
+            } else if !is_set(field.get(migrated)) {
+                self.unset(value, values);
             }
         }
+        // A NIC's limit leaves with the GPU's.
+        let gone = stand_in.resources_gone_from(migrated);
         for resources in &stand_in.resources {
-            for limit in limits_in(resources.get(values), catalog) {
+            let named = SIDES
+                .iter()
+                .flat_map(|side| gone.iter().map(|it| DataPath::ROOT.key(side).key(it)));
+            for limit in limits_in(resources.get(values), catalog).into_iter().chain(named) {
                 Operation::Remove.apply(values, &resources.join(&limit));
             }
+        }
+    }
+
+    /// Only an empty mapping keeps a controller of bjw-s's library from inheriting the default one.
+    fn unset(&self, at: &DataPath, values: &mut Value) {
+        let default = &values["defaultPodOptions"][at.last_key().unwrap_or_default()];
+        match self.row.adapter == Some(ChartAdapter::BjwS) && default.is_object() {
+            true => at.set(values, json!({})),
+            false => Operation::Remove.apply(values, at),
         }
     }
 }

@@ -57,14 +57,20 @@ pub fn write(stand_in: &StandIn, migrated: &mut Value, values: &mut Value) {
     if let Some(Value::Array(tolerations)) = stand_in.spec.key("tolerations").get_mut(migrated) {
         tolerations.drain(..own.min(tolerations.len()));
     }
+    let template = claims.get(migrated)[0]["resourceClaimTemplateName"].clone();
+    Operation::Remove.apply(migrated, &claims);
+    Operation::Remove.apply(migrated, &stand_in.spec.key("containers").index(0).key("resources"));
+    // Without the name of a template the chart would print its own.
+    if !template.is_string() {
+        return;
+    }
     if !is_set(gpu.key("enabled").get(values)) {
         gpu.key("enabled").set(values, true.into());
         // `nvidia` would also set PATH, and `amd` would pick another image.
         gpu.key("type").set(values, "dra".into());
     }
     gpu.key("draEnabled").set(values, true.into());
-    let template = claims.get(migrated)[0]["resourceClaimTemplateName"].clone();
     gpu.key("draExistingClaimTemplate").set(values, template);
-    Operation::Remove.apply(migrated, &claims);
-    Operation::Remove.apply(migrated, &stand_in.spec.key("containers").index(0).key("resources"));
+    // It would look like a way to resize, and no longer does anything.
+    Operation::Remove.apply(values, &gpu.key("number"));
 }

@@ -1,5 +1,7 @@
 //! A workload as a chart would print it, made from its values alone.
 
+use std::collections::BTreeSet;
+
 use serde_json::{Value, json};
 
 use crate::model::{Data, DataPath};
@@ -60,6 +62,16 @@ impl StandIn {
         if !names.is_empty() {
             container.keys("resources.claims").set(&mut self.object, names.into());
         }
+    }
+
+    /// The resources that some container has a limit for, and none has in `migrated`.
+    pub fn resources_gone_from(&self, migrated: &Value) -> Vec<String> {
+        let names = |object| {
+            let lists = ["containers", "initContainers"].map(|list| self.spec.key(list));
+            let limits = lists.iter().flat_map(|it| it.expand(object, "*.resources.limits.*"));
+            BTreeSet::from_iter(limits.filter_map(|at| at.last_key().map(str::to_owned)))
+        };
+        names(&self.object).difference(&names(migrated)).cloned().collect()
     }
 
     /// The value behind a field; the root if there is none.

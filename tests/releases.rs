@@ -1,0 +1,159 @@
+//! Changing a migrated release: a resize, `--refresh` and `--prune`, wherever it keeps its templates.
+
+pub mod support;
+
+use support::fixture::Fixture;
+use support::tree::Tree;
+
+/// Each with the file of its values, and the one that gets its templates.
+const THROUGH_VALUES: [(&str, &str, &str); 6] = [
+    ("k3s", "chat.yaml", "chat-claims.yaml"),
+    ("variables", "app/release.yaml", "app/release-claims.yaml"),
+    ("flux-wrapper", "charts/chat/values.yaml", "charts/chat/templates/chat-claims.yaml"),
+    ("app-of-apps", "apps/releases/chat.yaml", "apps/releases/chat.yaml"),
+    ("helmfile-template", "chat.yaml", "chat.yaml"),
+    ("extra-objects", "app.yaml", "app.yaml"),
+];
+const PATCHED: [(&str, &str); 3] = [
+    ("flux/release.yaml", "flux/chat-claims.yaml"),
+    ("kustomize/kustomization.yaml", "kustomize/speech-claims.yaml"),
+    ("helmfile/values.yaml", "helmfile/vision-claims/templates/claims.yaml"),
+];
+
+/// As the fixture is after these edits and a first migration.
+fn migrated(name: &str, edit: impl Fn(&Tree), args: &[&str]) -> Tree {
+    let tree = Fixture::named(&format!("releases/{name}")).tree();
+    edit(&tree);
+    write(&tree, args);
+    tree
+}
+
+fn write(tree: &Tree, args: &[&str]) -> String {
+    tree.run(&[&["--write"], args].concat()).success().stderr
+}
+
+fn set_count(tree: &Tree, path: &str, count: u8) {
+    let limit = regex::Regex::new(r"(nvidia.com/gpu: )\S+").unwrap();
+    tree.write(path, &*limit.replace_all(&tree.read(path), format!("${{1}}{count}")));
+}
+
+/// Writes a limit beside the first container's claim.
+fn add_limit(tree: &Tree, path: &str, count: u8) {
+    let text = tree.read(path);
+    let claims = regex::Regex::new(r"(?m)^( *)claims:$").unwrap();
+    assert!(claims.is_match(&text), "{path} has no claim");
+    tree.write(path, &*claims.replace(&text, format!("${{1}}limits:\n${{1}}  nvidia.com/gpu: {count}\n$0")));
+}
+
+fn templates_in(tree: &Tree, path: &str) -> usize {
+    tree.read(path).matches("kind: ResourceClaimTemplate").count()
+}
+
+/// Takes the files as data, since an edited text need not keep the order of keys of a new one.
+#[track_caller]
+fn assert_same(changed: &Tree, fresh: &Tree, path: &str) {
+    let data = |tree: &Tree| support::objects::parse(&tree.read(path).replace("{{ .Release.Namespace }}", "own"));
+    assert_eq!(data(changed), data(fresh), "{path}");
+}
+
+#[test]
+fn a_resize_keeps_the_old_template_until_it_is_pruned() {
+    for (name, values, templates) in THROUGH_VALUES {
+        let tree = migrated(name, |tree| set_count(tree, values, 1), &[]);
+        add_limit(&tree, values, 4);
+        assert!(write(&tree, &[]).contains("Resized 1 workload"), "{name}");
+        assert_eq!(templates_in(&tree, templates), 2, "{name}");
+
+        write(&tree, &["--prune"]);
+        let fresh = migrated(name, |tree| set_count(tree, values, 4), &[]);
+        assert_same(&tree, &fresh, templates);
+        assert!(tree.read(values).contains("-gpu-4-") && !tree.read(values).contains("-gpu-1"));
+    }
+}
+
+#[test]
+fn a_resize_back_names_the_template_that_is_still_there() {
+    for (name, values, templates) in THROUGH_VALUES {
+        let tree = migrated(name, |tree| set_count(tree, values, 1), &[]);
+        for count in [4, 1] {
+            add_limit(&tree, values, count);
+            write(&tree, &[]);
+        }
+        assert_eq!(templates_in(&tree, templates), 2, "{name}");
+        let warnings = tree.run(&["--check"]).stderr;
+        let unused = Vec::from_iter(warnings.lines().filter(|it| it.contains("[unused-template]")));
+        assert!(matches!(unused[..], [only] if only.contains("-gpu-4-")), "{name}: {warnings}");
+    }
+}
+
+#[test]
+fn a_refresh_gives_what_a_first_migration_would() {
+    for (name, values, templates) in THROUGH_VALUES {
+        let two = |tree: &Tree| set_count(tree, values, 2);
+        let tree = migrated(name, two, &["--topology", "none"]);
+        write(&tree, &["--refresh"]);
+        assert_eq!(templates_in(&tree, templates), 2, "{name}");
+        assert_eq!(tree.run(&["--refresh"]).stdout, "", "{name}");
+
+        write(&tree, &["--prune"]);
+        let fresh = migrated(name, two, &[]);
+        [values, templates].iter().for_each(|path| assert_same(&tree, &fresh, path));
+    }
+}
+
+#[test]
+fn an_edited_template_is_left_alone() {
+    for (name, values, templates) in THROUGH_VALUES {
+        let tree = migrated(name, |tree| set_count(tree, values, 2), &[]);
+        tree.write(templates, tree.read(templates).replace("count: 2", "count: 3"));
+        let refreshed = tree.run(&["--refresh", "--topology", "none", "--format", "json"]);
+        assert!(refreshed.rules().contains(&"not-refreshed".into()), "{name}: {refreshed}");
+
+        add_limit(&tree, values, 4);
+        let resized = tree.run(&["--prune"]);
+        assert!(resized.stdout.is_empty() && resized.stderr.contains("has been edited"), "{resized}");
+    }
+}
+
+#[test]
+fn a_count_of_zero_gives_up_the_claim() {
+    let tree = migrated("k3s", |_| {}, &[]);
+    add_limit(&tree, "chat.yaml", 0);
+    write(&tree, &[]);
+    assert!(!tree.read("chat.yaml").to_lowercase().contains("claims"));
+}
+
+#[test]
+fn a_patch_follows_a_new_count_and_new_options() {
+    let counts = |count| move |tree: &Tree| PATCHED.iter().for_each(|it| set_count(tree, it.0, count));
+    let resized = migrated("patches", counts(2), &[]);
+    counts(4)(&resized);
+    resized.run(&["--check"]).exits(1);
+    write(&resized, &[]);
+    let refreshed = migrated("patches", counts(4), &["--topology", "none"]);
+    write(&refreshed, &["--refresh"]);
+
+    let fresh = migrated("patches", counts(4), &[]);
+    for tree in [resized, refreshed] {
+        PATCHED.iter().for_each(|(_, path)| assert_eq!(templates_in(&tree, path), 2, "{path}"));
+        write(&tree, &["--prune"]);
+        for path in fresh.files().keys().filter(|path| !path.starts_with("upstream")) {
+            match path.contains("claims") {
+                true => assert_same(&tree, &fresh, path),
+                false => assert_eq!(tree.read(path), fresh.read(path)),
+            }
+        }
+        tree.run(&["--check", "--strict"]).success();
+    }
+}
+
+#[test]
+fn a_patch_is_not_changed_without_a_copy_of_the_chart() {
+    let tree = migrated("patches", |_| {}, &[]);
+    tree.write("gpu2dra.toml", "exclude = ['upstream']\n");
+    let refreshed = tree.run(&["--refresh", "--topology", "none"]).success();
+    assert_eq!(refreshed.stderr.matches("warning[not-refreshed]").count(), 3, "{refreshed}");
+    set_count(&tree, "flux/release.yaml", 4);
+    let resized = tree.run(&["--check"]).exits(1);
+    assert!(resized.stderr.contains("without a copy of the chart"), "{resized}");
+}
