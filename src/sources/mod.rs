@@ -15,12 +15,13 @@ use std::sync::Arc;
 
 pub use deployed::{FOR_TEMPLATES, is_template};
 pub use helm::STALE_HELPER;
+use serde_json::Value;
 
 use crate::config::Config;
 use crate::deploy::Deployers;
 use crate::migrate::hazards::{Rendered, Surroundings};
 use crate::migrate::{Context, Gate, findings, sharing};
-use crate::model::{Plan, Rule};
+use crate::model::{Fix, Plan, Rule};
 use crate::render::Bundle;
 use crate::repository::{Repository, Topics};
 
@@ -68,6 +69,11 @@ trait Source: Sync {
 
     /// The objects that it would apply, of those that mention `topics`.
     fn bundles(&self, cx: &Context, topics: Topics) -> Vec<Bundle>;
+
+    /// The fix that gets a further object applied with the bundle of this path, if that takes a new file.
+    fn deploy_beside(&self, _: &Context, _bundle: &Path, _object: &Value) -> Option<Fix> {
+        None
+    }
 }
 
 /// Every source of one repository.
@@ -120,7 +126,16 @@ impl<'a> Sources<'a> {
         let render = |migrated: &Repository| {
             Sources::discover(migrated, self.context.config, None).bundles(Topics::DRA)
         };
-        sharing::provide_shared_claims(&self.context, &mut plan, manifest::LAYOUT, &render);
+        let beside_release = |bundle: &Path, claim: &Value| {
+            self.all.iter().find_map(|source| source.deploy_beside(&self.context, bundle, claim))
+        };
+        sharing::provide_claims(
+            &self.context,
+            &mut plan,
+            manifest::LAYOUT,
+            &render,
+            &beside_release,
+        );
         deployed::excuse_templated_releases(&mut plan);
         deployed::drop_findings_in_patches(&self.context, &self.deployers, &mut plan);
         plan

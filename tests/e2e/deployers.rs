@@ -1,5 +1,6 @@
 //! What Flux and Argo CD would build before and after, with their settings given to the real kustomize.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 
 use serde_json::{Value, json};
@@ -38,7 +39,13 @@ fn build(tree: &Tree, folder: &str, settings: &Value) -> String {
         yaml_serde::from_str(&tree.read(&path)).unwrap()
     } else {
         let inside = files.keys().filter_map(|file| Path::new(file).strip_prefix(folder).ok());
-        json!({"resources": Vec::from_iter(inside)})
+        // A subfolder with a kustomization is taken whole.
+        let is_built = |sub: &&Path| {
+            files.contains_key(&format!("{folder}/{}/kustomization.yaml", sub.display()))
+        };
+        let listed =
+            inside.map(|file| file.ancestors().skip(1).filter(is_built).last().unwrap_or(file));
+        json!({"resources": BTreeSet::from_iter(listed)})
     };
     for key in ["namespace", "namePrefix", "nameSuffix", "components", "patches"] {
         match (&mut kustomization[key], &settings[key]) {
@@ -67,8 +74,13 @@ fn assert_all_migrated(name: &str, old: &Tree, new: &Tree) {
 
 #[test]
 fn each_deployer_builds_the_migration_of_what_it_built() {
-    for name in ["flux-prefix-and-patch", "flux-component", "flux-scan", "argocd-kustomize-options"]
-    {
+    for name in [
+        "flux-prefix-and-patch",
+        "flux-component",
+        "flux-scan",
+        "flux-scan-prefix",
+        "argocd-kustomize-options",
+    ] {
         let fixture = Fixture::named(&format!("deploy/{name}"));
         assert_all_migrated(name, &fixture.tree(), &fixture.migrated());
     }

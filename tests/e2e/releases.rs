@@ -188,6 +188,25 @@ fn patched_releases_are_allocated_and_fail_once_their_workload_changes() {
 }
 
 #[test]
+fn a_resized_patch_deploys_what_a_first_migration_would() {
+    let (resized, fresh) = (ServedReleases::start(), ServedReleases::start());
+    resized.gpu2dra(&["--write", "--fetch-charts"]).success();
+    for served in [&resized, &fresh] {
+        served.replace("flux/release.yaml", "nvidia.com/gpu: 2", "nvidia.com/gpu: 4");
+        for path in ["kustomize/kustomization.yaml", "helmfile/values.yaml"] {
+            served.replace(path, "nvidia.com/gpu: 1", "nvidia.com/gpu: 4");
+        }
+        served.gpu2dra(&["--write", "--fetch-charts"]).success();
+    }
+    for folder in FOLDERS {
+        let [resized, fresh] =
+            [&resized, &fresh].map(|it| objects::parse(&it.deploy(folder).success().stdout));
+        assert!(fresh.iter().all(|object| resized.contains(object)), "{folder}");
+        assert_eq!(of_kind(&resized, "ResourceClaimTemplate").len(), 2, "{folder}");
+    }
+}
+
+#[test]
 fn a_row_in_the_configuration_migrates_releases_through_their_values() {
     let served = ServedReleases::start();
     served.tree.write("gpu2dra.toml", ROW);

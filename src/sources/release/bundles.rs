@@ -38,6 +38,9 @@ pub fn of(release: &Installation, topics: Topics) -> Option<Bundle> {
             add(extra, Unknowns::default(), Vec::new());
         }
     }
+    for claim in present::shared_claims(release) {
+        add(claim, Unknowns::default(), Vec::new());
+    }
     Some(Bundle { path: declaration.file.path.to_path_buf(), objects })
         .filter(|it| !it.objects.is_empty())
 }

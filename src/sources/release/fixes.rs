@@ -71,7 +71,7 @@ fn connected(proposals: &[Option<&Proposal>]) -> Vec<Vec<usize>> {
     groups
 }
 
-fn fix<'p>(proposals: impl Iterator<Item = &'p Proposal>) -> Result<Fix, String> {
+pub fn fix<'p>(proposals: impl Iterator<Item = &'p Proposal>) -> Result<Fix, String> {
     let mut by_document: BTreeMap<DocumentId, Vec<&DocumentEdit>> = BTreeMap::new();
     let mut new_files: BTreeMap<&Path, &String> = BTreeMap::new();
     let mut fix = Fix::default();

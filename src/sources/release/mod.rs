@@ -39,7 +39,9 @@ use std::sync::Arc;
 
 use documents::Documents;
 use installation::{ForeignRelease, Installation};
+use proposal::Proposal;
 use rayon::prelude::*;
+use serde_json::Value;
 
 use super::Source;
 use super::copies::Copies;
@@ -47,7 +49,7 @@ use crate::catalog::charts::ChartAdapter;
 use crate::config::Config;
 use crate::deploy::{ChartSource, Deployer, Deployers, Release};
 use crate::migrate::Context;
-use crate::model::{Data, Plan};
+use crate::model::{Data, Fix, Plan};
 use crate::render::Bundle;
 use crate::repository::{Repository, Topics};
 
@@ -154,5 +156,20 @@ impl Source for Releases {
         let releases = self.installations(cx, &documents);
         all.par_extend(releases.par_iter().filter_map(|release| bundles::of(release, topics)));
         all
+    }
+
+    fn deploy_beside(&self, cx: &Context, bundle: &Path, object: &Value) -> Option<Fix> {
+        let documents = Documents::default();
+        let release_of = |it: &ForeignRelease| &self.deployers.releases[it.position];
+        let mut candidates = self.foreign.iter().filter(|it| {
+            let Release { declaration, namespace, .. } = release_of(it);
+            *declaration.file.path == *bundle && namespace.as_deref() == object.namespace()
+        });
+        candidates.find_map(|it| {
+            let release = Installation::new(cx, &documents, release_of(it), it);
+            let mut proposal = Proposal { templates: vec![object.clone()], ..Proposal::default() };
+            companion::deploy(&release, &mut proposal, object.name(), None).ok()?;
+            fixes::fix([&proposal].into_iter()).ok()
+        })
     }
 }

@@ -111,6 +111,21 @@ pub fn own_files(release: &Installation) -> Vec<TemplateFile> {
     names::earlier_files(release).into_iter().filter_map(|it| read(release, it, true)).collect()
 }
 
+/// The ResourceClaims that helmfile adds to a release, each as a little chart of its own.
+pub fn shared_claims(release: &Installation) -> Vec<Value> {
+    let (repository, own) = (release.cx.repository, release.release);
+    let claim = |entry: &Value| {
+        let chart =
+            repository.resolve(own.declaration.file.path.parent()?, entry["chart"].as_str()?)?;
+        let file = repository.read(&chart.join(names::CLAIMS_TEMPLATE)).ok()?;
+        let mut claim = parse(&file.text, "ResourceClaim")?;
+        let written = claim.namespace().map(str::to_owned);
+        place(&mut claim, written.or(own.namespace.clone()));
+        Some(claim)
+    };
+    own.applied["dependencies"].items().iter().filter_map(claim).collect()
+}
+
 /// The one manifest with this template, in the release's folder if it has any.
 fn moved_file(release: &Installation, name: &str) -> Option<PathBuf> {
     let all = release.cx.files_with_template(name, release.release.namespace.as_deref());
@@ -131,9 +146,7 @@ fn read(release: &Installation, path: PathBuf, is_own: bool) -> Option<TemplateF
     };
     let variable = names::variable_name(release);
     let template = |section: Span| {
-        let text = section.of(&file.text).replace(RELEASE_NAMESPACE, "null");
-        let is_template = |it: &Value| it["kind"] == TEMPLATE && it["metadata"].is_object();
-        let mut object = yaml::values(&text).ok()?.pop().filter(is_template)?;
+        let mut object = parse(section.of(&file.text), TEMPLATE)?;
         let written = object.namespace().filter(|name| !name.contains("${")).map(str::to_owned);
         place(&mut object, stamp.clone().or(written).or(release.release.namespace.clone()));
         if let Some((applied, written)) = &variable {
@@ -143,6 +156,11 @@ fn read(release: &Installation, path: PathBuf, is_own: bool) -> Option<TemplateF
     };
     let templates = yaml::sections(&file.text).into_iter().filter_map(template).collect();
     Some(TemplateFile { file, templates, is_own })
+}
+
+fn parse(document: &str, kind: &str) -> Option<Value> {
+    let object = yaml::values(&document.replace(RELEASE_NAMESPACE, "null")).ok()?.pop()?;
+    (object["kind"] == kind && object["metadata"].is_object()).then_some(object)
 }
 
 fn place(object: &mut Value, namespace: Option<String>) {

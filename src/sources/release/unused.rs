@@ -1,5 +1,5 @@
 //! Generated templates that nothing names any more, in the places that only a release has: a chart's
-//! extra objects, a wrapper's templates, and the chart that helmfile adds.
+//! extra objects, a wrapper's templates, the chart that helmfile adds, and names with a variable.
 
 use std::cell::LazyCell;
 use std::collections::HashSet;
@@ -11,6 +11,7 @@ use serde_json::Value;
 use super::examine::Verdict;
 use super::installation::Installation;
 use super::layers::Layers;
+use super::names;
 use super::present::{self, PresentTemplates};
 use super::proposal::Proposal;
 use super::values::Operation;
@@ -36,7 +37,8 @@ pub fn report(cx: &Context, releases: &[Installation], verdicts: &mut [Verdict])
 /// Values that no deployer is seen to use may name a template too.
 fn named_anywhere(cx: &Context) -> HashSet<String> {
     static REFERENCE: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r#"ClaimTemplate\w*\\?["']?[:=]\s*\\?["']?([\w.-]+)"#).expect("a valid pattern")
+        Regex::new(r#"ClaimTemplate\w*\\?["']?[:=]\s*\\?["']?((?:[\w.-]|\$\{\w+\})+)"#)
+            .expect("a valid pattern")
     });
     let mut names = HashSet::new();
     for file in cx.repository.files_with(Topics::DRA).filter_map(|it| cx.repository.read(it).ok()) {
@@ -53,8 +55,14 @@ struct Pruning<'p, 'a> {
 impl Pruning<'_, '_> {
     fn add_to(&self, verdict: &mut Verdict) {
         let (release, mut layers) = (self.release, Layers::new(self.release));
-        let is_chart = !matches!(release.release.companion, Companion::Folder { .. });
-        let files = if is_chart { present::own_files(release) } else { Vec::new() };
+        let variable = names::variable_name(release);
+        // The engine prunes manifests, but cannot tell what a variable in a name stands for.
+        let is_manifest = matches!(release.release.companion, Companion::Folder { .. });
+        let files = if is_manifest && variable.is_none() {
+            Vec::new()
+        } else {
+            present::own_files(release)
+        };
         let values = release.merge(&layers.data);
         if files.is_empty() && present::extra_objects(release, &values).is_empty() {
             return;
@@ -63,9 +71,10 @@ impl Pruning<'_, '_> {
         let mut found = Vec::new();
         for (file, templates) in files.iter().map(|it| (&it.file, &it.templates)) {
             for (document, template) in templates {
-                let name = document.of(&file.text).find(template.name()).unwrap_or_default();
-                let start = document.start + name;
-                let place = Location::new(file, Span::new(start, start + template.name().len()));
+                let name = self.written_name(template);
+                let Some(start) = document.of(&file.text).find(&name) else { continue };
+                let start = document.start + start;
+                let place = Location::new(file, Span::new(start, start + name.len()));
                 let Some(finding) = self.finding(&present, template, place, *document) else {
                     continue;
                 };
@@ -90,6 +99,14 @@ impl Pruning<'_, '_> {
         verdict.warnings.extend(found);
     }
 
+    fn written_name(&self, template: &Value) -> String {
+        let mut template = template.clone();
+        if let Some(variable) = names::variable_name(self.release) {
+            names::respell(&mut template, &variable);
+        }
+        template.name().to_owned()
+    }
+
     fn finding(
         &self,
         present: &PresentTemplates,
@@ -97,14 +114,14 @@ impl Pruning<'_, '_> {
         place: Location,
         extent: Span,
     ) -> Option<Finding> {
-        let cx = self.release.cx;
+        let (cx, name) = (self.release.cx, self.written_name(template));
         let is_unused = !present.is_named(template)
             && Generated::read(template, &cx.config.catalog).is_some_and(|it| it.is_untouched)
             && cx.repository.in_scope(&place.path)
-            && !(self.is_named_elsewhere)(template.name())
+            && ![template.name(), &name].into_iter().any(self.is_named_elsewhere)
             && !cx.ignores.silences(&UNUSED_TEMPLATE, &place.path, extent);
         let is_pruned = cx.config.settings(&place.path).prune;
-        is_unused.then(|| unused_template(template.name(), place, is_pruned).within(extent))
+        is_unused.then(|| unused_template(&name, place, is_pruned).within(extent))
     }
 }
 
