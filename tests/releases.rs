@@ -157,6 +157,21 @@ fn a_patch_follows_a_new_count_and_new_options() {
 }
 
 #[test]
+fn a_resize_that_is_proved_by_rendering_adds_its_template_too() {
+    let with_row = |tree: &Tree| {
+        let row = "[[charts]]\nname = 'demo'\nsince = '0.1.0'\npods = [{ containers = [''] }]\n";
+        tree.write("gpu2dra.toml", tree.read("gpu2dra.toml") + row);
+    };
+    let (values, templates) = PATCHED[1];
+    let tree = migrated("patches", with_row, &[]);
+    add_limit(&tree, values, 4);
+    write(&tree, &[]);
+    assert!(!tree.read(values).contains("patches:"));
+    assert_eq!(templates_in(&tree, templates), 2);
+    tree.run(&["--check"]).success();
+}
+
+#[test]
 fn a_patch_is_not_changed_without_a_copy_of_the_chart() {
     let tree = migrated("patches", |_| {}, &[]);
     tree.write("gpu2dra.toml", "exclude = ['upstream']\n");

@@ -43,9 +43,6 @@ pub fn rules() -> impl Iterator<Item = &'static Rule> {
 }
 
 trait Source: Sync {
-    /// Called once, right after it is discovered.
-    fn learn_of(&mut self, _deployers: &Arc<Deployers>) {}
-
     /// Whether the file is its own, and so is hidden from the sources after it.
     fn owns(&self, path: &Path) -> bool;
 
@@ -93,14 +90,14 @@ impl<'a> Sources<'a> {
         let deployers = Arc::new(Deployers::read(repository, config));
         let in_order: &[Discover] = &[
             &|is_taken| cdk8s::discover(repository, config, is_taken),
-            &|is_taken| helm::discover(repository, config, is_taken),
+            &|_| Box::new(helm::Helm::discover(repository, config, &deployers)),
             &|is_taken| kustomize::discover(repository, config, &deployers, is_taken),
             &|is_taken| plain::discover(repository, config, is_taken),
         ];
         let mut all: Vec<Box<dyn Source>> = Vec::new();
         for discover in in_order {
-            let mut source = discover(&|path| all.iter().any(|earlier| earlier.owns(path)));
-            source.learn_of(&deployers);
+            let source = discover(&|path| all.iter().any(|earlier| earlier.owns(path)));
+
             all.push(source);
         }
         let placement = |path: &Path| all.iter().find_map(|source| source.namespaces(path));

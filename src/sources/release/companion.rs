@@ -16,6 +16,8 @@ use crate::sources::manifest::LAYOUT;
 use crate::syntax::yaml::{self, Style};
 use crate::text::{Edit, SourceFile, lines};
 
+const NO_MANIFEST: &str = "nothing applies a manifest with this release";
+
 /// Adds the proposal's templates to it, as a manifest that the release's deployer applies. They go
 /// after those of `earlier`, or else into a new file whose name starts with `stem`.
 pub fn deploy(
@@ -29,7 +31,7 @@ pub fn deploy(
     }
     let text = text(release, proposal.templates.clone())?;
     if let Some(file) = earlier {
-        proposal.consequences.changes.push(appended(file, &text));
+        proposal.template_edits.push(appended(file, &text));
         return Ok(());
     }
     let mut path = names::free_path(release, stem);
@@ -57,7 +59,7 @@ fn text(release: &Installation, mut templates: Vec<Value>) -> Result<String, Pro
     if let Some(variable) = names::variable_name(release) {
         templates.iter_mut().for_each(|template| names::respell(template, &variable));
     }
-    const NO_MANIFEST: &str = "nothing applies a manifest with this release";
+
     match (&release.release.companion, release.release.deployer) {
         (Companion::Folder { is_renamed: true, .. }, _) => Err(cannot_deploy(
             "the build would rename it, and not the reference to it",
@@ -91,7 +93,7 @@ fn appended(file: &SourceFile, documents: &str) -> Change {
     Change::edit(file, vec![Edit::insert(end, format!("{line_end}{separator}{documents}"))])
 }
 
-/// The same, in the release's own file of templates.
+/// [`deploy`], into the release's own file of templates.
 pub fn deploy_templates(
     release: &Installation,
     present: &PresentTemplates,

@@ -10,6 +10,7 @@ use super::present::PresentTemplates;
 use super::proposal::Proposal;
 use super::requests::{self, Request};
 use super::{advice, repatch, ways, wrapper};
+use crate::dra::Generated;
 use crate::migrate::Outcome;
 use crate::migrate::claim_rules::{NOT_REFRESHED, STALE_CLAIM};
 use crate::migrate::findings::{LEGACY_LIMIT, SHARED_CLAIM};
@@ -104,12 +105,19 @@ impl Examination<'_, '_> {
     fn replan(&self, verdict: &mut Verdict) {
         let (release, cx) = (self.release, self.release.cx);
         let is_refreshed = cx.config.settings(&release.release.declaration.file.path).refresh;
-        let zero = release.own_zeros().into_iter().next();
-        if !is_refreshed && zero.is_none() {
+        let zeros = if verdict.patched_away.is_empty() { release.own_zeros() } else { Vec::new() };
+        if !is_refreshed && zeros.is_empty() {
             return debug!("release `{}`: no limit reaches its pods", release.release.name);
         }
         let present = PresentTemplates::of(release, self.values);
-        let Some(reference) = present.references.first() else { return };
+        let named = present.all().into_iter().filter(|template| present.is_named(template));
+        let generated =
+            Vec::from_iter(named.filter_map(|it| Generated::read(it, &cx.config.catalog)));
+        let is_claimed =
+            |at: &DataPath| generated.iter().any(|it| at.last_key() == Some(&it.device.resource));
+        let zero = zeros.into_iter().find(is_claimed);
+        let is_asked = zero.is_some() || is_refreshed && !generated.is_empty();
+        let Some(reference) = present.references.first().filter(|_| is_asked) else { return };
         let (anchor, rule) = match &zero {
             Some(at) => (Request::of_value(release, at, self.values), &LEGACY_LIMIT),
             None => (Request::of_claim(release, reference), &STALE_CLAIM),
@@ -120,7 +128,7 @@ impl Examination<'_, '_> {
         {
             return;
         }
-        let (would_change, mut warnings) = self.preview(&present, is_refreshed);
+        let (would_change, mut warnings) = self.preview(&present);
         match would_change.then(|| self.propose(&present, &[])) {
             Some(Ok(proposal)) => {
                 let is_new = |it: &Problem| {
@@ -139,7 +147,7 @@ impl Examination<'_, '_> {
     }
 
     /// Whether any workload would get other claims, and why others are not refreshed.
-    fn preview(&self, present: &PresentTemplates, is_refreshed: bool) -> (bool, Vec<Problem>) {
+    fn preview(&self, present: &PresentTemplates) -> (bool, Vec<Problem>) {
         let release = self.release;
         let outcomes = match self.rendering {
             Ok(Some(objects)) => {
@@ -149,8 +157,8 @@ impl Examination<'_, '_> {
                 )
             }
             // The values do not show the workload of a patch.
-            _ if present.references.iter().any(|it| it.is_in_patch) => {
-                return (is_refreshed, Vec::new());
+            _ if release.patches().unwrap_or_default().iter().any(repatch::gives_claim) => {
+                return (true, Vec::new());
             }
             _ => {
                 let (stand_ins, applied) = (release.stand_ins(self.values), present.all());

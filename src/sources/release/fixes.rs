@@ -84,7 +84,8 @@ pub fn fix<'p>(proposals: impl Iterator<Item = &'p Proposal>) -> Result<Fix, Str
                 return Err("releases that share these files need different claims".into());
             }
         }
-        proposal.consequences.changes.iter().for_each(|change| fix.add(change.clone()));
+        let changes = proposal.template_edits.iter().chain(&proposal.consequences.changes);
+        changes.for_each(|change| fix.add(change.clone()));
     }
     for edits in by_document.values() {
         fix.add(change(edits).map_err(|error| error.message)?);

@@ -177,10 +177,13 @@ impl<'a> Installation<'a> {
 
     /// A count of 0 beside a claim gives the claim up, unless it is only the chart's default.
     fn without_default_zeros(&self, object: &Value) -> Value {
-        let (mut object, catalog) = (object.clone(), &self.cx.config.catalog);
-        if self.own_zeros().is_empty() && object.to_string().contains("resourceClaims") {
-            for at in values::zero_limits(&object, catalog) {
-                values::Operation::Remove.apply(&mut object, &at);
+        let mut object = object.clone();
+        let zeros = values::zero_limits(&object, &self.cx.config.catalog);
+        if !zeros.is_empty() && object.to_string().contains("resourceClaims") {
+            let own = self.own_zeros();
+            for at in zeros.iter().filter(|at| own.iter().all(|it| it.last_key() != at.last_key()))
+            {
+                values::Operation::Remove.apply(&mut object, at);
             }
         }
         object

@@ -1,6 +1,6 @@
 //! The templates that are deployed with a release already, and its references to them.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use serde_json::Value;
@@ -115,9 +115,10 @@ pub fn own_files(release: &Installation) -> Vec<TemplateFile> {
 pub fn shared_claims(release: &Installation) -> Vec<Value> {
     let (repository, own) = (release.cx.repository, release.release);
     let claim = |entry: &Value| {
-        let chart =
-            repository.resolve(own.declaration.file.path.parent()?, entry["chart"].as_str()?)?;
-        let file = repository.read(&chart.join(names::CLAIMS_TEMPLATE)).ok()?;
+        let path = Path::new(entry["chart"].as_str()?).join(names::CLAIMS_TEMPLATE);
+        let file = repository
+            .read(&repository.resolve(own.declaration.file.path.parent()?, path)?)
+            .ok()?;
         let mut claim = parse(&file.text, "ResourceClaim")?;
         let written = claim.namespace().map(str::to_owned);
         place(&mut claim, written.or(own.namespace.clone()));

@@ -24,6 +24,8 @@ const HELM_LABELS: [&str; 5] = [
 pub struct Proposal {
     pub edits: Vec<DocumentEdit>,
     pub new_files: Vec<(PathBuf, String)>,
+    /// Documents that its files of templates gain or lose.
+    pub template_edits: Vec<Change>,
     /// Each once.
     pub templates: Vec<Value>,
     pub consequences: Consequences,
@@ -38,7 +40,7 @@ pub struct Proposal {
 #[derive(Default)]
 pub struct Consequences {
     pub notes: Vec<Problem>,
-    /// Edits of other objects, such as a quota or a file of templates.
+    /// Edits of other objects, such as a quota.
     pub changes: Vec<Change>,
     pub needs: Vec<String>,
     /// Set if each of them only changes claims that the workload has.

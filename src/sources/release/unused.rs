@@ -25,7 +25,12 @@ use crate::text::{Edit, Span};
 
 /// Warns of each, and with `--prune` proposes its removal. A release that changes in this run keeps them.
 pub fn report(cx: &Context, releases: &[Installation], verdicts: &mut [Verdict]) {
-    let named = LazyCell::new(|| named_anywhere(cx));
+    // Another release may be about to name one again.
+    let proposals = verdicts.iter().filter_map(|verdict| verdict.proposal.as_ref());
+    let pending = proposals
+        .flat_map(|it| it.layers.iter().chain(it.patches.iter().flatten().map(|it| &it.body)));
+    let pending = String::from_iter(pending.map(Value::to_string));
+    let named = LazyCell::new(|| named_anywhere(cx, &pending));
     for (release, verdict) in releases.iter().zip(verdicts) {
         let is_settled = verdict.proposal.is_none() && verdict.blockers.is_empty();
         if is_settled && release.release.unknown_values.is_empty() {
@@ -35,14 +40,16 @@ pub fn report(cx: &Context, releases: &[Installation], verdicts: &mut [Verdict])
 }
 
 /// Values that no deployer is seen to use may name a template too.
-fn named_anywhere(cx: &Context) -> HashSet<String> {
+fn named_anywhere(cx: &Context, pending: &str) -> HashSet<String> {
     static REFERENCE: LazyLock<Regex> = LazyLock::new(|| {
         Regex::new(r#"ClaimTemplate\w*\\?["']?[:=]\s*\\?["']?((?:[\w.-]|\$\{\w+\})+)"#)
             .expect("a valid pattern")
     });
-    let mut names = HashSet::new();
+    let names_in =
+        |text: &str| Vec::from_iter(REFERENCE.captures_iter(text).map(|it| it[1].to_owned()));
+    let mut names = HashSet::from_iter(names_in(pending));
     for file in cx.repository.files_with(Topics::DRA).filter_map(|it| cx.repository.read(it).ok()) {
-        names.extend(REFERENCE.captures_iter(&file.text).map(|found| found[1].to_owned()));
+        names.extend(names_in(&file.text));
     }
     names
 }
@@ -79,7 +86,7 @@ impl Pruning<'_, '_> {
                     continue;
                 };
                 let removal = Change::edit(file, vec![Edit::delete(*document)]);
-                proposal.consequences.changes.extend(finding.fixable.then_some(removal));
+                proposal.template_edits.extend(finding.fixable.then_some(removal));
                 found.push(finding);
             }
         }

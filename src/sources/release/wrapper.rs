@@ -5,7 +5,7 @@ use super::{advice, patches};
 use crate::deploy::Deployer;
 use crate::model::{DataPath, Problem};
 use crate::render::kustomize::may_touch_devices;
-use crate::sources::helm::RULES;
+use crate::sources::helm::CHART_VERSION;
 
 /// A patch on the wrapper's output that was written for the limit would miss or undo the claim.
 pub fn patch_in_the_way(release: &Installation) -> Option<Problem> {
@@ -32,12 +32,7 @@ pub fn version_warning(release: &Installation) -> Option<Problem> {
     let help = "raise `version` in its Chart.yaml in the same commit";
     let chart = release.documents.locate(&outer.declaration, &spec.key("chart"));
     Some(
-        Problem::new(
-            RULES.iter().find(|rule| rule.id == "chart-version")?,
-            DataPath::ROOT,
-            message,
-            help,
-        )
-        .caused_by(&chart, "this release"),
+        Problem::new(&CHART_VERSION, DataPath::ROOT, message, help)
+            .caused_by(&chart, "this release"),
     )
 }
