@@ -27,8 +27,7 @@ impl ListEdit<'_> {
 
     fn of_lines(&self, style: &Style) -> Vec<Edit> {
         let text = self.list.module.text();
-        let mut edits: Vec<Edit> =
-            self.removed.iter().map(|item| Edit::delete(footprint(*item))).collect();
+        let mut edits = Vec::from_iter(self.removed.iter().map(|item| self.deletion(*item)));
         let last = self.list.children().next_back();
         let trailing = last.map_or(style.trailing_commas, |last| comma_after(last).is_some());
         match self.last_kept().map(|kept| (kept, comma_after(kept))) {
@@ -53,6 +52,16 @@ impl ListEdit<'_> {
         let added: String = self.appended.iter().enumerate().map(line).collect();
         edits.extend((!added.is_empty()).then(|| Edit::insert(lines::start(text, closer), added)));
         edits
+    }
+
+    /// An item that ends a line which it shares takes the space before it along.
+    fn deletion(&self, item: Node) -> Edit {
+        let (text, span) = (item.module.text(), footprint(item));
+        let is_free = || self.removed.iter().all(|other| footprint(*other).end != span.start);
+        let ends_line =
+            !lines::opens_line(text, span.start) && lines::end(text, span.end) == span.end;
+        let start = text[..span.start].trim_end_matches(' ').len();
+        Edit::delete(if ends_line && is_free() { Span::new(start, span.end) } else { span })
     }
 
     fn inline(&self, style: &Style) -> Vec<Edit> {
