@@ -36,10 +36,10 @@ pub type Published = BTreeMap<String, BTreeSet<String>>;
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, clap::ValueEnum)]
 #[serde(rename_all = "lowercase")]
 pub enum Topology {
-    /// The closest devices that are free: NVLink, else PCIe, else NUMA, else any
+    /// The closest devices that are free: NVLink (with the NVIDIA driver's alpha gate FabricManagerPartitioning), else PCIe, else NUMA, else any
     #[default]
     Prefer,
-    /// Require one NVLink partition
+    /// Require one NVLink partition; without that gate, which is off by default, the pod stays Pending
     Nvlink,
     /// Require one PCIe root
     Pcie,

@@ -3,10 +3,11 @@
 use serde_json::Value;
 
 use crate::catalog::sharing::{Filter, Meter, SHARING};
-use crate::dra::Metered;
 use crate::dra::cel::quote;
-use crate::migrate::findings::{GPU_FRACTION, INVALID_COUNT};
+use crate::dra::{Field, Metered};
+use crate::migrate::findings::{GPU_FRACTION, INVALID_COUNT, UNKNOWN_VALUE};
 use crate::migrate::limits::SIDES;
+use crate::migrate::subject::Subject;
 use crate::model::{Count, Data, DataPath, Problem};
 
 /// Where the container with these `resources` first asks for an amount.
@@ -22,19 +23,30 @@ pub(super) fn first_amount(object: &Value, resources: &DataPath) -> Option<DataP
 
 /// `spec` is the pod spec that holds the container's `resources`.
 pub(super) fn part(
-    object: &Value,
+    subject: Subject,
     spec: &DataPath,
     resources: &DataPath,
 ) -> Result<Metered, Problem> {
-    let hami = &SHARING.hami;
+    let (object, hami) = (subject.object, &SHARING.hami);
     let memory = amount(object, resources, &hami.memory)?.filter(|size| *size > 0);
     // Left out, the plugin reserves no cores for a part of the memory, and the driver all of them.
     let cores = amount(object, resources, &hami.cores)?.or(memory.map(|_| 0));
-    let metadata = if spec.last_key() == Some("spec") { spec.parent() } else { spec.clone() };
-    let annotations = metadata.keys("metadata.annotations").get(object);
-    let selectors =
-        hami.filters.iter().filter_map(|it| selector(it, annotations[&it.annotation].text()));
-    Ok(Metered { memory, cores, selectors: selectors.collect() })
+    let pod = if spec.last_key() == Some("spec") { spec.parent() } else { spec.clone() };
+    let annotations =
+        Field::root(object, subject.unknowns).descend(&pod).keys("metadata.annotations");
+    let mut selectors = Vec::new();
+    for filter in &hami.filters {
+        let annotation = annotations.key(&filter.annotation);
+        let list = annotation.text();
+        if let Err(why) = list.get() {
+            let message =
+                format!("`{}` picks the pod's GPUs, and is not known: {why}", filter.annotation);
+            let help = "write its value out, or pipe the finished manifest through `gpu2dra -`";
+            return Err(Problem::new(&UNKNOWN_VALUE, annotation.at, message, help));
+        }
+        selectors.extend(selector(filter, list.shown()));
+    }
+    Ok(Metered { memory, cores, selectors })
 }
 
 fn amount(object: &Value, resources: &DataPath, meter: &Meter) -> Result<Option<u64>, Problem> {

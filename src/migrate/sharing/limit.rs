@@ -57,8 +57,9 @@ impl LimitReader<'_> {
         let share = mechanism.map(|mechanism| self.share(mechanism, slice.is_some(), reading));
         let portion = match share {
             Some(Ok(portion)) => {
-                let fact = sign.as_ref().map(|(_, fact)| fact);
-                fact.into_iter().for_each(|fact| notices::of_kept_sign(fact, reading));
+                if let Some((_, fact)) = &sign {
+                    notices::of_kept_sign(fact, reading);
+                }
                 notices::of_portion(&portion, self.subject, &self.limit, reading);
                 portion
             }
@@ -121,7 +122,7 @@ impl LimitReader<'_> {
             }
             (Mechanism::Hami, Some(Sharing::Shares)) => {
                 let resources = &self.site.containers[*container].resources;
-                let part = hami::part(self.subject.object, &self.site.spec, resources);
+                let part = hami::part(self.subject, &self.site.spec, resources);
                 Ok(Portion::Metered(part.map_err(|it| reading.raise(it)).unwrap_or_default()))
             }
             (Mechanism::Hami, _) => advise("pass `--sharing shares`, for HAMi's DRA driver"),
