@@ -287,9 +287,5 @@ fn assess(
         }
     }
     let pod = limits::assessed(cx, Subject { settings: &settings, ..subject }, site, asks);
-    let mut assessment = hazards::assess(&pod, &cx.surroundings);
-    assessment
-        .problems
-        .retain(|it| ![&hazards::SHARED_GPUS, &hazards::MIG_SINGLE].contains(&it.rule));
-    assessment
+    hazards::assess(&pod, &cx.surroundings)
 }

@@ -9,7 +9,7 @@ use serde_json::Value;
 
 use super::clusters::{ClusterMap, Overlap};
 use super::search::{outside_comments, pattern};
-use crate::catalog::hazards::{HAZARDS, PluginSetting};
+use crate::catalog::hazards::PluginSetting;
 use crate::catalog::sharing::SHARING;
 use crate::model::{Data, DataPath, Location, Quantity};
 use crate::syntax::yaml;
@@ -30,7 +30,7 @@ static DETECTORS: LazyLock<Vec<Detector>> =
     LazyLock::new(|| rows().map(|row| Detector { row, regex: OnceLock::new() }).collect());
 
 fn rows() -> impl Iterator<Item = &'static PluginSetting> {
-    HAZARDS.plugin_settings.iter().chain(&SHARING.plugin_settings)
+    SHARING.plugin_settings.iter()
 }
 
 pub(super) fn needles() -> impl Iterator<Item = &'static str> {
@@ -57,12 +57,6 @@ type Setting = (String, String);
 /// The evidence of each setting, by resource or domain, and by the setting's name.
 #[derive(Debug, Default)]
 pub(super) struct PluginSettings(BTreeMap<String, BTreeMap<&'static str, Vec<Evidence>>>);
-
-impl super::Surroundings {
-    pub fn clusters_of(&self, path: &Path) -> Option<&super::Clusters> {
-        self.clusters.of(path)
-    }
-}
 
 impl PluginSettings {
     /// The settings that a workload in `file` may meet: for each value, the evidence that is surest to.
@@ -121,7 +115,7 @@ impl PluginSettings {
                         )
                     });
                 }
-            } else if !detector.is_voided(&file.text) {
+            } else {
                 let whole = (0..file.text.len()).into();
                 for place in outside_comments(file, whole, detector.regex()).take(MAX_VALUES) {
                     let settings = detector.settings(&file.text, place.span.of(&file.text));
@@ -190,14 +184,9 @@ impl Detector {
         self.row.needles.iter().any(|needle| text.contains(needle))
     }
 
-    fn is_voided(&self, text: &str) -> bool {
-        self.row.unless.as_ref().is_some_and(|unless| text.contains(unless))
-    }
-
     /// What the first match of the pattern in `text` sets.
     fn settings_in(&self, text: &str) -> Vec<Setting> {
-        let is_possible = self.may_be_in(text) && !self.is_voided(text);
-        let found = is_possible.then(|| self.regex().captures(text)).flatten();
+        let found = self.may_be_in(text).then(|| self.regex().captures(text)).flatten();
         let value = found.map(|found| found.get(1).map_or("", |group| group.as_str()));
         value.map(|value| self.settings(text, value)).unwrap_or_default()
     }
@@ -290,6 +279,11 @@ mod tests {
             Vec::from_iter(detectors.flat_map(|it| it.settings_in(text)).map(|it| it.1));
         found.dedup();
         found
+    }
+
+    #[test]
+    fn every_pattern_is_valid() {
+        assert!(DETECTORS.iter().all(|detector| !detector.regex().is_match("")));
     }
 
     #[test]

@@ -47,7 +47,7 @@ pub(super) fn survey<'a>(
                 bundle,
                 is_in_build: !cx.repository.has(&bundle.path)
                     && is_manifest(cx.repository, &object.path),
-                clusters: cx.surroundings.clusters_of(&object.path),
+                clusters: cx.surroundings.clusters_for(&object.path),
             };
             let value = &object.value;
             if value["kind"] == "ResourceClaim" {
