@@ -4,8 +4,7 @@ use serde_json::Value;
 
 use super::claim::Claim;
 use super::field::Field;
-use super::options::Options;
-use super::portion::{Allotment, Portion};
+use super::portion::Portion;
 use super::spec::{Alternative, ClaimSpec, Request};
 use super::version::KubeVersion;
 use crate::catalog::sharing::SHARING;
@@ -64,13 +63,6 @@ impl<'a> Generated<'a> {
             is_untouched,
         })
     }
-
-    /// The options under which a new claim for its device takes the same portion.
-    pub fn options(&self, current: &Options) -> Options {
-        let allotment = Allotment { slice: None, portion: self.portion.clone() };
-        let allotments = [(self.device.resource.clone(), allotment)].into();
-        Options { allotments, ..current.clone() }
-    }
 }
 
 struct NameParts<'a> {
@@ -118,7 +110,7 @@ mod tests {
     use serde_json::json;
 
     use super::*;
-    use crate::dra::{ClaimForm, Metered, Topology, template};
+    use crate::dra::{Allotment, ClaimForm, Metered, Options, Topology, template};
 
     fn written(resource: &str, count: u64, options: &Options) -> Value {
         let catalog = Catalog::default();
@@ -174,7 +166,9 @@ mod tests {
             let old = written("nvidia.com/gpu", 1, &Options { allotments, ..Options::default() });
             let found = Generated::read(&old, &catalog).unwrap();
             assert_eq!((&found.portion, found.is_untouched), (&portion, true));
-            let options = found.options(&Options::default());
+            let allotment = Allotment { slice: None, portion: found.portion.clone() };
+            let allotments = [(found.device.resource.clone(), allotment)].into();
+            let options = Options { allotments, ..Options::default() };
             let new = Claim::new(&found.device, &found.count, &options, ClaimForm::Ladder).unwrap();
             assert_eq!(new.template_name(found.owner), old.name());
         }

@@ -15,4 +15,4 @@ pub(super) use notices::unfit_for_shared_claim;
 pub use read::allotments;
 pub(super) use read::read;
 pub(super) use reading::Reading;
-pub use shared_claims::{provide_claims, provide_shared_claims};
+pub use shared_claims::provide_claims;

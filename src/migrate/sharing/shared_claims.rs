@@ -32,10 +32,6 @@ struct Sharer {
     claims: BTreeMap<String, Claim>,
 }
 
-pub fn provide_shared_claims(cx: &Context, plan: &mut Plan, layout: Layout, render: Renderer) {
-    provide_claims(cx, plan, layout, render, &|_, _| None);
-}
-
 /// Refuses the migrations whose claim is not in the repository, and cannot be put there.
 pub fn provide_claims(
     cx: &Context,
