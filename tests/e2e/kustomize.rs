@@ -3,13 +3,16 @@
 mod generated;
 mod generator;
 
+use std::ffi::OsString;
 use std::path::Path;
+
+use serde_json::json;
 
 use crate::support::fixture::Fixture;
 use crate::support::judge::assert_equivalent;
 use crate::support::objects;
 use crate::support::process::Run;
-use crate::support::tools::{Version, kustomize_build};
+use crate::support::tools::{Version, kustomize, kustomize_build};
 use crate::support::tree::Tree;
 
 fn roots(tree: &Tree) -> Vec<String> {
@@ -94,4 +97,38 @@ fn verify_reports_a_limit_that_only_the_real_kustomize_prints() {
     let run =
         tree.command(&["--check", "--verify"]).env("PATH", Version::V1_34.path_variable()).run();
     assert!(run.clone().exits(1).stdout.contains("this builds Pod/app with a limit"), "{run}");
+}
+
+#[test]
+fn the_filter_serves_as_a_function() {
+    let tree = Fixture::named("kustomize/overlay-changes-count").tree();
+    let root = roots(&tree).pop().unwrap();
+    let before = kustomize_build(tree.join(&root));
+    let exec = json!({"exec": {"path": env!("CARGO_BIN_EXE_gpu2dra"), "args": ["-"]}});
+    let annotations = json!({"config.kubernetes.io/function": exec.to_string()});
+    let metadata = json!({"name": "gpu2dra", "annotations": annotations});
+    let function = json!({"apiVersion": "gpu2dra/v1", "kind": "Migration", "metadata": metadata});
+    let kustomization =
+        json!({"resources": [format!("../{root}")], "transformers": ["gpu2dra.yaml"]});
+    tree.write("top/gpu2dra.yaml", function.to_string());
+    tree.write("top/kustomization.yaml", kustomization.to_string());
+    let arguments = ["build", "--enable-alpha-plugins", "--enable-exec"];
+    let after = kustomize().args(arguments).arg(tree.join("top")).run().success().stdout;
+    let verdict = assert_equivalent(&before, &after);
+    assert!(verdict.migrated > 0 && verdict.left == 0, "{verdict:?}");
+}
+
+#[test]
+fn verify_builds_what_a_deployer_does() {
+    for name in
+        ["flux-prefix-and-patch", "flux-component", "flux-scan-prefix", "argocd-kustomize-options"]
+    {
+        let fixture = Fixture::named(&format!("deploy/{name}"));
+        let (tree, args) = (fixture.tree(), fixture.migration_args());
+        let verify = |path: OsString| tree.command(&args).arg("--verify").env("PATH", path).run();
+        let verified = verify(Version::V1_34.path_variable()).success();
+        assert!(!verified.stdout.is_empty(), "{verified}");
+        assert_eq!(verified.stdout, tree.command(&args).run().stdout, "{verified}");
+        assert!(verify(OsString::new()).stderr.contains("--verify failed"), "{name} is not built");
+    }
 }

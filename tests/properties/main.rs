@@ -2,6 +2,7 @@
 //!
 //! The seed is fixed. `PROPTEST_RNG_SEED` picks another, and `PROPTEST_CASES` more cases.
 
+mod changes;
 mod pods;
 mod style;
 #[path = "../support/mod.rs"]
@@ -15,7 +16,7 @@ use proptest::test_runner::RngSeed;
 use serde_json::Value;
 use support::judge::{Judge, Verdict};
 use support::process::Run;
-use support::tree::Tree;
+use support::tree::{Tree, filter};
 use support::{layout, objects};
 
 const OPTIONS: [&[&str]; 5] = [
@@ -94,5 +95,37 @@ proptest! {
         let report = tree.run(&["--check", "--format", "json"]);
         prop_assert_eq!(report.code, 1, "{}", report);
         prop_assert_eq!(&report.json()["summary"]["refused"], 1, "{}", report);
+    }
+
+    #[test]
+    fn a_refresh_gives_what_a_migration_with_its_options_does(
+        file in styled(pods::migratable()),
+        first in select(&OPTIONS),
+        // A refresh leaves the pod's tolerations, which it cannot tell from the user's.
+        last in select(&OPTIONS[..4]),
+    ) {
+        let refresh = [last, &["--refresh"]].concat();
+        let refreshed = filter(&filter(&file.text, first), &refresh);
+        let afresh = filter(&file.text, last);
+        prop_assert_eq!(changes::meaning(&refreshed), changes::meaning(&afresh), "{}", refreshed);
+        prop_assert_eq!(filter(&refreshed, &refresh), refreshed, "a second refresh differs");
+    }
+
+    #[test]
+    fn a_resize_gives_what_a_migration_of_the_new_counts_does(
+        workloads in pods::migratable(),
+        options in select(&OPTIONS),
+        counts in prop::collection::vec(prop::option::of(select(&[1, 2, 3, 4, 8, 16])), 1..8),
+    ) {
+        let mut migrated = objects::parse(&filter(&objects::to_yaml(&workloads), options));
+        let mut wanted = workloads;
+        changes::resize(&mut wanted, &mut migrated, &counts);
+        let resized = filter(&objects::to_yaml(&migrated), options);
+        let afresh = filter(&objects::to_yaml(&wanted), options);
+        prop_assert_eq!(changes::meaning(&resized), changes::meaning(&afresh), "{}", resized);
+        let after = objects::parse(&resized);
+        for template in objects::of_kind(&migrated, "ResourceClaimTemplate") {
+            prop_assert!(after.contains(template), "an old template is gone:\n{}", resized);
+        }
     }
 }

@@ -2,8 +2,6 @@
 
 use std::fmt;
 
-use serde_json::Value;
-
 use crate::catalog::Device;
 use crate::dra::{ClaimSpec, DeviceToleration, Options, Request, Toleration, Topology};
 
@@ -40,7 +38,13 @@ impl ClaimOption {
         let selectors = first.selectors.iter().map(|selector| selector.expression.shown());
         let chosen = selectors.filter(is_in_every_tier).filter(|text| !is_built_in(text, device));
         options.extend(chosen.map(|text| Self::Selector(text.to_owned())));
-        options.extend(first.tolerations.iter().map(|it| Self::Toleration(flag_value(it))));
+        let tolerated = Vec::from_iter(first.tolerations.iter().map(flag_value));
+        // A key without an effect is written twice, the second time for evictions.
+        let is_implied = |text: &str| {
+            text.strip_suffix(":NoExecute").is_some_and(|key| tolerated.iter().any(|it| it == key))
+        };
+        options
+            .extend(tolerated.iter().filter(|it| !is_implied(it)).cloned().map(Self::Toleration));
         let of_request = spec.constraints.iter().filter(|constraint| {
             constraint.requests.iter().any(|name| name.shown() == request.name.shown())
         });
@@ -71,9 +75,7 @@ impl ClaimOption {
                 options.selectors.push(text.clone());
             }
             Self::Toleration(text) => {
-                let given: Vec<Value> =
-                    options.tolerations.iter().flat_map(DeviceToleration::to_values).collect();
-                let is_new = |it: &DeviceToleration| !given.contains(&it.to_values()[0]);
+                let is_new = |it: &DeviceToleration| !options.tolerations.contains(it);
                 options.tolerations.extend(text.parse().ok().filter(is_new));
             }
             Self::Topology(required) if options.topology == Topology::Prefer => {

@@ -94,7 +94,9 @@ impl<'a> Replanner<'a> {
         };
         let (mut blockers, mut lost) = (Vec::new(), dropped.clone());
         match self.attempt(&settings) {
-            Ok((_, changes)) if is_contradicted(&changes) => {}
+            Ok((_, changes)) if is_contradicted(&changes) => {
+                lost.retain(|option| settings.refresh || option.is_test_of_value());
+            }
             Ok((second, changes)) => (migrated, lost) = (second, changes.dropped),
             Err(problems) => blockers = problems,
         }

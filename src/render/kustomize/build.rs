@@ -104,6 +104,11 @@ impl Build {
         self.inherited.too_large.is_some()
     }
 
+    /// Whether a configuration makes any references follow the objects that are renamed.
+    pub fn follows_references(&self) -> bool {
+        !self.inherited.configured("nameReference").is_empty()
+    }
+
     /// With references following the objects that were renamed.
     pub fn output(&self) -> &[Rc<Resource>] {
         self.output.get_or_init(|| {

@@ -8,6 +8,7 @@ use serde_json::Value;
 use super::address::Address;
 use super::overlay::Overlay;
 use super::workspace::Workspace;
+use crate::model::Data;
 
 /// A kustomization that is no component, or a folder as a deployer builds it. Any kustomization may
 /// be applied, also one that others use.
@@ -52,6 +53,15 @@ impl Target {
             Some(overlay) => overlay.kustomization(workspace).into(),
             None => workspace.get(&Address::new(&self.kustomization, 0)),
         }
+    }
+
+    /// Whether its kustomization does nothing but list files and bases.
+    pub fn only_gathers(&self, workspace: &Workspace) -> bool {
+        let is_inert = |key: &str| ["apiVersion", "kind", "resources", "bases"].contains(&key);
+        let settings = self.settings(workspace);
+        self.overlay.is_none()
+            && settings.is_object()
+            && settings.entries().all(|(key, _)| is_inert(key))
     }
 
     /// The file that says how it is built.

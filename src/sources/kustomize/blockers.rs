@@ -16,7 +16,9 @@ pub fn blockers(survey: &Survey, origin: &ObjectOrigin) -> Option<Blockers> {
     let is_too_large =
         candidate.copies.iter().any(|(build, _)| survey.builds[*build].1.is_too_large());
     let mut problems = Vec::new();
-    for (build, copy) in candidate.copies.iter().take(if is_too_large { 1 } else { usize::MAX }) {
+    for (build, copy) in
+        survey.distinct_copies(origin).take(if is_too_large { 1 } else { usize::MAX })
+    {
         if let Outcome::Refused(_, blockers) = &*survey.as_built(*build, copy) {
             problems.extend(blockers.iter().cloned());
         }

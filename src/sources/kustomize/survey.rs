@@ -1,5 +1,6 @@
 //! What a family of kustomizations builds today, and which of its objects have limits.
 
+use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::path::Path;
 use std::rc::Rc;
@@ -33,6 +34,8 @@ pub struct Survey<'a> {
     /// Every patch that a kustomization of the family lists.
     pub patches: BTreeMap<Address, PatchUse>,
     templates: FamilyTemplates,
+    /// For each build, whether it hands on the objects of its bases as they are, with the same decisions.
+    only_gathers: Vec<bool>,
     /// About claims that a refresh leaves alone.
     pub warnings: Vec<(ObjectOrigin, Problem)>,
     /// The components that may change which devices a pod gets.
@@ -87,6 +90,7 @@ impl<'a> Survey<'a> {
             candidates: BTreeMap::new(),
             patches: BTreeMap::new(),
             templates: FamilyTemplates::default(),
+            only_gathers: Vec::new(),
             warnings: Vec::new(),
             watched: Rc::default(),
         };
@@ -98,6 +102,12 @@ impl<'a> Survey<'a> {
             survey.builds.push((target, build));
         }
         survey.templates = FamilyTemplates::of(&survey.builds);
+        let only_gathers = |(target, _): &(Target, _)| {
+            survey.templates.is_empty()
+                && target.only_gathers(&survey.workspace)
+                && matches!(cx.config.settings(target.file()), Cow::Borrowed(_))
+        };
+        survey.only_gathers = survey.builds.iter().map(only_gathers).collect();
         survey.find_candidates();
         survey.choose_template_names();
         survey.drop_unchanged();
@@ -125,6 +135,17 @@ impl<'a> Survey<'a> {
         let unknowns =
             if copy.wholly_unknown().is_some() { Unknowns::NONE } else { &copy.unknowns };
         self.decisions.as_built(self.layered(build, copy), &copy.value, unknowns)
+    }
+
+    /// Whether all that holds for this copy has been seen to in a base.
+    pub fn is_handed_on(&self, build: usize, copy: &Resource) -> bool {
+        self.only_gathers[build] && copy.lineage.route.len() > 1
+    }
+
+    /// The copies of a candidate that may each get another decision.
+    pub fn distinct_copies(&self, origin: &ObjectOrigin) -> impl Iterator<Item = &BuiltCopy> {
+        let copies = self.candidates[origin].copies.iter();
+        copies.filter(|(build, copy)| !self.is_handed_on(*build, copy))
     }
 
     pub fn layered<'s>(&'s self, build: usize, copy: &'s Resource) -> Layered<'s> {

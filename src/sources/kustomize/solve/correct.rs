@@ -73,8 +73,8 @@ pub fn correct(
             (Some(position), Target::new(&stage.component), &stage.patched)
         });
     for (stage, owner, resources) in stages.chain([(None, target.clone(), &old.resources)]) {
-        for before in resources.iter().filter(|resource| chosen.contains(&resource.lineage.origin))
-        {
+        let changed_here = resources.iter().filter(|copy| !survey.is_handed_on(position, copy));
+        for before in changed_here.filter(|resource| chosen.contains(&resource.lineage.origin)) {
             // A component may serve other overlays, so it is changed only if it is for this workload alone.
             let is_dedicated = || {
                 let mut patches = patches_from(before, owner.file()).peekable();

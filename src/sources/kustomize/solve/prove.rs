@@ -1,6 +1,7 @@
 //! The check that guards a whole fix: what a target builds afterwards, against what it built before.
 
 use std::collections::{BTreeSet, HashMap, HashSet};
+use std::rc::Rc;
 
 use super::draft::Draft;
 use crate::migrate::Outcome;
@@ -20,7 +21,13 @@ pub fn prove(
 ) -> Vec<(ObjectOrigin, Problem)> {
     let (target, old) = &survey.builds[position];
     let mut faults = Faults { chosen, draft, target, found: Vec::new(), untraced: None };
-    let (before, after) = (old.output(), new.output());
+    // What is only handed on was proved in its base. Two bases may still bring one template twice.
+    let still_gathers = target.only_gathers(&draft.workspace) && !new.follows_references();
+    let needs_proof = |copy: &&Rc<Resource>| {
+        !still_gathers || copy.is_template() || !survey.is_handed_on(position, copy)
+    };
+    let [before, after] =
+        [&**old, new].map(|it| Vec::from_iter(it.output().iter().filter(needs_proof)));
     let decide = |resource: &Resource| {
         chosen.contains(&resource.lineage.origin).then(|| survey.as_built(position, resource))
     };
@@ -45,7 +52,7 @@ pub fn prove(
     let mut of_new_objects = None;
     for mismatch in proof::prove(&expected, &values, survey.workspace.catalog) {
         match mismatch.expected {
-            Some(position) => faults.blame(&before[position], &mismatch.to_string()),
+            Some(position) => faults.blame(before[position], &mismatch.to_string()),
             None => of_new_objects = Some(mismatch.to_string()),
         }
     }

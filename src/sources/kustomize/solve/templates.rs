@@ -96,6 +96,9 @@ pub fn link_renamed<'t>(
         let added = Vec::from_iter(
             build.resources.iter().filter(|resource| draft.is_added(&resource.lineage.origin)),
         );
+        if added.iter().all(|template| template.id.name == template.first_id().name) {
+            continue;
+        }
         let present: HashSet<_> =
             added.iter().map(|template| (&*template.id.namespace, &*template.id.name)).collect();
         let lister_of = |template: &Resource| {
