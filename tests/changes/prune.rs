@@ -59,6 +59,7 @@ fn whatever_may_name_a_template_keeps_it() {
         ("jobs/b.yaml", naming(&name.replacen("app", "${APP}", 1))),
         ("jobs/c.yaml", naming("app-gpu-${COUNT}")),
         ("other.yaml", naming("${TEMPLATE}")),
+        ("secret.yaml", naming("ENC[AES256_GCM,data:AA==,type:str]")),
     ];
     for (path, text) in users {
         let tree = Tree::with(&[(FILE, &original.read(FILE)), (path, &text)]);

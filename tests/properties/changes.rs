@@ -74,6 +74,9 @@ pub fn meaning(manifests: &str) -> Vec<Value> {
         let mut claims = Vec::from_iter(items(&pod["resourceClaims"]).iter().map(resolve));
         claims.sort_by_cached_key(Value::to_string);
         pod["resourceClaims"] = claims.into();
+        if let Some(Value::Array(tolerations)) = pod.get_mut("tolerations") {
+            tolerations.sort_by_cached_key(|toleration| toleration["key"].to_string());
+        }
     }
     workloads
 }

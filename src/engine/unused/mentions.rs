@@ -15,6 +15,8 @@ use crate::repository::{Format, KUSTOMIZATION_NAMES, Repository};
 const MAX_UNKNOWN_FILE: u64 = 1 << 20;
 /// The longest name of an object.
 const MAX_NAME: usize = 253;
+/// Stands for a reference that cannot be read.
+const ANY_NAME: &str = "${}";
 const PLACEHOLDER_OPENERS: [char; 4] = ['$', '{', '<', '%'];
 const PLACEHOLDER_CLOSERS: [char; 4] = ['}', ')', '>', '%'];
 
@@ -43,9 +45,10 @@ impl<'t> Mentions<'t> {
         let needles = AhoCorasick::new(endings.union(&file_names)).expect("few and short needles");
 
         let paths = Vec::from_iter(repository.files().filter(|it| is_searched(repository, it)));
-        let of_file = |path: &&Arc<Path>| {
-            let file = repository.read(path).ok()?;
-            Some((file.path.clone(), words(&file.text, &needles)))
+        let of_file = |path: &&Arc<Path>| match repository.read(path) {
+            Ok(file) => Some((file.path.clone(), words(&file.text, &needles))),
+            Err(_) => (Format::of(path) == Format::Manifest)
+                .then(|| (Arc::clone(path), vec![ANY_NAME.to_owned()])),
         };
         let found: Vec<(Arc<Path>, Vec<String>)> = paths.par_iter().filter_map(of_file).collect();
         let changes = pending.migrations.iter().flat_map(|migration| &migration.fix.changes);
@@ -135,6 +138,7 @@ fn words(text: &str, needles: &AhoCorasick) -> Vec<String> {
         }
     }
     let references = REFERENCE.captures_iter(text).map(|found| found.extract::<1>().1[0]);
+    let references = references.map(|it| if it.starts_with("ENC[") { ANY_NAME } else { it });
     words.extend(references.filter(|it| it.contains(PLACEHOLDER_OPENERS)).map(str::to_owned));
     words
 }

@@ -2,8 +2,9 @@
 
 use std::collections::HashSet;
 
+use super::candidate::Candidate;
 use super::rules::{SHARED_BASE, uncertain, unfollowed};
-use super::survey::{Candidate, Survey};
+use super::survey::Survey;
 use crate::migrate::hazards::unless_allowed;
 use crate::migrate::{Blockers, Outcome};
 use crate::model::{Data, DataPath, Problem};

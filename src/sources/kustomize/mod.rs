@@ -4,6 +4,7 @@
 //! workloads out, `solve` changes the data and proves the result, and `edits` writes it as text.
 
 mod blockers;
+mod candidate;
 mod charts;
 mod decisions;
 mod edits;

@@ -3,8 +3,9 @@
 use std::collections::{BTreeSet, HashSet};
 use std::rc::Rc;
 
+use super::candidate::Mention;
 use super::rules::SHARED_PATCH;
-use super::survey::{Mention, Survey};
+use super::survey::Survey;
 use crate::migrate::findings::OUTSIDE_PATH;
 use crate::migrate::{self, Blockers, Migrated, Outcome};
 use crate::model::{Change, DataPath, Finding, Location, Migration, Plan, Problem, Workload};

@@ -8,14 +8,14 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
+use super::candidate::Candidate;
 use super::decisions::Decisions;
 use super::layers::{BuiltCopy, FamilyTemplates, Layered};
-use super::patch;
 use crate::migrate::claim_rules::NOT_REFRESHED;
 use crate::migrate::{self, Context, Outcome};
 use crate::model::{Data, DataPath, Problem, Unknowns};
 use crate::render::kustomize::{
-    self, Address, Build, Builder, Graph, ListedPatch, ObjectOrigin, Resource, Target, Workspace,
+    self, Address, Build, Builder, Graph, ObjectOrigin, Resource, Target, Workspace,
 };
 
 const PATCH_LISTS: [&str; 4] =
@@ -51,31 +51,6 @@ pub struct PatchUse {
     pub kinds: BTreeSet<String>,
     /// An entry under which it is applied to a build with objects that cannot be seen.
     pub beside_unseen: Option<Address>,
-}
-
-/// An object that has a limit where it is written or in some build, or whose claims change.
-#[derive(Default)]
-pub struct Candidate {
-    /// One for each manifest or patch that names its accelerators. Those that ask for some come first.
-    pub mentions: Vec<Mention>,
-    pub patches: BTreeSet<Rc<ListedPatch>>,
-    /// Each copy of it in each build, with the build's position in [`Survey::builds`].
-    pub copies: Vec<BuiltCopy>,
-    /// A replacement that gives it a limit.
-    pub replacement: Option<Address>,
-}
-
-impl Candidate {
-    fn asks(&self) -> bool {
-        self.mentions.iter().any(|mention| mention.asks)
-    }
-}
-
-pub struct Mention {
-    pub address: Address,
-    pub at: DataPath,
-    /// False where it only removes an accelerator, sets its count to 0, or has claims.
-    pub asks: bool,
 }
 
 impl<'a> Survey<'a> {
@@ -214,68 +189,14 @@ impl<'a> Survey<'a> {
         let mut candidates = BTreeMap::new();
         for (origin, mut candidate) in all.into_iter().filter(|(_, found)| !found.copies.is_empty())
         {
-            self.find_mentions(origin, &mut candidate);
-            self.mention_refreshed_claims(origin, &mut candidate);
+            candidate.find_mentions(origin, &self.workspace);
+            candidate.mention_refreshed_claims(origin, &self.workspace, self.cx.config);
             // A count of 0 may resize a claim.
             if candidate.asks() || !candidate.mentions.is_empty() && !self.templates.is_empty() {
                 candidates.insert(origin.clone(), candidate);
             }
         }
         self.candidates = candidates;
-    }
-
-    fn find_mentions(&self, origin: &ObjectOrigin, candidate: &mut Candidate) {
-        let catalog = self.workspace.catalog;
-        let first_in = |address: &Address| {
-            let found = patch::mentions(&self.workspace.get(address), &|name| {
-                catalog.resource(name).is_some()
-            });
-            found.into_iter().next().map(|(at, asks)| Mention {
-                address: address.clone(),
-                at,
-                asks,
-            })
-        };
-        let patches = BTreeSet::from_iter(candidate.patches.iter().map(|listed| &listed.patch));
-        candidate.mentions =
-            [&origin.address].into_iter().chain(patches).filter_map(first_in).collect();
-
-        let mut copies = candidate.copies.iter().map(|(_, copy)| copy);
-        candidate.replacement =
-            copies.clone().filter(|copy| !copy.replaced.is_empty()).find_map(|copy| {
-                let limits = migrate::limits_in(&copy.value, catalog);
-                let field = copy
-                    .replaced
-                    .iter()
-                    .find(|field| limits.iter().any(|limit| limit.starts_with(&field.at)));
-                field.map(|field| field.replacement.clone())
-            });
-        // A limit that no text spells out, such as one that is copied, still counts.
-        if !candidate.asks() && copies.any(|copy| self.has_limit(copy)) {
-            let address = candidate.replacement.as_ref().unwrap_or(&origin.address).clone();
-            candidate.mentions.push(Mention { address, at: DataPath::ROOT, asks: true });
-        }
-        candidate.mentions.sort_by_key(|mention| !mention.asks);
-    }
-
-    fn mention_refreshed_claims(&self, origin: &ObjectOrigin, candidate: &mut Candidate) {
-        let patches = BTreeSet::from_iter(candidate.patches.iter().map(|listed| &listed.patch));
-        for address in [&origin.address].into_iter().chain(patches) {
-            if !self.cx.config.settings(&address.file).refresh {
-                continue;
-            }
-            let document = self.workspace.get(address);
-            if patch::sets_claims(&document)
-                && candidate.mentions.iter().all(|it| it.address != *address)
-            {
-                let lists = migrate::sites(&document, self.workspace.catalog).into_iter();
-                let mut names = lists.flat_map(|site| {
-                    site.claims().expand(&document, "*.resourceClaimTemplateName")
-                });
-                let at = names.next().unwrap_or_default();
-                candidate.mentions.push(Mention { address: address.clone(), at, asks: false });
-            }
-        }
     }
 
     /// Of the candidates that ask for nothing with a limit, keeps those whose claims change.

@@ -1,7 +1,7 @@
 //! The syntax tree of one document.
 
 use std::borrow::Cow;
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::sync::OnceLock;
 
 use granit_parser::ScalarKind;
@@ -11,6 +11,9 @@ use crate::model::{DataPath, Step};
 use crate::text::Span;
 
 pub(super) type Id = usize;
+
+/// Up to this many entries, a search of a mapping is quicker than an index.
+const SEARCHED: usize = 64;
 
 #[derive(Debug, PartialEq)]
 pub struct Document<'a> {
@@ -22,6 +25,8 @@ pub struct Document<'a> {
     pub marker: Option<Span>,
     pub comments: Vec<Span>,
     pub(super) style: OnceLock<Style>,
+    /// The position of each key in the mappings that are too large to search.
+    pub(super) key_positions: OnceLock<HashMap<Id, HashMap<String, usize>>>,
     /// Whether a `<<` also overrides the keys above it.
     pub(super) later_merge_wins: bool,
     /// The root comes first.
@@ -144,12 +149,32 @@ impl<'a> Document<'a> {
                 (Step::Index(index), Kind::Sequence { entries, .. }) => {
                     entries.get(*index).copied()
                 }
-                (Step::Key(key), Kind::Mapping { entries, .. }) => self.lookup(entries, key),
+                (Step::Key(key), Kind::Mapping { entries, .. }) => {
+                    let is_large = entries.len() > SEARCHED;
+                    match is_large.then(|| self.key_positions().get(&self.resolve(*id))).flatten() {
+                        Some(positions) => positions.get(key.as_str()).map(|at| entries[*at]),
+                        None => self.lookup(entries, key),
+                    }
+                }
                 _ => None,
             }?;
             *id = entry.value;
             Some(entry)
         })
+    }
+
+    /// Without the mappings that have a `<<`. Of two entries with one key, the later counts.
+    fn key_positions(&self) -> &HashMap<Id, HashMap<String, usize>> {
+        let of_node = |(id, node): (Id, &Node)| match &node.kind {
+            Kind::Mapping { entries, .. }
+                if entries.len() > SEARCHED && !entries.iter().any(|it| self.is_merge(it)) =>
+            {
+                Some((id, entries.iter().map(|it| self.key(it).to_owned()).zip(0..).collect()))
+            }
+            _ => None,
+        };
+        self.key_positions
+            .get_or_init(|| self.nodes.iter().enumerate().filter_map(of_node).collect())
     }
 
     /// The entry that gives a mapping its value for `key`.

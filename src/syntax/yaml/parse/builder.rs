@@ -50,6 +50,7 @@ impl<'a> Builder<'a> {
             marker: None,
             comments: Vec::new(),
             style: OnceLock::new(),
+            key_positions: OnceLock::new(),
             later_merge_wins: false,
             nodes: Vec::with_capacity((span.len() / 12).min(1 << 16)),
         };
