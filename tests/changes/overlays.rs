@@ -1,7 +1,7 @@
 //! Kustomize trees. The end-to-end tests build such trees with the real Kustomize.
 
 use crate::support::fixture::Fixture;
-use crate::workload::{template_names, write};
+use crate::workload::{reported, template_names, write};
 
 #[test]
 fn an_emptied_file_goes_with_its_entry() {
@@ -11,7 +11,7 @@ fn an_emptied_file_goes_with_its_entry() {
     let kustomization = tree.read("large/kustomization.yaml");
     assert!(kustomization.starts_with("resources:\n  - ../base\n  - claim-templates-2.yaml\nname"));
     assert_eq!(template_names(&tree.read("base/app.yaml")).len(), 1);
-    assert_eq!(tree.run(&["--check"]).success().stdout, "");
+    assert_eq!(reported(&tree, &[]), [""; 0]);
 }
 
 #[test]
