@@ -33,7 +33,7 @@ pub use decide::decide;
 pub use existing::AppliedTemplates;
 pub use limits::{SIDES, limits_in};
 pub use outcome::{Migrated, Outcome, blocker, describe, refusal};
-pub use replan::{ClaimedCounts, claimed_counts, replan};
+pub use replan::{ClaimOutline, ClaimOutlines, replan};
 pub use site::Site;
 pub use sites::sites;
 pub use subject::Subject;

@@ -30,15 +30,15 @@ impl Location {
     pub fn new(file: &SourceFile, span: Span) -> Self {
         let text = &file.text;
         let start = text.floor_char_boundary(span.start);
-        let line_start = lines::start(text, start);
-        let from = text.ceil_char_boundary(start.saturating_sub(EXCERPT_REACH)).max(line_start);
+        let reach = text.ceil_char_boundary(start.saturating_sub(EXCERPT_REACH));
+        let from = reach + lines::start(&text[reach..], start - reach);
         let to = lines::end(&text[..text.floor_char_boundary(start + EXCERPT_REACH)], start);
         let end = text.floor_char_boundary(span.end.clamp(start, to));
         Self {
             path: file.path.clone(),
             span: Span::new(start, end),
             line: file.line(start),
-            column: text[line_start..start].chars().count() + 1,
+            column: file.column(start),
             excerpt: text[from..to].into(),
             highlight: Span::new(start - from, end - from),
         }

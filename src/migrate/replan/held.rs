@@ -1,6 +1,6 @@
 //! Reads which generated claims a pod has, and which containers use each.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use serde_json::Value;
@@ -9,8 +9,7 @@ use crate::catalog::Catalog;
 use crate::dra::{ClaimSpec, Field, Generated, Portion, Role};
 use crate::migrate::existing::AppliedTemplates;
 use crate::migrate::site::Site;
-use crate::migrate::sites::sites;
-use crate::model::{Count, Data, DataPath};
+use crate::model::{Count, Data};
 
 pub(super) const REFERENCE: &str = "resourceClaimTemplateName";
 
@@ -88,24 +87,4 @@ impl HeldClaim {
     pub fn spec(&self) -> ClaimSpec {
         ClaimSpec::of(&Field::certain(&self.template)).unwrap_or_default()
     }
-}
-
-/// The counts of a container's generated claims, by its pod spec, its name and the resource.
-pub type ClaimedCounts = BTreeMap<(DataPath, String, String), Vec<Count>>;
-
-pub fn claimed_counts(
-    object: &Value,
-    applied: &dyn AppliedTemplates,
-    catalog: &Catalog,
-) -> ClaimedCounts {
-    let mut counts = ClaimedCounts::new();
-    for site in sites(object, catalog) {
-        for claim in HeldClaim::all_in(object, &site, applied, catalog) {
-            for user in claim.users.iter().map(|user| site.containers[*user].name) {
-                let key = (site.spec.clone(), user.to_owned(), claim.resource.clone());
-                counts.entry(key).or_default().push(claim.count.clone());
-            }
-        }
-    }
-    counts
 }

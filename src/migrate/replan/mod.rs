@@ -6,6 +6,7 @@
 mod carried;
 mod derived;
 mod held;
+mod outline;
 mod reconcile;
 mod reopen;
 mod replanner;
@@ -13,7 +14,7 @@ mod replanner;
 use std::collections::HashSet;
 
 use held::REFERENCE;
-pub use held::{ClaimedCounts, claimed_counts};
+pub use outline::{ClaimOutline, ClaimOutlines};
 use reopen::Reopened;
 use replanner::Replanner;
 use serde_json::Value;

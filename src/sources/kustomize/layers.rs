@@ -7,7 +7,7 @@ use std::sync::Arc;
 use serde_json::Value;
 
 use super::patch;
-use crate::migrate::{self, AppliedTemplates, ClaimedCounts, SIDES};
+use crate::migrate::{self, AppliedTemplates, ClaimOutline, ClaimOutlines, SIDES};
 use crate::model::{Count, Data, DataPath};
 use crate::render::kustomize::{Build, ListedPatch, Resource, Target, Workspace};
 
@@ -90,8 +90,8 @@ impl AppliedTemplates for Layered<'_> {
 }
 
 impl<'s> Layered<'s> {
-    /// The limits of `object` after which a later layer gives the container another number of
-    /// devices. That layer wins, as it did when it had a limit too.
+    /// The limits of `object` after which a later layer gives the container a count of its
+    /// own. That layer wins, as it did when it had a limit too.
     pub fn overridden_limits(&self, object: &Value) -> Vec<DataPath> {
         let catalog = self.workspace.catalog;
         let (mut overridden, mut now) = (Vec::new(), None);
@@ -102,9 +102,23 @@ impl<'s> Layered<'s> {
                 for (resource, count) in limits.filter(|(name, _)| catalog.device(name).is_some()) {
                     let key = (site.spec.clone(), container.name.to_owned(), resource.clone());
                     let now =
-                        now.get_or_insert_with(|| migrate::claimed_counts(object, self, catalog));
-                    let then = self.counts_where_written(resource, count);
-                    if then.is_some_and(|then| then.get(&key) != now.get(&key)) {
+                        now.get_or_insert_with(|| ClaimOutline::all_in(object, self, catalog));
+                    let Some((then, patches_then)) = self.claims_where_written(resource, count)
+                    else {
+                        continue;
+                    };
+                    let counts = |all: &ClaimOutlines| {
+                        Vec::from_iter(
+                            all.get(&key).into_iter().flatten().map(|it| it.count.clone()),
+                        )
+                    };
+                    // A patch that only restates the claims is left from an overlay's own, equal count.
+                    let is_restated = || {
+                        let own = now.get(&key).map_or(&[][..], Vec::as_slice);
+                        then == *now
+                            && own.iter().any(|it| self.is_named_after(patches_then, &it.template))
+                    };
+                    if counts(&then) != counts(now) || is_restated() {
                         overridden.push(amounts.key(resource));
                     }
                 }
@@ -113,8 +127,21 @@ impl<'s> Layered<'s> {
         overridden
     }
 
-    /// What the workload claims in the last layer that writes this limit.
-    fn counts_where_written(&self, resource: &str, count: &Value) -> Option<ClaimedCounts> {
+    /// Whether a patch after the first `earlier` names the template, and not for a renamed workload.
+    fn is_named_after(&self, earlier: usize, template: &str) -> bool {
+        let quoted = Value::from(template).to_string();
+        let names_it = |listed: &Rc<ListedPatch>| {
+            self.workspace.get(&listed.patch).to_string().contains(&quoted)
+        };
+        self.copy.patched_name.is_none() && self.copy.patches.iter().skip(earlier).any(names_it)
+    }
+
+    /// What the workload claims in the last layer that writes this limit, and how many patches it has had by then.
+    fn claims_where_written(
+        &self,
+        resource: &str,
+        count: &Value,
+    ) -> Option<(ClaimOutlines, usize)> {
         let catalog = self.workspace.catalog;
         let writes_it = |listed: &&Rc<ListedPatch>| {
             let patch = self.workspace.get(&listed.patch);
@@ -126,14 +153,14 @@ impl<'s> Layered<'s> {
         let Some(patch) = self.copy.patches.iter().rev().find(writes_it) else {
             let (build, copy) = self.earlier_forms().next()?;
             let written = self.workspace.get(&copy.lineage.origin.address);
-            return Some(migrate::claimed_counts(
-                &written,
-                &Self { build, copy, ..*self },
-                catalog,
+            return Some((
+                ClaimOutline::all_in(&written, &Self { build, copy, ..*self }, catalog),
+                0,
             ));
         };
         let (build, copy) = self.earlier_forms().find(|(_, copy)| copy.patches.contains(patch))?;
-        Some(migrate::claimed_counts(&copy.value, &Self { build, copy, ..*self }, catalog))
+        let claims = ClaimOutline::all_in(&copy.value, &Self { build, copy, ..*self }, catalog);
+        Some((claims, copy.patches.len()))
     }
 
     /// The workload as each base and component on the way to this copy leaves it.

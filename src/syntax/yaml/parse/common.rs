@@ -1,8 +1,8 @@
 //! A shortcut for the YAML that most manifests are written in, which is several times as fast.
 //!
-//! It knows block collections, literal blocks, and scalars and flow collections on one line, in
-//! printable ASCII. At anything else it gives `None`, and the general parser decides. Debug builds,
-//! and so all tests and fuzzing, check that both give the same tree.
+//! It knows block collections, literal blocks, and scalars and flow collections on one line. At
+//! anything else it gives `None`, and the general parser decides. Debug builds, and so all tests and
+//! fuzzing, check that both give the same tree.
 
 use std::borrow::Cow;
 
@@ -14,28 +14,43 @@ use crate::text::{Span, lines};
 
 /// YAML allows a key 1,024 characters.
 const LONGEST_KEY: usize = 1000;
+/// How many bytes are checked for unusual ones at a time.
+const CHUNK: usize = 256;
 /// Stands for the end of the section, which cannot hold one.
 const END: u8 = 0;
 
 pub(super) fn parse(text: &str, section: Span, max_values: usize) -> Option<Document<'_>> {
-    let is_printable = |byte: &u8| (b' '..=b'~').contains(byte) | (*byte == b'\n');
-    // Without an early exit, the inner loop is vectorized.
-    let is_plain = |chunk: &[u8]| chunk.iter().fold(true, |all, byte| all & is_printable(byte));
     // Every value takes a byte or more, so a shorter section is within the limit.
-    if section.len() > max_values || !section.of(text).as_bytes().chunks(256).all(is_plain) {
+    if section.len() > max_values || !is_printable(section.of(text)) {
         return None;
     }
     let (at, line) = (section.start, section.start);
     let mut reader =
         Reader { text: &text[..section.end], at, line, tree: Builder::new(text, section) };
     reader.next_line()?;
-    if reader.column() == Some(0) && reader.text[reader.at..].starts_with("---\n") {
+    let is_marker = reader.text[reader.at..].starts_with("---") && reader.peek(3) == b'\n';
+    if reader.column() == Some(0) && is_marker {
         reader.tree.marker(Span::new(reader.at, reader.at + 3));
         reader.at += 3;
         reader.next_line()?;
     }
     reader.block(true)?;
     (reader.peek(0) == END).then_some(reader.tree.document)
+}
+
+/// Without tabs, control characters, or any line break but LF and CRLF.
+fn is_printable(text: &str) -> bool {
+    let is_usual = |byte: &u8| (b' '..=b'~').contains(byte) | (*byte == b'\n');
+    let is_allowed = |at: usize| match text.get(at..).and_then(|rest| rest.chars().next()) {
+        Some('\r') => text[at..].starts_with("\r\n"),
+        Some('\u{2028}' | '\u{2029}' | '\u{feff}' | '\u{fffe}' | '\u{ffff}') => false,
+        letter => !letter.is_some_and(char::is_control),
+    };
+    text.as_bytes().chunks(CHUNK).zip((0..).step_by(CHUNK)).all(|(chunk, start)| {
+        // Without an early exit, the first loop is vectorized.
+        chunk.iter().fold(true, |all, byte| all & is_usual(byte))
+            || chunk.iter().zip(start..).all(|(byte, at)| is_usual(byte) || is_allowed(at))
+    })
 }
 
 struct Reader<'a> {
@@ -58,8 +73,12 @@ fn is_blank(byte: u8) -> bool {
 }
 
 impl<'a> Reader<'a> {
+    /// Any line break reads as LF.
     fn peek(&self, ahead: usize) -> u8 {
-        self.text.as_bytes().get(self.at + ahead).copied().unwrap_or(END)
+        match self.text.as_bytes().get(self.at + ahead) {
+            Some(b'\r') => b'\n',
+            byte => byte.copied().unwrap_or(END),
+        }
     }
 
     /// `None`, which is less than any column, at the end.
@@ -83,7 +102,10 @@ impl<'a> Reader<'a> {
         loop {
             self.skip_spaces();
             match self.peek(0) {
-                b'\n' => (self.at, self.line) = (self.at + 1, self.at + 1),
+                b'\n' => {
+                    self.at += 1 + usize::from(self.text.as_bytes()[self.at] == b'\r');
+                    self.line = self.at;
+                }
                 b'#' if self.at > from || self.at == self.line => {
                     let comment = Span::new(self.at, lines::end(self.text, self.at));
                     self.tree.document.comments.push(comment);
@@ -165,19 +187,20 @@ impl<'a> Reader<'a> {
     /// `|` or `|-`, where no line is only spaces and the last one ends.
     fn literal(&mut self, parent: usize) -> Option<()> {
         let (start, header) = (self.at, &self.text[self.at..lines::end(self.text, self.at)]);
-        let body = self.text.get(start + header.len() + 1..)?;
+        let body = &self.text[lines::next(self.text, start)..];
         let indentation = body.bytes().take_while(|byte| *byte == b' ').count();
         if !matches!(header, "|" | "|-") || indentation <= parent {
             return None;
         }
-        self.at += header.len() + 1;
+        self.at = self.text.len() - body.len();
         let mut value = String::new();
         for line in body.split_inclusive('\n') {
-            let content = line.trim_start_matches(' ');
-            match line.len() - content.len() {
-                _ if line == "\n" => value.push('\n'),
-                _ if content == "\n" || !content.ends_with('\n') => return None,
-                spaces if spaces >= indentation => value.push_str(&line[indentation..]),
+            let unbroken = line.strip_suffix("\r\n").or(line.strip_suffix('\n'))?;
+            let content = unbroken.trim_start_matches(' ');
+            match unbroken.len() - content.len() {
+                _ if unbroken.is_empty() => value.push('\n'),
+                _ if content.is_empty() => return None,
+                spaces if spaces >= indentation => value.extend([&unbroken[indentation..], "\n"]),
                 spaces if spaces > parent => return None,
                 _ => break,
             }
