@@ -104,6 +104,8 @@ proptest! {
         // A refresh leaves the pod's tolerations, which it cannot tell from the user's.
         last in select(&OPTIONS[..4]),
     ) {
+        // 1.33 still serves what was written for 1.32, so those templates keep their API version.
+        prop_assume!(!(first.contains(&"1.32") && last.contains(&"1.33")));
         let refresh = [last, &["--refresh"]].concat();
         let refreshed = filter(&filter(&file.text, first), &refresh);
         let afresh = filter(&file.text, last);
