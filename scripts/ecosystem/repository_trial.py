@@ -119,6 +119,11 @@ class Trial:
                 values[chart / file.name] = [file.read_text()]
         for name, layers in values.items():
             judgement = renders.compare(layers)
+            # A wrapper's pods come from a dependency, in whose place Helm got an empty chart.
+            if judgement and corpus.absent_dependencies(self.after / chart):
+                is_unseen = not (judgement.migrated or judgement.left)
+                if is_unseen and not any("Helm fails" in fault for fault in judgement.faults):
+                    continue
             self.record(str(name), judgement, paths if judgement and judgement.migrated else set())
 
     def judge_manifest(self, path: Path) -> None:

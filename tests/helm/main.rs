@@ -3,6 +3,7 @@
 #[path = "../support/mod.rs"]
 pub mod support;
 
+mod options;
 mod origins;
 mod unknowns;
 mod upkeep;

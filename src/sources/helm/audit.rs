@@ -2,31 +2,64 @@
 
 use super::compare::{self, Fate, Options};
 use super::deployment::{Cause, Deployed};
-use super::helper::{FORMAT, Stored};
+use super::helper::{Coverage, FORMAT, Stored};
 use super::locate;
+use super::needs::Needs;
 use super::rules::MISRENDERED_CHART;
 use super::survey::{self, Sighting, View, by_file, file_key, identity, limit_of};
-use crate::migrate::findings::legacy_limit;
+use super::upkeep::Upkeep;
+use crate::migrate::findings::{GPU_FRACTION, legacy_limit};
+use crate::migrate::hazards::{MIG_SINGLE, SHARED_GPUS};
 use crate::migrate::{self, Context, Outcome};
-use crate::model::{Finding, Location, Plan, Refusal};
+use crate::model::{Finding, Location, Plan, Problem, Refusal};
 use crate::render::helm::Rendering;
 use crate::text::Span;
 
 pub struct Audit<'a> {
-    pub cx: &'a Context<'a>,
-    pub deployed: &'a Deployed,
-    pub stored: &'a Stored,
-    pub options: Options,
+    cx: &'a Context<'a>,
+    deployed: &'a Deployed,
+    needs: Needs<'a>,
+    stored: &'a Stored,
+    /// What the helper would cover if it were written now.
+    wanted: Coverage,
+    options: Options,
 }
 
-impl Audit<'_> {
+impl<'a> Audit<'a> {
+    pub fn new(needs: Needs<'a>, stored: &'a Stored) -> Self {
+        let wanted = needs.coverage(&[]);
+        let is_current = Upkeep(needs).is_current(stored, &wanted);
+        let options = if is_current { Options::Current } else { Options::Unknown };
+        Self { cx: needs.cx, deployed: needs.deployed, needs, stored, wanted, options }
+    }
+
+    /// Whether the stored helper was written for the limits of one of the object's containers.
+    fn has_case_for(&self, view: &View, sighting: &Sighting) -> bool {
+        let object = &view.locator(sighting, self.cx).object.value;
+        migrate::limits_in(object, &self.cx.config.catalog).iter().any(|limit| {
+            self.stored
+                .coverage
+                .known
+                .iter()
+                .any(|case| case.when.are_among(limit.parent().get(object)))
+        })
+    }
+
     /// `current` is the view's render with claims on. Returns how many objects it converts rightly.
     pub fn check(&self, view: &View, current: &Rendering, plan: &mut Plan) -> usize {
         let cx = self.cx;
-        let fate = |sighting: &Sighting| match &sighting.outcome {
-            Outcome::Migrated(_) if sighting.is_converted => Fate::Migrated,
-            // One that keeps a limit is reported as such.
-            _ => Fate::Either,
+        let is_served =
+            |it: &Sighting| it.is_converted && matches!(it.outcome, Outcome::Migrated(_));
+        // Options change more of such an object than can be told apart from a fault.
+        let follows_options = |sighting: &Sighting| {
+            self.options == Options::Unknown
+                && (self.has_case_for(view, sighting)
+                    || self.needs.needs_case(view, sighting, &self.wanted))
+        };
+        // One that keeps a limit is reported as such.
+        let fate = |sighting: &Sighting| match is_served(sighting) && !follows_options(sighting) {
+            true => Fate::Migrated,
+            false => Fate::Either,
         };
         let help = "undo the edit that caused this, or run `gpu2dra --write --refresh`, which writes the lines that make claims anew";
         let deviations =
@@ -54,7 +87,7 @@ impl Audit<'_> {
         self.check_blockers(view, plan);
         self.check_switch(view, plan);
         let is_sound = |sighting: &&Sighting| {
-            fate(sighting) == Fate::Migrated && deviations.iter().all(|it| it.file != sighting.file)
+            is_served(sighting) && deviations.iter().all(|it| it.file != sighting.file)
         };
         view.sightings.iter().filter(is_sound).count()
     }
@@ -93,10 +126,17 @@ impl Audit<'_> {
             else {
                 continue;
             };
+            // Without the flag that the helper was written with, a share looks like a hazard.
+            let is_provided_for = |problem: &Problem| {
+                [&SHARED_GPUS, &MIG_SINGLE, &GPU_FRACTION].contains(&problem.rule)
+                    && self.needs.missing_flag().is_some()
+                    && self.has_case_for(view, sighting)
+            };
             // The first release did not record what it was allowed.
             for problem in blockers
                 .iter()
                 .filter(|problem| self.stored.format >= FORMAT || !problem.rule.allowable)
+                .filter(|problem| !is_provided_for(problem))
             {
                 let mut finding = migrate::blocker(&workload, problem.clone(), |at| {
                     locator.value(at).unwrap_or_else(|| locator.written(at))

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 use std::sync::Arc;
 
+use super::converted;
 use super::edit::written::{self, WrittenPods};
 use super::edit::{InPlace, Misfit, convert};
 use super::helper::{Coverage, Naming, Stored};
@@ -53,7 +54,8 @@ impl Drafter<'_> {
         tasks: &[FileTask],
         naming: &Naming,
     ) -> Result<(Vec<Arc<SourceFile>>, Coverage), Misfits> {
-        let (catalog, mut coverage) = (&self.needs.cx.config.catalog, self.needs.coverage(tasks));
+        let Needs { cx, settings, .. } = self.needs;
+        let (catalog, mut coverage) = (&cx.config.catalog, self.needs.coverage(tasks));
         let (mut edits, mut misfits) =
             (BTreeMap::<Arc<Path>, (Arc<Template>, Vec<Edit>)>::new(), Misfits::new());
         let mut record = |template: &Arc<Template>,
@@ -73,7 +75,9 @@ impl Drafter<'_> {
             let is_converted = file.text.contains(&naming.quoted("convert"));
             match task.form {
                 None => {}
-                Some(Form::AsItIs) if is_converted => self.needs.for_converter(task, &mut coverage),
+                Some(Form::AsItIs) if is_converted => {
+                    converted::cover(cx, settings, task, &mut coverage)
+                }
                 Some(Form::AsItIs) => {}
                 Some(_) if is_converted => {
                     record(&task.template, Err("it is piped through the converter already"), &own)
@@ -83,14 +87,14 @@ impl Drafter<'_> {
                 {
                     record(&task.template, Err("it has claims in the usual form already"), &own);
                 }
-                Some(Form::InPlace) => match self.written_pods(task, &mut pods) {
+                Some(Form::InPlace) => match self.written_pods(task, &coverage, &mut pods) {
                     Ok(paths) => paths
                         .into_iter()
                         .for_each(|path| askers.entry(path).or_default().push(file.path.clone())),
                     Err(why) => record(&task.template, Err(why), &own),
                 },
                 Some(form) => {
-                    self.needs.for_converter(task, &mut coverage);
+                    converted::cover(cx, settings, task, &mut coverage);
                     record(&task.template, self.converted(task, form, naming), &own);
                 }
             }
@@ -135,10 +139,14 @@ impl Drafter<'_> {
     fn written_pods(
         &self,
         task: &FileTask,
+        coverage: &Coverage,
         pods: &mut WrittenPods,
     ) -> Result<BTreeSet<Arc<Path>>, Misfit> {
         if !self.needs.settings.node_selector.is_empty() {
             return Err("`--node-selector` must be merged into the pod's own");
+        }
+        if coverage.reads_placement() && self.needs.has_tailored(task, coverage) {
+            return Err("its claims depend on its node selectors");
         }
         let gather = |pods: &mut WrittenPods| {
             task.wanted.iter().try_for_each(|(view, sighting, migrated)| {

@@ -5,6 +5,7 @@ mod audit;
 mod bundles;
 mod change;
 mod compare;
+mod converted;
 mod deployment;
 mod draft;
 mod edit;
@@ -28,6 +29,7 @@ mod strays;
 mod strip;
 mod survey;
 mod surveyed;
+mod tailoring;
 mod task;
 mod upkeep;
 mod verify;
@@ -63,14 +65,6 @@ pub(super) struct Helm {
     releases: Releases,
     /// Of the files that mention an accelerator or DRA, those that are a chart's own or values for one.
     owned: HashSet<Arc<Path>>,
-}
-
-pub(super) fn discover(
-    repository: &Repository,
-    config: &Config,
-    _: &(dyn Fn(&Path) -> bool + Sync),
-) -> Box<dyn Source> {
-    Box::new(Helm::discover(repository, config, &Deployers::read(repository, config)))
 }
 
 impl Helm {

@@ -1,15 +1,25 @@
 //! What a chart's helper must cover.
 
-use serde_json::json;
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde_json::{Value, json};
 
 use super::deployment::Deployed;
-use super::edit::written;
-use super::helper::{Coverage, Feature, Stored, USUAL};
+use super::helper::known::KnownCase;
+use super::helper::{Coverage, Stored, USUAL};
+use super::survey::{Sighting, View, is_whole};
+use super::tailoring::{self, Tailoring};
 use super::task::FileTask;
+use crate::catalog::nics;
 use crate::config::Settings;
-use crate::dra::Role;
-use crate::migrate::{self, Context, Outcome, Subject};
-use crate::model::{Data, Unknowns};
+use crate::dra::Allotment;
+use crate::migrate::{self, Context, Outcome, Subject, sharing};
+use crate::model::Unknowns;
+
+const SHARING: &str = "sharing";
+const ALIGN_NICS: &str = "align-nics";
+const REPLACE: &str = "replace-node-selectors";
+const LIFT: &str = "lift-node-selectors";
 
 #[derive(Clone, Copy)]
 pub struct Needs<'n> {
@@ -17,6 +27,7 @@ pub struct Needs<'n> {
     pub deployed: &'n Deployed,
     pub settings: &'n Settings,
     pub stored: Option<&'n Stored>,
+    pub views: &'n [View],
 }
 
 impl Needs<'_> {
@@ -24,79 +35,149 @@ impl Needs<'_> {
     pub fn coverage(&self, tasks: &[FileTask]) -> Coverage {
         let catalog = &self.cx.config.catalog;
         let mut coverage = self.stored.map(|stored| stored.coverage.clone()).unwrap_or_default();
-        // Values elsewhere may ask for an accelerator that none here do.
-        let unasked = catalog.accelerators().map(|row| &row.resource).filter(|resource| {
-            (self.settings.all_charts || *resource == USUAL)
-                && self.may_migrate(&resource.replace('*', "1g.10gb"))
-        });
-        coverage.accelerators.extend(unasked.cloned());
+        let all =
+            self.views.iter().flat_map(|view| view.sightings.iter().map(move |it| (view, it)));
+        let mut served = Vec::from_iter(all.filter(|(_, sighting)| sighting.is_converted));
         for task in tasks.iter().filter(|task| task.form.is_some()) {
             coverage.allowed.extend(self.settings.allow.iter().cloned());
             let demands = task.wanted.iter().flat_map(|(_, _, migrated)| &migrated.demands);
             let devices = demands.filter_map(|demand| catalog.device(&demand.resource));
             coverage.accelerators.extend(devices.map(|device| device.row.resource.clone()));
+            served.extend(task.wanted.iter().map(|(view, sighting, _)| (*view, *sighting)));
         }
+        // Values elsewhere may ask for an accelerator that none here do.
+        let unasked = catalog.accelerators().map(|row| &row.resource).filter(|resource| {
+            (self.settings.all_charts || *resource == USUAL) && self.is_whole_anywhere(resource)
+        });
+        coverage.accelerators.extend(unasked.cloned());
+
+        let cases = Vec::from_iter(served.iter().flat_map(|(view, it)| self.cases(view, it)));
+        for (_, sighting) in &served {
+            // Where a container also asks for an amount, its limits show that it wants a share.
+            let stands_alone =
+                |name: &&String| cases.iter().any(|it| it.when.limits.keys().eq([*name]));
+            let devices =
+                sighting.shared.iter().filter(stands_alone).filter_map(|it| catalog.device(it));
+            coverage.shared.extend(devices.map(|device| device.row.resource.clone()));
+        }
+        coverage.accelerators = &coverage.accelerators - &coverage.shared;
+        coverage.whole = self.whole(&coverage.accelerators);
+        let aligned = nics::rows(&self.cx.config.nics).filter(|row| row.class.is_some());
+        coverage.nics =
+            aligned.filter(|_| self.settings.align_nics).map(|it| it.resource.clone()).collect();
+        coverage.known = self.known(cases, &coverage);
+        coverage.flags = self.flags(&coverage);
         coverage
     }
 
-    /// Whether nothing in the repository, such as time-slicing, stands against any claim for a resource.
-    fn may_migrate(&self, resource: &str) -> bool {
-        let container = json!({"name": "main", "resources": {"limits": {resource: 1}}});
-        let object =
-            &json!({"apiVersion": "v1", "kind": "Pod", "spec": {"containers": [container]}});
-        let subject = Subject {
-            object,
-            unknowns: Unknowns::NONE,
-            file: &self.deployed.chart.folder,
-            settings: self.settings,
-            namespaces: &[],
-            salt: None,
-        };
-        matches!(migrate::decide(self.cx, subject), Outcome::Migrated(_))
+    fn cases(&self, view: &View, sighting: &Sighting) -> Vec<KnownCase> {
+        let Outcome::Migrated(migrated) = &sighting.outcome else { return Vec::new() };
+        let object = &view.locator(sighting, self.cx).object.value;
+        Tailoring { object, migrated, settings: self.settings, catalog: &self.cx.config.catalog }
+            .cases()
     }
 
-    pub fn for_converter(&self, task: &FileTask, coverage: &mut Coverage) {
+    /// Whether one of the object's containers needs a known case.
+    pub fn needs_case(&self, view: &View, sighting: &Sighting, coverage: &Coverage) -> bool {
+        self.cases(view, sighting).iter().any(|case| self.is_tailored(case, coverage))
+    }
+
+    pub fn has_tailored(&self, task: &FileTask, coverage: &Coverage) -> bool {
+        task.wanted.iter().any(|(view, sighting, _)| self.needs_case(view, sighting, coverage))
+    }
+
+    /// Whether the table of counts has the wrong claim for the case, or none.
+    fn is_tailored(&self, case: &KnownCase, coverage: &Coverage) -> bool {
         let catalog = &self.cx.config.catalog;
-        coverage.features.extend([Feature::NodeName, Feature::SchedulerName, Feature::Plain]);
-        for (view, sighting, migrated) in &task.wanted {
-            let object = view.locator(sighting, self.cx).object;
-            let (value, sites) = (&object.value, migrate::sites(&object.value, catalog));
-            for holder in sites.iter().map(|site| site.holder.get(value)).chain([value]) {
-                // A library chart lets values choose among these.
-                let kinds = if holder["apiVersion"] == "apps/v1" {
-                    vec!["Deployment", "StatefulSet", "DaemonSet"]
-                } else {
-                    vec![holder["kind"].text()]
-                };
-                coverage.kinds.extend(
-                    kinds
-                        .into_iter()
-                        .map(|kind| (holder["apiVersion"].text().to_owned(), kind.to_owned())),
-                );
-            }
-            let limits = migrate::limits_in(value, catalog);
-            let mut inits = sites
-                .iter()
-                .flat_map(|site| &site.containers)
-                .filter(|container| container.role == Role::Init);
-            let features = [
-                (
-                    Feature::InitContainers,
-                    self.settings.all_charts
-                        || inits.any(|init| limits.iter().any(|limit| limit.starts_with(&init.at))),
-                ),
-                (
-                    Feature::Hooks,
-                    written::is_hook(migrated) || matches!(value["kind"].text(), "Job" | "Pod"),
-                ),
-                (Feature::Lists, !object.prefix.0.is_empty()),
-            ];
-            coverage.features.extend(
-                features
-                    .into_iter()
-                    .filter(|(_, is_needed)| *is_needed)
-                    .map(|(feature, _)| feature),
-            );
+        let device = catalog.device(&case.claims[0].resource);
+        device.is_some_and(|device| coverage.shared.contains(&device.row.resource))
+            || !tailoring::is_tabulated(case, &coverage.whole, self.settings, catalog)
+    }
+
+    /// The tailored ones among `cases`, and the stored ones of values that this run does not have.
+    fn known(&self, mut cases: Vec<KnownCase>, coverage: &Coverage) -> Vec<KnownCase> {
+        let is_tailored = Vec::from_iter(cases.iter().map(|case| self.is_tailored(case, coverage)));
+        let mut by_limits = BTreeMap::new();
+        let is_ambiguous = cases.iter().zip(&is_tailored).any(|(case, is_tailored)| {
+            let own = is_tailored.then_some((&case.claims, &case.replaces));
+            *by_limits.entry((&case.when.limits, case.when.plain)).or_insert(own) != own
+        });
+        let api = self.settings.claims.version.api_version();
+        let keeps_stored = !self.settings.refresh && self.stored.is_some_and(|it| it.writes(api));
+        let reads_placement = is_ambiguous
+            || keeps_stored && coverage.reads_placement()
+            || self.settings.lift_node_selectors
+            || self.settings.align_nics;
+        cases.iter_mut().filter(|_| !reads_placement).for_each(|case| case.when.placement = None);
+
+        let stored = coverage.known.iter().filter(|stored| {
+            keeps_stored
+                && stored.when.placement.is_some() == reads_placement
+                && cases.iter().all(|case| case.when != stored.when)
+        });
+        let tailored =
+            cases.iter().zip(is_tailored).filter_map(|(case, is_so)| is_so.then_some(case));
+        let sorted =
+            stored.chain(tailored).map(|case| (json!(case.when).to_string(), case.clone()));
+        BTreeMap::from_iter(sorted).into_values().collect()
+    }
+
+    /// Those of this run that shape the helper.
+    fn flags(&self, coverage: &Coverage) -> BTreeSet<String> {
+        let has_cases = !coverage.known.is_empty();
+        let matter = [
+            (SHARING, has_cases || !coverage.whole.is_empty()),
+            (ALIGN_NICS, true),
+            (REPLACE, has_cases),
+            (LIFT, has_cases && !self.has_flag(REPLACE)),
+        ];
+        let used = matter.into_iter().filter(|(flag, matters)| *matters && self.has_flag(flag));
+        used.map(|(flag, _)| flag.to_owned()).collect()
+    }
+
+    fn has_flag(&self, flag: &str) -> bool {
+        match flag {
+            SHARING => self.settings.claims.sharing.is_some(),
+            ALIGN_NICS => self.settings.align_nics,
+            REPLACE => self.settings.replace_node_selectors,
+            LIFT => self.settings.lift_node_selectors,
+            _ => false,
         }
     }
+
+    /// A flag that the stored helper was written with, and without which it is left as it is.
+    /// `--refresh` drops any, but never turns a share into a whole device.
+    pub fn missing_flag(&self) -> Option<&str> {
+        let stored = &self.stored?.coverage;
+        let is_kept =
+            |flag: &str| !self.settings.refresh || flag == SHARING && !stored.known.is_empty();
+        stored.flags.iter().map(String::as_str).find(|flag| !self.has_flag(flag) && is_kept(flag))
+    }
+
+    /// Whether any pod may have whole devices for a limit, as nothing such as time-slicing stands against it.
+    fn is_whole_anywhere(&self, row: &str) -> bool {
+        let pod = sample_pod(row);
+        matches!(migrate::decide(self.cx, self.subject(&pod)), Outcome::Migrated(_))
+            && sharing::allotments(self.cx, self.subject(&pod)).values().all(is_whole)
+    }
+
+    fn whole(&self, rows: &BTreeSet<String>) -> BTreeMap<String, Allotment> {
+        let allotment = |row: &String| {
+            let all = sharing::allotments(self.cx, self.subject(&sample_pod(row)));
+            Some((row.clone(), all.into_values().find(is_whole)?))
+        };
+        rows.iter().filter_map(allotment).collect()
+    }
+
+    fn subject<'s>(&'s self, object: &'s Value) -> Subject<'s> {
+        let (file, settings) = (&self.deployed.chart.folder, self.settings);
+        Subject { object, unknowns: Unknowns::NONE, file, settings, namespaces: &[], salt: None }
+    }
+}
+
+/// With one device of a row of the catalog.
+fn sample_pod(row: &str) -> Value {
+    let limits = json!({row.replace('*', "1g.10gb"): 1});
+    let container = json!({"name": "main", "resources": {"limits": limits}});
+    json!({"apiVersion": "v1", "kind": "Pod", "spec": {"containers": [container]}})
 }

@@ -167,8 +167,8 @@ impl Surveyed<'_> {
         let unlifted = self.settings.lift_node_selectors.then(|| {
             at_first(
                 &UNLIFTED_SELECTORS,
-                "node selectors are not lifted in a chart",
-                "pass `--selector`, or use the post-renderer",
+                "node selectors are lifted only for the values that are known here",
+                "name any others with `--values`",
             )
         });
         [switch].into_iter().chain(unlifted).collect()

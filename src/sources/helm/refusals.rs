@@ -6,11 +6,12 @@ use super::rules::UNSUPPORTED_TEMPLATE;
 use super::survey::{Sighting, View};
 use super::task::FileTask;
 use crate::migrate::Outcome;
-use crate::migrate::findings::EXTERNAL_CHART;
+use crate::migrate::findings::{EXTERNAL_CHART, UNSUPPORTED_OPTION};
 use crate::model::{DataPath, Problem};
 
 /// What stands against any edit of the chart.
-pub fn of_chart(Needs { cx, deployed, stored, .. }: Needs) -> Option<Problem> {
+pub fn of_chart(needs: Needs) -> Option<Problem> {
+    let Needs { cx, deployed, stored, .. } = needs;
     let chart = &deployed.chart;
     if let Some(archive) = &chart.archive {
         let message = format!(
@@ -22,6 +23,12 @@ pub fn of_chart(Needs { cx, deployed, stored, .. }: Needs) -> Option<Problem> {
             "migrate that chart and pack it again, or unpack it in place of the archive",
         );
         return Some(Problem::new(&EXTERNAL_CHART, DataPath::ROOT, message, help));
+    }
+    if let Some(flag) = needs.missing_flag() {
+        let message =
+            format!("the chart's helper was written with `--{flag}`, which this run lacks");
+        let help = format!("pass it again, or set `{flag}` in gpu2dra.toml");
+        return Some(Problem::new(&UNSUPPORTED_OPTION, DataPath::ROOT, message, help));
     }
     let (message, help) = match stored.map(|stored| stored.format) {
         Some(format) if format > FORMAT => {
@@ -41,13 +48,27 @@ pub fn of_chart(Needs { cx, deployed, stored, .. }: Needs) -> Option<Problem> {
 
 /// Why no form of edit suits a file. The `obstacle` is an object that must keep its limit.
 pub fn of_file(needs: Needs, task: &FileTask, obstacle: Option<(&View, &Sighting)>) -> Problem {
+    let failure = task.failures.last().map_or("", |(_, why)| why);
+    let is_own_fault = obstacle.is_none() && needs.stored.is_none();
+    if is_own_fault && needs.has_tailored(task, &needs.coverage(&[])) {
+        let message = format!(
+            "a chart's helper cannot express the share, the NICs or the selectors of this pod's claims: {failure}"
+        );
+        let help = "write this claim by hand, or drop the option for this chart with `[[overrides]]` in gpu2dra.toml";
+        return Problem::new(
+            &UNSUPPORTED_OPTION,
+            DataPath::ROOT,
+            message,
+            needs.deployed.or_post_render(help),
+        );
+    }
     let obstacle = obstacle.map(|(view, sighting)| (view, &sighting.outcome));
-    let (message, help) = match (obstacle, task.failures.last()) {
+    let (message, help) = match obstacle {
             _ if needs.stored.is_some_and(|stored| stored.is_edited) => (
                 "the chart's helper does not convert this limit, and has been edited".to_owned(),
                 "restore the helper from history, and run gpu2dra again".to_owned(),
             ),
-            (Some((view, Outcome::Refused(_, blockers))), _) => (
+            Some((view, Outcome::Refused(_, blockers))) => (
                 format!(
                     "an edit here would also convert what must keep its limit with {} ({})",
                     view.deployment.describe(needs.cx.repository),
@@ -55,7 +76,7 @@ pub fn of_file(needs: Needs, task: &FileTask, obstacle: Option<(&View, &Sighting
                 ),
                 "settle that finding first".to_owned(),
             ),
-            (Some(_), _) => (
+            Some(_) => (
                 "an edit here would also convert a workload that is ignored".to_owned(),
                 "move one of the two to a file of its own".to_owned(),
             ),
@@ -63,12 +84,12 @@ pub fn of_file(needs: Needs, task: &FileTask, obstacle: Option<(&View, &Sighting
                 "this limit stands beside a claim that the chart already makes for its container".to_owned(),
                 "to resize, remove it and change the count where the chart had it: in the values, or on the limit's own line".to_owned(),
             ),
-            (None, _) if needs.stored.is_some() && task.template.file.text.contains("$dra") => (
+            None if needs.stored.is_some() && task.template.file.text.contains("$dra") => (
                 "the lines that make this template's claims do not reach this limit".to_owned(),
                 "run `gpu2dra --write --refresh`, which writes them anew".to_owned(),
             ),
-            (None, failure) => (
-                format!("this template cannot be migrated: {}", failure.map_or("", |(_, why)| why)),
+            None => (
+                format!("this template cannot be migrated: {failure}"),
                 needs.deployed.or_post_render("change that"),
             ),
         };

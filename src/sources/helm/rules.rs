@@ -23,10 +23,10 @@ rules! {
     /// `version` in `Chart.yaml` changes.
     CHART_VERSION = warning "chart-version";
 
-    /// `--lift-node-selectors` does not apply to a chart.
+    /// In a chart, only the node selectors of known values are lifted.
     ///
-    /// Its node selectors come from values, and are kept, so pods go to the same nodes as before. On
-    /// a node with several GPU models, add `--selector` to pick one.
+    /// With other selectors or another count, a pod keeps its selectors and gets the usual claim, so
+    /// it goes to the same nodes as before. `gpu2dra --write` adds their case once it sees those values.
     UNLIFTED_SELECTORS = warning "unlifted-selectors";
 
     /// A chart's template cannot be migrated without changing what it renders.

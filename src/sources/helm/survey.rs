@@ -1,14 +1,14 @@
 //! Renders a chart's deployments with claims off, and decides on each object as on a manifest.
 
-use std::borrow::Cow;
 use std::collections::HashMap;
 use std::path::Path;
 
 use super::deployment::{ANY_NAMESPACE, Deployment};
 use super::locate::{self, Locator};
 use crate::config::Settings;
-use crate::migrate::findings::{LEGACY_LIMIT, UNKNOWN_KIND, UNKNOWN_VALUE};
-use crate::migrate::{self, Context, Outcome, Subject};
+use crate::dra::Allotment;
+use crate::migrate::findings::{LEGACY_LIMIT, MIXED_ALLOCATION, UNKNOWN_KIND, UNKNOWN_VALUE};
+use crate::migrate::{self, Context, Outcome, Subject, sharing};
 use crate::model::{Data, DataPath, Location, Problem, Unknowns, Workload};
 use crate::render::helm::{Printed, PrintedObject, Rendering};
 use crate::repository::Topics;
@@ -31,6 +31,8 @@ pub struct Sighting {
     pub is_converted: bool,
     /// Whether, with claims on, one of its containers has both a limit and a claim from the helper.
     pub is_beside_claim: bool,
+    /// The resources whose limit stands for a share or a slice here.
+    pub shared: Vec<String>,
 }
 
 /// Where an ignore comment stands.
@@ -52,10 +54,8 @@ impl View {
         current: Option<&Rendering>,
     ) -> Self {
         let catalog = &cx.config.catalog;
-        let settings = match settings.lift_node_selectors {
-            true => Cow::Owned(Settings { lift_node_selectors: false, ..settings.clone() }),
-            false => Cow::Borrowed(settings),
-        };
+        // A chart's claims are refreshed through its helper.
+        let settings = Settings { refresh: false, ..settings.clone() };
         let current = current.map(by_file).unwrap_or_default();
         let mut sightings = Vec::new();
         for (file, printed) in before.files.iter().enumerate() {
@@ -70,22 +70,17 @@ impl View {
                     *name != ANY_NAMESPACE
                         && object.unknowns.at(&object.value, &namespace).is_none()
                 };
+                let own = object.value.namespace().or(Some(&deployment.release.namespace));
+                let namespaces = Vec::from_iter(own.filter(is_known).map(str::to_owned));
                 let subject = Subject {
                     object: &object.value,
                     unknowns: &doubts(object),
                     file: &printed.template.file.path,
                     settings: &settings,
-                    namespaces: &Vec::from_iter(
-                        object
-                            .value
-                            .namespace()
-                            .or(Some(&deployment.release.namespace))
-                            .filter(is_known)
-                            .map(str::to_owned),
-                    ),
+                    namespaces: &namespaces,
                     salt: None,
                 };
-                let outcome = match (migrate::decide(cx, subject), &deployment.obstacle) {
+                let outcome = match (decide(cx, subject, &before), &deployment.obstacle) {
                     (Outcome::Migrated(migrated), Some(obstacle)) => {
                         Outcome::Refused(migrated.limit, obstacle.clone().into())
                     }
@@ -109,6 +104,14 @@ impl View {
                             claims.get(&now.value) != claims.get(&object.value)
                         })
                     }),
+                    shared: match settings.claims.sharing {
+                        Some(_) => sharing::allotments(cx, subject)
+                            .into_iter()
+                            .filter(|(_, it)| !is_whole(it))
+                            .map(|(resource, _)| resource)
+                            .collect(),
+                        None => Vec::new(),
+                    },
                     outcome,
                 });
             }
@@ -123,6 +126,32 @@ impl View {
             printed,
             object: &printed.objects(&cx.config.catalog)[sighting.object],
         }
+    }
+}
+
+pub fn is_whole(allotment: &Allotment) -> bool {
+    allotment.slice.is_none() && !allotment.portion.is_shared()
+}
+
+/// A claim that is written out in a template is not the helper's, so a limit beside it cannot resize it.
+fn decide(cx: &Context, subject: Subject, rendering: &Rendering) -> Outcome {
+    let catalog = &cx.config.catalog;
+    let sites = migrate::sites(subject.object, catalog);
+    if sites.iter().all(|site| site.claims().get(subject.object).items().is_empty())
+        || migrate::limits_in(subject.object, catalog).is_empty()
+    {
+        return migrate::decide(cx, subject);
+    }
+    let objects = rendering.files.iter().flat_map(|printed| printed.objects(catalog));
+    match migrate::replan(cx, subject, &Vec::from_iter(objects.map(|object| &object.value))) {
+        Outcome::Migrated(migrated) if migrated.replan.is_some() => {
+            let message =
+                "this limit stands beside a claim that is written out in the chart's templates";
+            let help = "to resize, remove that claim from the pod and its container, and run `gpu2dra --write`; remove its template once the old pods are gone";
+            let problem = Problem::new(&MIXED_ALLOCATION, migrated.limit.clone(), message, help);
+            Outcome::Refused(migrated.limit, problem.into())
+        }
+        outcome => outcome,
     }
 }
 

@@ -4,19 +4,17 @@ use std::borrow::Cow;
 use std::sync::Arc;
 
 use super::audit::Audit;
-use super::compare::Options;
 use super::deployment::Deployed;
 use super::helper::Stored;
 use super::mentions::{self, Mention};
 use super::needs::Needs;
 use super::strays::Strays;
 use super::survey::View;
-use super::upkeep::Upkeep;
 use super::witness;
 use crate::config::Settings;
 use crate::migrate::Context;
 use crate::model::Plan;
-use crate::render::helm::Values;
+use crate::render::helm::{Rendering, Values};
 use crate::repository::Topics;
 
 pub struct Surveyed<'s> {
@@ -77,10 +75,7 @@ impl<'s> Surveyed<'s> {
             soundly_converted: 0,
             is_resized: false,
         };
-        let is_current = surveyed
-            .stored
-            .as_ref()
-            .is_some_and(|stored| Upkeep(surveyed.needs()).is_current(stored));
+        let mut currents = Vec::new();
         let rendered = deployed.deployments.iter().cloned().zip(known).chain(witnesses.found);
         for (deployment, before) in
             rendered.flat_map(|(deployment, before)| deployment.settled(before, catalog))
@@ -92,14 +87,10 @@ impl<'s> Surveyed<'s> {
             );
             let current = surveyed.stored.as_ref().map(|_| deployment.switched(true).render());
             let view = View::new(cx, &surveyed.settings, deployment, before, current.as_ref());
-            if let Some((stored, current)) = surveyed.stored.as_ref().zip(current) {
-                let options = if is_current { Options::Current } else { Options::Unknown };
-                let audit = Audit { cx, deployed, stored, options };
-                surveyed.soundly_converted += audit.check(&view, &current, &mut surveyed.found);
-                surveyed.is_resized |= audit.is_resized(&view, &current);
-            }
             surveyed.views.push(view);
+            currents.extend(current);
         }
+        surveyed.audit(&currents);
         let faults = deployed
             .chart
             .faults
@@ -113,8 +104,22 @@ impl<'s> Surveyed<'s> {
         surveyed
     }
 
+    /// `currents` are the renders of the views with claims on.
+    fn audit(&mut self, currents: &[Rendering]) {
+        let Some(audit) = self.stored.as_ref().map(|stored| Audit::new(self.needs(), stored))
+        else {
+            return;
+        };
+        let (mut found, mut sound, mut is_resized) = (Plan::default(), 0, false);
+        for (view, current) in self.views.iter().zip(currents) {
+            sound += audit.check(view, current, &mut found);
+            is_resized |= audit.is_resized(view, current);
+        }
+        (self.found, self.soundly_converted, self.is_resized) = (found, sound, is_resized);
+    }
+
     pub fn needs(&self) -> Needs<'_> {
-        let (cx, deployed) = (self.cx, self.deployed);
-        Needs { cx, deployed, settings: &self.settings, stored: self.stored.as_ref() }
+        let Self { cx, deployed, settings, stored, views, .. } = self;
+        Needs { cx, deployed, settings, stored: stored.as_ref(), views }
     }
 }

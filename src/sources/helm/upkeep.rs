@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::helper::known::KnownCase;
 use super::helper::text::wrap;
 use super::helper::{self, Coverage, Naming, Stored, USUAL};
 use super::needs::Needs;
@@ -50,12 +51,8 @@ impl Upkeep<'_> {
         current.hashing(Some(&content))
     }
 
-    /// Whether it is what the current options and release would write.
-    pub fn is_current(&self, stored: &Stored) -> bool {
-        self.is_enough(stored, &self.0.coverage(&[]))
-    }
-
-    fn is_enough(&self, stored: &Stored, coverage: &Coverage) -> bool {
+    /// Whether it is what the current options and release would write for `coverage`.
+    pub fn is_current(&self, stored: &Stored, coverage: &Coverage) -> bool {
         stored.is(&self.generate(&Naming::of_stored(stored), coverage, None))
     }
 
@@ -66,7 +63,8 @@ impl Upkeep<'_> {
         coverage: &Coverage,
         edited: Vec<Arc<SourceFile>>,
     ) -> Vec<Arc<SourceFile>> {
-        if stored.is_edited || self.is_enough(stored, coverage) && !self.0.deployed.shares_names {
+        let is_left_alone = stored.is_edited || self.0.missing_flag().is_some();
+        if is_left_alone || self.is_current(stored, coverage) && !self.0.deployed.shares_names {
             return edited;
         }
         let is_edited = |file: &Arc<SourceFile>| edited.iter().any(|own| own.path == file.path);
@@ -94,12 +92,21 @@ impl Upkeep<'_> {
         }
         let version = self.0.settings.claims.version;
         let api = version.api_version();
-        let serves =
-            stored.file.text.lines().any(|line| line.strip_prefix("apiVersion: ") == Some(api));
-        let (severity, message) = if !serves {
+        // A pod that goes without such a case gets a whole device for a share, or a ladder in a queue.
+        let wanted = self.0.coverage(&[]);
+        let is_new =
+            |case: &KnownCase| stored.coverage.known.iter().all(|old| old.when != case.when);
+        let lacks_case = !wanted.shared.is_subset(&stored.coverage.shared)
+            || wanted.known.iter().any(|case| case.when.placement.is_none() && is_new(case));
+        let (severity, message) = if !stored.writes(api) {
             (
                 Severity::Error,
                 format!("this helper does not write {api}, which Kubernetes {version} takes"),
+            )
+        } else if lacks_case {
+            (
+                Severity::Error,
+                "this helper gives a pod another claim than its limit stands for".into(),
             )
         } else if self.0.deployed.shares_names {
             (

@@ -195,7 +195,6 @@ fn judge(
     let settings = cx
         .config
         .settings(&view.deployment.release.only.clone().unwrap_or_default().join("values.yaml"));
-    let settings = crate::config::Settings { lift_node_selectors: false, ..settings.into_owned() };
     let decide = |object: &Value| {
         let namespaces = Vec::from_iter(
             object.namespace().filter(|name| *name != ANY_NAMESPACE).map(str::to_owned),

@@ -63,7 +63,7 @@ impl PodReader<'_, '_> {
         let tolerations = Tolerations::read(
             &lifter,
             &outline.children_named(spec, "tolerations"),
-            &self.coverage.accelerators,
+            &self.coverage.taints(),
         )
         .ok_or("its tolerations are computed")?;
         let mut arguments = vec![

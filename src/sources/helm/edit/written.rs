@@ -103,7 +103,7 @@ pub fn is_hook(migrated: &Migrated) -> bool {
     migrated.templates.iter().any(|template| !template["metadata"]["annotations"].is_null())
 }
 
-fn is_queued(object: &Value, site: &Site) -> bool {
+pub fn is_queued(object: &Value, site: &Site) -> bool {
     let holders = (0..=site.spec.0.len()).map(|depth| DataPath(site.spec.0[..depth].to_vec()));
     let is_labelled = |holder: DataPath| {
         ["labels", "annotations"]

@@ -37,16 +37,33 @@
     "schedulerName" (coalesce $pod.schedulerName ($object.spec).schedulerName .scheduler) }}
   {{- with ($own).namespace }}{{ $_ := set $facts "namespace" . }}{{ end }}
 ?plain   {{- $_ := set $facts "plain" (or .queued (contains "\"kueue.x-k8s.io/queue-name\":" (toJson $object))) }}
+?placement   {{- $_ := dict "nodeSelector" $pod.nodeSelector "nodeAffinity" ($pod.affinity).nodeAffinity | set $facts "placement" }}
   {{- $inits := default list $pod.initContainers }}
   {{- range $at, $container := concat $inits (default list (.containers | default $pod.containers)) | compact }}
-  {{- range $key, $amount := (.resources).limits }}
-    {{- $ask := set (set $facts "resources" (dict "limits" (dict $key $amount))) "tolerations" $pod.tolerations }}
+?!known   {{- range $key, $amount := (.resources).limits }}
+?!known     {{- $ask := set (set $facts "resources" (dict "limits" (dict $key $amount))) "tolerations" $pod.tolerations }}
+?known   {{- with .resources }}
+?known     {{- $ask := set (set $facts "resources" .) "tolerations" $pod.tolerations }}
     {{- $ask = include "@CHART@.claim" $ask | fromYaml }}
     {{- if $ask.name }}
-      {{- range values (pick $container.resources "limits" "requests") | compact }}{{ $_ := unset . $key }}{{ end }}
+?!known       {{- range values (pick $container.resources "limits" "requests") | compact }}{{ $_ := unset . $key }}{{ end }}
+?known       {{- range $side, $left := pick $ask.resources "limits" "requests" }}
+?known         {{- $_ := set $container.resources $side $left }}
+?known       {{- end }}
+?replaces       {{- if hasKey (default dict $ask.replaces) "nodeSelector" }}{{ $_ := unset $pod "nodeSelector" }}
+?replaces         {{- with $ask.replaces.nodeSelector }}{{ $_ := set $pod "nodeSelector" . }}{{ end }}
+?replaces       {{- end }}
+?replaces       {{- if hasKey (default dict $ask.replaces) "nodeAffinity" }}
+?replaces         {{- $affinity := omit (default dict $pod.affinity) "nodeAffinity" }}{{ $_ := unset $pod "affinity" }}
+?replaces         {{- with $ask.replaces.nodeAffinity }}{{ $_ := set $affinity "nodeAffinity" . }}{{ end }}
+?replaces         {{- with $affinity }}{{ $_ := set $pod "affinity" . }}{{ end }}
+?replaces       {{- end }}
       {{- with $ask.tolerations }}{{ $_ := set $pod "tolerations" . }}{{ end }}
       {{- $init := and (lt $at (len $inits)) (ne (toString $container.restartPolicy) "Always") }}
       {{- $asks = set (set (set $ask "at" $at) "init" $init) "users" (list $container) | append $asks }}
+?others       {{- range $ask.others }}
+?others         {{- $asks = set (set (set . "at" $at) "init" $init) "users" (list $container) | append $asks }}
+?others       {{- end }}
 ?keeps       {{- if has $ask.resource (default list $.keeps) }}{{ $_ := set $state "kept" "its operator reads it" }}{{ end }}
 ?!initContainers       {{- if $init }}{{ $_ := set $state "kept" "an init container has one too" }}{{ end }}
     {{- else if $ask }}{{ $_ := set $state "kept" $ask.kept }}
@@ -58,7 +75,7 @@
     {{- range .users }}{{ $_ := dict "name" $name | append (default list .resources.claims) | set .resources "claims" }}
     {{- end }}
     {{- $_ := set . "annotations" $own.annotations | set $state.templates (toJson .metadata) }}
-    {{- $entry := dict "name" $name "resourceClaimTemplateName" .metadata.name }}
+    {{- $entry := set (first .resourceClaims) "name" $name }}
     {{- $_ := append (default list $pod.resourceClaims) $entry | set $pod "resourceClaims" }}
 ?ray     {{- /* Ray counted its GPUs from the limit of the first container, and now has to be told. */}}
 ?ray     {{- if and $.group (eq .at (len $inits)) (regexMatch "gpu$|^nvidia.com/mig-.*gb$" .resource) }}

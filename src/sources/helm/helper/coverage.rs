@@ -1,9 +1,14 @@
-//! What a chart's helper must be able to do. It is stored in the helper's header, and only grows.
+//! What a chart's helper must be able to do. Most of it is stored in the helper's header.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::known::KnownCase;
+use crate::dra::Allotment;
 
 const KIND: &str = "kind:";
 const ALLOW: &str = "allow:";
+const SHARED: &str = "shared:";
+const FLAG: &str = "--";
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Coverage {
@@ -14,6 +19,16 @@ pub struct Coverage {
     pub features: BTreeSet<Feature>,
     /// The hazards that were allowed when the chart was migrated.
     pub allowed: BTreeSet<String>,
+    /// Claims that the table of counts does not have.
+    pub known: Vec<KnownCase>,
+    /// Resources whose limit can mean a share or a slice, and so has no claim but in `known`.
+    pub shared: BTreeSet<String>,
+    /// The flags, without their dashes, that a run needs to write this helper again.
+    pub flags: BTreeSet<String>,
+    /// How the table keeps an accelerator whole on a driver that shares it. Not stored.
+    pub whole: BTreeMap<String, Allotment>,
+    /// The NICs that must be claimed with their accelerator. Not stored.
+    pub nics: BTreeSet<String>,
 }
 
 /// A part of the helper that most charts do without.
@@ -56,12 +71,25 @@ impl Coverage {
         self.features.contains(&feature)
     }
 
+    /// Whether the known cases go by node selectors too.
+    pub fn reads_placement(&self) -> bool {
+        self.known.iter().any(|case| case.when.placement.is_some())
+    }
+
+    /// The keys of the taints that a claim may come to tolerate.
+    pub fn taints(&self) -> BTreeSet<String> {
+        let of_cases = self.known.iter().flat_map(|case| &case.tolerates);
+        self.accelerators.iter().chain(of_cases).cloned().collect()
+    }
+
     pub fn words(&self) -> Vec<String> {
         let kinds = self.kinds.iter().map(|(version, kind)| format!("{KIND}{version}/{kind}"));
         (self.accelerators.iter().cloned())
             .chain(kinds)
             .chain(self.features.iter().map(|feature| feature.name().to_owned()))
             .chain(self.allowed.iter().map(|rule| format!("{ALLOW}{rule}")))
+            .chain(self.shared.iter().map(|resource| format!("{SHARED}{resource}")))
+            .chain(self.flags.iter().map(|flag| format!("{FLAG}{flag}")))
             .collect()
     }
 
@@ -76,6 +104,10 @@ impl Coverage {
                 coverage.kinds.insert((version.to_owned(), kind.to_owned()));
             } else if let Some(rule) = word.strip_prefix(ALLOW) {
                 coverage.allowed.insert(rule.to_owned());
+            } else if let Some(resource) = word.strip_prefix(SHARED) {
+                coverage.shared.insert(resource.to_owned());
+            } else if let Some(flag) = word.strip_prefix(FLAG) {
+                coverage.flags.insert(flag.to_owned());
             } else {
                 coverage.accelerators.insert(word.to_owned());
             }

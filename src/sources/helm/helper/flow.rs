@@ -45,10 +45,11 @@ impl FlowWriter {
             Value::Object(entries) => {
                 self.push("{");
                 for (at, (key, inner)) in entries.iter().enumerate() {
-                    let (key, closers) = (format!("{key}: "), after(at, entries.len(), closers));
-                    // A nested mapping may start on this line and go on below.
-                    let needed = if inner.is_object() { WIDTH / 3 } else { usize::MAX };
-                    self.separate(at, key.len() + needed.min(self.width(inner) + closers), hang);
+                    let (key, closers) = (
+                        format!("{}: ", scalar(&key.as_str().into())),
+                        after(at, entries.len(), closers),
+                    );
+                    self.separate(at, key.len() + self.first_line(inner, closers), hang);
                     self.push(&key);
                     self.write(inner, hang, closers);
                 }
@@ -95,6 +96,16 @@ impl FlowWriter {
             text = &text[at..];
         }
         self.push(text);
+    }
+
+    /// The columns that must be left for it to start on a line. A mapping may go on below its first entry.
+    fn first_line(&self, value: &Value, closers: usize) -> usize {
+        match value.as_object().and_then(|entries| Some((entries.iter().next()?, entries.len()))) {
+            Some(((key, first), length)) => {
+                key.len() + 3 + self.first_line(first, after(0, length, closers))
+            }
+            None => self.width(value) + closers,
+        }
     }
 
     /// On one line.

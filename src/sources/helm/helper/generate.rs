@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 
 use super::cases::joined;
 use super::coverage::{Coverage, Feature};
+use super::known::{self, ClaimSource};
 use super::pods::{self, indented};
 use super::table::{Table, Variant};
 use super::text::{literal, literals, wrap};
@@ -14,18 +15,20 @@ use crate::migrate::hazards::SCHEDULERS;
 
 const CLAIM: &str = include_str!("claim.tpl");
 const CONVERT: &str = include_str!("convert.tpl");
+const KNOWN: &str = include_str!("known.tpl");
 const BORROW: &str = include_str!("borrow.tpl");
 
 /// The helper below its header. `prefix` starts the names of its templates.
 pub fn body(prefix: &str, coverage: &Coverage, settings: &Settings, catalog: &Catalog) -> String {
     let row = |resource: &String| catalog.accelerators().find(|row| row.resource == *resource);
-    let table = |row| Table::of(row, &settings.claims, coverage.has(Feature::Plain));
+    let table = |row| Table::of(row, &settings.claims, coverage);
     let tables = Vec::from_iter(coverage.accelerators.iter().filter_map(row).filter_map(table));
     let generator = Generator { prefix, coverage, settings, catalog, tables };
 
     let converts = !coverage.kinds.is_empty();
     let parts = [
         (CLAIM, true),
+        (KNOWN, !coverage.known.is_empty()),
         (CONVERT, converts),
         (BORROW, converts && coverage.has(Feature::InitContainers)),
     ];
@@ -46,10 +49,8 @@ struct Generator<'g> {
 
 impl Generator<'_> {
     fn wanted<'l>(&self, line: &'l str) -> Option<&'l str> {
-        let Some((word, rest)) = line.strip_prefix('?').and_then(|line| line.split_once(' '))
-        else {
-            return Some(line);
-        };
+        let Some(guarded) = line.strip_prefix('?') else { return Some(line) };
+        let (word, rest) = guarded.split_once(' ').unwrap_or((guarded, ""));
         let holds =
             word.strip_prefix('!').map_or_else(|| self.needs(word), |word| !self.needs(word));
         holds.then(|| self.wanted(rest)).flatten()
@@ -58,9 +59,17 @@ impl Generator<'_> {
     fn needs(&self, part: &str) -> bool {
         let rows = || pods::rows(self.coverage, self.catalog).into_iter().map(|(_, row)| row);
         let adapts = |adapter| rows().any(|row| row.adapter == Some(adapter));
+        let known = &self.coverage.known;
         match part {
             "toleration" => !self.settings.no_toleration,
             "profile" => self.tables.iter().any(|table| table.row.resource.contains('*')),
+            "known" => !known.is_empty(),
+            "table" => known.is_empty() || !self.tables.is_empty(),
+            "placement" => self.coverage.reads_placement(),
+            "replaces" => known.iter().any(|case| !case.replaces.is_empty()),
+            "others" => known.iter().any(|case| case.claims.len() > 1),
+            "sharedClaim" => (known.iter().flat_map(|case| &case.claims))
+                .any(|claim| matches!(claim.source, ClaimSource::Shared { .. })),
             "ray" => adapts(Adapter::Ray),
             "kserve" => adapts(Adapter::Kserve),
             "nim" => adapts(Adapter::Nim),
@@ -78,6 +87,7 @@ impl Generator<'_> {
             "@HASH@" => (6, Vec::from_iter(self.hash())),
             "@COUNTS@" => (4, self.count_guards()),
             "@DEVICES@" => (0, self.devices()),
+            "@KNOWN@" => (0, known::lines(&self.coverage.known)),
             "@PODS@" => (8, pods::lines(self.coverage, self.catalog)),
             "@NODE_SELECTOR@" => (4, self.node_selector()),
             _ => {
@@ -149,14 +159,23 @@ impl Generator<'_> {
         })
     }
 
-    /// A short pattern that matches the name of each covered accelerator, and `with_shares` each share of a GPU.
+    /// A short pattern that matches the name of each covered accelerator, and `with_shares` of all
+    /// that must not stay a limit beside a claim.
     fn stems(&self, with_shares: bool) -> String {
         let shares = self
             .catalog
             .unsupported()
             .filter(|row| with_shares && row.share)
             .flat_map(|row| &row.resources);
-        let names = self.tables.iter().map(|table| &table.row.resource).chain(shares);
+        let known = self.coverage.known.iter().flat_map(|case| case.when.limits.keys());
+        let nics = self.coverage.nics.iter().filter(|_| with_shares);
+        let names = self
+            .tables
+            .iter()
+            .map(|table| &table.row.resource)
+            .chain(known)
+            .chain(shares)
+            .chain(nics);
         let stem = |name: &String| match name
             .rsplit('/')
             .next()

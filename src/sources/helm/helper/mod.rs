@@ -7,6 +7,7 @@ mod cases;
 mod coverage;
 mod flow;
 mod generate;
+pub mod known;
 mod pods;
 mod table;
 pub mod text;
@@ -57,6 +58,10 @@ impl Stored {
         digest(&self.file.text) == digest(&wanted.text)
     }
 
+    pub fn writes(&self, api_version: &str) -> bool {
+        self.file.text.lines().any(|line| line.strip_prefix("apiVersion: ") == Some(api_version))
+    }
+
     pub fn read(file: &Arc<SourceFile>) -> Option<Self> {
         let text = &file.text;
         let header = HEADER.captures(&text[..text.floor_char_boundary(4096)])?;
@@ -67,7 +72,10 @@ impl Stored {
             file: file.clone(),
             format: header[1].parse().unwrap_or(u32::MAX),
             prefix: defined.split('"').next()?.rsplit_once('.')?.0.to_owned(),
-            coverage: Coverage::of_words(covered.map_or("", |(words, _)| words).split_whitespace()),
+            coverage: Coverage {
+                known: known::read(text),
+                ..Coverage::of_words(covered.map_or("", |(words, _)| words).split_whitespace())
+            },
             is_edited: header.get(2).is_none_or(|written| {
                 written.as_str() != digest(&text.replacen(written.as_str(), UNSIGNED, 1))
             }),

@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use serde_json::Value;
 
 use super::cases::{Case, Cases, joined, tests};
+use super::coverage::{Coverage, Feature};
 use super::flow::{FlowWriter, scalar};
 use super::text::{WIDTH, literal};
 use crate::catalog::{Accelerator, Device};
@@ -33,8 +34,11 @@ pub struct Variant {
 
 impl<'c> Table<'c> {
     /// `None` if the options allow no count.
-    pub fn of(row: &'c Accelerator, options: &Options, has_plain: bool) -> Option<Self> {
-        let device = sample(row)?;
+    pub fn of(row: &'c Accelerator, options: &Options, coverage: &Coverage) -> Option<Self> {
+        let (device, has_plain) = (sample(row)?, coverage.has(Feature::Plain));
+        let whole =
+            coverage.whole.get(&row.resource).map(|it| (device.resource.clone(), it.clone()));
+        let options = &Options { allotments: whole.into_iter().collect(), ..options.clone() };
         let (mut specs, mut hashed) = (Vec::new(), Cases::new());
         for is_plain in [false, true].into_iter().take(1 + usize::from(has_plain)) {
             let shape = if is_plain { ClaimForm::Plain } else { ClaimForm::Ladder };

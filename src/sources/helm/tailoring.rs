@@ -1,0 +1,127 @@
+//! Reads from the decisions which containers get another claim than the helper's table has.
+
+use std::collections::BTreeMap;
+
+use serde_json::{Value, json};
+
+use super::edit::written;
+use super::helper::known::{Circumstances, ClaimSource, KnownCase, KnownClaim, amount_of};
+use crate::catalog::Catalog;
+use crate::catalog::sharing::SHARING;
+use crate::config::Settings;
+use crate::dra::{Allotment, Claim, ClaimForm, Role};
+use crate::migrate::{self, Migrated, Site};
+use crate::model::{Count, Data, DataPath};
+
+/// One object, and what was decided for it.
+pub struct Tailoring<'t> {
+    pub object: &'t Value,
+    pub migrated: &'t Migrated,
+    pub settings: &'t Settings,
+    pub catalog: &'t Catalog,
+}
+
+impl Tailoring<'_> {
+    /// One for each container with claims of its own, with its pod's placement.
+    pub fn cases(&self) -> Vec<KnownCase> {
+        let sites = migrate::sites(self.object, self.catalog);
+        let of_site = |site: &Site| {
+            let running = site.containers.iter().filter(|container| container.role != Role::Init);
+            Vec::from_iter(running.filter_map(|container| self.case(site, &container.resources)))
+        };
+        sites.iter().flat_map(of_site).collect()
+    }
+
+    fn case(&self, site: &Site, resources: &DataPath) -> Option<KnownCase> {
+        let (old, new) = (resources.get(self.object), resources.get(&self.migrated.object));
+        let removed = old["limits"].entries().filter(|(name, amount)| {
+            new["limits"].get(name).is_none() && Count::of(amount) != Some(Count::ZERO)
+        });
+        let removed = Vec::from_iter(removed);
+        let mut counted = removed.clone();
+        counted.retain(|(name, _)| !SHARING.hami.is_meter(name));
+        // The accelerator has the first claim, and a NIC may have the second.
+        counted.sort_by_key(|(name, _)| self.catalog.resource(name).is_none());
+
+        let added = site.claims().get(&self.migrated.object).items().iter();
+        let added = added.skip(site.claims().get(self.object).items().len());
+        let own = added.filter(|entry| {
+            !site.names_claims()
+                || new["claims"].items().iter().any(|it| it["name"] == entry["name"])
+        });
+        let claims = own.zip(&counted).map(|(entry, (resource, count))| {
+            let (name, source) = self.source(entry)?;
+            let count = Count::of(count)?.exact()?;
+            Some(KnownClaim { name, resource: resource.to_string(), count, source })
+        });
+        let claims = claims.collect::<Option<Vec<_>>>().filter(|claims| !claims.is_empty())?;
+
+        let (old, new) = (site.spec.get(self.object), site.spec.get(&self.migrated.object));
+        let tolerated = counted.iter().filter(|_| !self.settings.no_toleration);
+        let when = Circumstances {
+            limits: removed.iter().map(|(name, it)| (name.to_string(), amount_of(it))).collect(),
+            plain: written::is_queued(self.object, site)
+                || !["", "default-scheduler"].contains(&old["schedulerName"].text()),
+            placement: Some(placement(old)),
+        };
+        let tolerates = tolerated.map(|(name, _)| name.to_string()).collect();
+        Some(KnownCase { when, claims, tolerates, replaces: replaced(old, new) })
+    }
+
+    /// With a name for the claim that does not depend on the pod's other containers.
+    fn source(&self, entry: &Value) -> Option<(String, ClaimSource)> {
+        if let Some(shared) = entry["resourceClaimName"].as_str() {
+            return Some((
+                entry["name"].text().into(),
+                ClaimSource::Shared { shared: shared.into() },
+            ));
+        }
+        let name = entry["resourceClaimTemplateName"].as_str()?;
+        let template = self.migrated.templates.iter().find(|template| template.name() == name)?;
+        let suffix = name.strip_prefix(self.object.name().trim_end_matches(['-', '.']))?;
+        let kind = format!("{}-", self.object["kind"].text().to_ascii_lowercase());
+        let suffix = suffix.trim_start_matches('-').trim_start_matches(&kind);
+        let device = suffix.split('-').take_while(|word| !word.starts_with(char::is_numeric));
+        let devices = template["spec"]["spec"]["devices"].clone();
+        let source = ClaimSource::Template { suffix: suffix.into(), devices };
+        Some((Vec::from_iter(device).join("-"), source))
+    }
+}
+
+fn placement(pod: &Value) -> Value {
+    json!({"nodeSelector": pod["nodeSelector"], "nodeAffinity": pod["affinity"]["nodeAffinity"]})
+}
+
+/// The parts of the placement that lose something. The converter adds `--node-selector` by itself.
+fn replaced(old: &Value, new: &Value) -> BTreeMap<String, Value> {
+    let (old, new) = (placement(old), placement(new));
+    let loses = |(part, old): &(&String, &Value)| {
+        old.entries().any(|(key, value)| new[part.as_str()][key] != *value)
+    };
+    let now = |part: &String| if new[part].is_null() { json!({}) } else { new[part].clone() };
+    old.entries().filter(loses).map(|(part, _)| (part.clone(), now(part))).collect()
+}
+
+/// Whether the table gives the same. `whole` says how it keeps each accelerator whole.
+pub fn is_tabulated(
+    case: &KnownCase,
+    whole: &BTreeMap<String, Allotment>,
+    settings: &Settings,
+    catalog: &Catalog,
+) -> bool {
+    let [KnownClaim { resource, count, source: ClaimSource::Template { devices, .. }, .. }] =
+        &case.claims[..]
+    else {
+        return false;
+    };
+    let Some(device) = catalog.device(resource) else { return false };
+    let mut options = settings.claims.clone();
+    options
+        .allotments
+        .extend(whole.get(&device.row.resource).map(|it| (resource.clone(), it.clone())));
+    let form = if case.when.plain { ClaimForm::Plain } else { ClaimForm::Ladder };
+    case.when.limits.len() == 1
+        && case.replaces.is_empty()
+        && Claim::new(&device, &Count::Exact(*count), &options, form)
+            .is_ok_and(|claim| claim.devices(options.version) == *devices)
+}
