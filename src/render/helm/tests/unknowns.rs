@@ -158,7 +158,8 @@ fn a_missing_dependency_names_the_next_step() {
         ),
     ]);
     let [piece] = rendering.files[0].unknown_documents(&Catalog::default())[..] else { panic!() };
-    assert_eq!(piece.unknown.as_ref().unwrap().help, "run `helm dependency build`");
+    let help = &piece.unknown.as_ref().unwrap().help;
+    assert!(help.starts_with("run `helm dependency build`") && help.contains("--chart db=PATH"));
     assert_eq!(piece.trail.node.start, "# All of it:\n".len());
     assert_eq!(doubts(&rendering.files[1]), ["b"]);
     assert!(rendering.failures.is_empty());
