@@ -122,3 +122,25 @@ items:
     devices:
 """
         yield from (gpu(node, index) for index in range(8))
+
+
+def running(nodes: int) -> Iterator[str]:
+    """A pod of another team on each node, whose claim holds five of the eight GPUs."""
+    for node in range(nodes):
+        pod = f"other-{node}"
+        results = ", ".join(
+            f"{{driver: gpu.nvidia.com, pool: node-{node}, device: gpu-{(node + n) % 8}}}"
+            for n in range(5)
+        )
+        yield f"""\
+- apiVersion: v1
+  kind: Pod
+  metadata: {{name: {pod}, namespace: other}}
+  spec: {{nodeName: node-{node}, containers: [{{resources: {{requests: {{cpu: "2"}}}}}}]}}
+- apiVersion: resource.k8s.io/v1
+  kind: ResourceClaim
+  metadata: {{name: {pod}, namespace: other}}
+  status:
+    allocation: {{devices: {{results: [{results}]}}}}
+    reservedFor: [{{resource: pods, name: {pod}}}]
+"""

@@ -17,7 +17,7 @@ from functools import partial
 from pathlib import Path
 
 import sources
-from manifests import LIMIT, device_list, manifest, manifests, write_tree
+from manifests import LIMIT, device_list, manifest, manifests, running, write_tree
 from race import HEADER, MB, Program, race
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -111,15 +111,16 @@ class Benchmark:
         work = f"stdin, {many if count > 1 else 'one workload'}"
         race(work, folder, self.runs, [program])
 
-    def preflight(self, nodes: int, count: int, folder: Path) -> None:
+    def preflight(self, nodes: int, count: int, folder: Path, is_busy: bool = False) -> None:
         devices = folder.parent / "devices"
         with devices.open("w") as file:
             file.writelines(device_list(nodes))
+            file.writelines(running(nodes if is_busy else 0))
         # Each asks for its own amount of memory, so that no two share a verdict.
         for index, text in enumerate(manifests(count, gpu_every=1)):
             (folder / f"{index}.yaml").write_text(text.replace("8Gi", f"{8000 + index}Mi"))
         command = [self.binary, "preflight", "--devices", str(devices)]
-        work = f"preflight, {nodes:,} nodes of 8 GPUs, {count:,} workloads"
+        work = f"preflight, {nodes:,} {'busy' if is_busy else 'idle'} nodes of 8 GPUs, {count:,} workloads"
         race(work, folder, self.runs, [Program("gpu2dra", command, " yes ", count)])
 
 
@@ -168,6 +169,7 @@ def main() -> None:
         ("stdin", partial(bench.stream, 1)),
         *(("stdin", partial(bench.stream, scaled(size * MB))) for size in (5, 50)),
         ("preflight", partial(bench.preflight, scaled(5_000), scaled(1_000))),
+        ("preflight", partial(bench.preflight, scaled(5_000), scaled(1_000), is_busy=True)),
     ]
     programs: list[str | Path] = [
         binary,
