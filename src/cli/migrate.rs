@@ -183,6 +183,7 @@ fn requests(Session { repository, config }: &mut Session) -> Result<Plan> {
         return Ok(engine::inventory(repository, config, None));
     };
     config.restrict_to(devices.published());
+    config.learn_sharing(devices.driver_shares());
     Ok(engine::inventory(repository, config, Some(&cluster::gate(&devices, &config.catalog))))
 }
 

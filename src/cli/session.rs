@@ -81,6 +81,7 @@ impl Session {
             warn(&mismatch);
         }
         self.config.restrict_to(inventory.published());
+        self.config.learn_sharing(inventory.driver_shares());
         let gate = cluster::gate(&inventory, &self.config.catalog);
         Ok(engine::plan(&self.repository, &self.config, Some(&gate)))
     }

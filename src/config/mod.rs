@@ -17,7 +17,7 @@ use crate::catalog::Catalog;
 use crate::catalog::charts::Charts;
 use crate::catalog::nics::Nic;
 use crate::catalog::xids::FencePolicy;
-use crate::dra::Published;
+use crate::dra::{DriverShares, Published};
 use crate::model::Rule;
 
 pub const FILE_NAME: &str = "gpu2dra.toml";
@@ -87,6 +87,11 @@ impl Config {
             self.flags.apply(settings.to_mut());
         }
         settings
+    }
+
+    /// How a known cluster's driver shares GPUs counts where the configuration does not say.
+    pub fn learn_sharing(&mut self, of_cluster: Option<DriverShares>) {
+        self.base.claims.driver_shares = self.base.claims.driver_shares.or(of_cluster);
     }
 
     /// Keeps claims to the attributes that a known cluster publishes.
