@@ -4,6 +4,8 @@ use std::hash::{DefaultHasher, Hasher};
 use std::path::Path;
 use std::sync::{Arc, OnceLock};
 
+use encoding_rs::UTF_8;
+
 const BOM: char = '\u{feff}';
 /// Bytes between the offsets whose line and column are remembered.
 const CHECKPOINT: usize = 4096;
@@ -64,24 +66,13 @@ impl SourceFile {
         Self { path, text, encoding, digest, line_counts, columns }
     }
 
-    /// The error is the text up to the first byte that cannot be decoded.
-    pub fn decode(path: Arc<Path>, mut bytes: Vec<u8>) -> Result<Self, Self> {
+    /// UTF-8, or what a byte order mark says. The error is the text up to the first bad byte.
+    pub fn decode(path: Arc<Path>, bytes: Vec<u8>) -> Result<Self, Self> {
         let encoding = Encoding::of(&bytes);
-        let decoded = match encoding {
-            Encoding::Utf16Le => utf16(&bytes[2..], u16::from_le_bytes),
-            Encoding::Utf16Be => utf16(&bytes[2..], u16::from_be_bytes),
-            Encoding::Utf8 | Encoding::Utf8Bom => {
-                bytes.drain(..if encoding == Encoding::Utf8Bom { BOM.len_utf8() } else { 0 });
-                String::from_utf8(bytes).map_err(|error| {
-                    String::from_utf8_lossy(&error.as_bytes()[..error.utf8_error().valid_up_to()])
-                        .into_owned()
-                })
-            }
-        };
-        match decoded {
-            Ok(text) => Ok(Self::new(path, text, encoding)),
-            Err(text) => Err(Self::new(path, text, encoding)),
-        }
+        let (text, _, is_damaged) = UTF_8.decode(&bytes);
+        let valid = text.find(char::REPLACEMENT_CHARACTER).filter(|_| is_damaged);
+        let file = Self::new(path, text[..valid.unwrap_or(text.len())].to_owned(), encoding);
+        if is_damaged { Err(file) } else { Ok(file) }
     }
 
     pub fn with_text(&self, text: String) -> Self {
@@ -130,18 +121,6 @@ impl SourceFile {
         });
         advance(before, &bytes[checkpoint * CHECKPOINT..offset])
     }
-}
-
-fn utf16(bytes: &[u8], unit: fn([u8; 2]) -> u16) -> Result<String, String> {
-    let (pairs, odd_byte) = bytes.as_chunks();
-    let mut text = String::with_capacity(pairs.len());
-    for decoded in char::decode_utf16(pairs.iter().copied().map(unit)) {
-        match decoded {
-            Ok(letter) => text.push(letter),
-            Err(_) => return Err(text),
-        }
-    }
-    if odd_byte.is_empty() { Ok(text) } else { Err(text) }
 }
 
 #[cfg(test)]
