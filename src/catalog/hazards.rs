@@ -16,8 +16,6 @@ pub static HAZARDS: LazyLock<HazardTables> = LazyLock::new(|| {
 #[serde(deny_unknown_fields, rename_all = "kebab-case")]
 pub struct HazardTables {
     pub hazards: Vec<Hazard>,
-    #[serde(default)]
-    pub plugin_settings: Vec<PluginSetting>,
     pub operator_settings: Vec<OperatorSetting>,
     /// Labels that KubeRay and Grove hand to a scheduler, each with its name.
     pub scheduler_labels: BTreeMap<String, String>,
@@ -107,8 +105,6 @@ pub struct PluginSetting {
     pub replica_lists: Vec<String>,
     /// A regular expression.
     pub pattern: String,
-    /// Text that voids a match of `pattern`.
-    pub unless: Option<String>,
     /// Shown at the setting.
     pub label: String,
 }

@@ -36,7 +36,7 @@ pub fn run(args: Args) -> Result<Status> {
         args.options.layer().devices.is_none() || !args.connection.is_explicit(),
         "--devices stands in for the cluster, and cannot be given with --kubeconfig or --context"
     );
-    let sessions = if args.paths == [Path::new("-")] {
+    let mut sessions = if args.paths == [Path::new("-")] {
         vec![Session::of_stdin(&args.options)?]
     } else {
         let places = session::places(&args.paths)?.into_iter();
@@ -45,8 +45,13 @@ pub fn run(args: Args) -> Result<Status> {
             .map(|session| Ok(without_saved_list(session?, &args.paths)))
             .collect::<Result<_>>()?
     };
-    let config = &sessions.first().context("there is nothing to read")?.config;
-    let (inventory, source) = read_cluster(config, &args.connection)?;
+    let first = sessions.first().context("there is nothing to read")?;
+    let (inventory, source) = read_cluster(&first.config, &args.connection)?;
+    if matches!(source, ActivitySource::Saved(_)) {
+        // As a migration with this list would.
+        sessions.iter_mut().for_each(|it| it.config.learn_sharing(inventory.driver_shares()));
+    }
+    let config = &sessions[0].config;
     let mut preflight = Preflight::new(inventory);
     for Session { repository, config } in &sessions {
         let progress = Progress::start("judging the workloads");

@@ -3,10 +3,10 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use super::markdown::shell_word;
 use super::proposal::Proposal;
 use crate::model::{Assurance, Migration};
 use crate::repository::{KUSTOMIZATION_NAMES, Repository};
+use crate::text::shell_word;
 
 /// With more files than this, the command names the PATHs of the review instead.
 const MAX_NAMED_FILES: usize = 20;

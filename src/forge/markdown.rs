@@ -61,23 +61,6 @@ fn longest_backtick_run(text: &str) -> usize {
     text.split(|letter| letter != '`').map(str::len).max().unwrap_or(0)
 }
 
-/// One argument of a shell command, on one line.
-pub fn shell_word(word: &str) -> String {
-    if !word.is_empty()
-        && word.chars().all(|letter| letter.is_ascii_alphanumeric() || "-_./=:,+@".contains(letter))
-    {
-        return word.to_owned();
-    }
-    if !word.contains(|letter: char| letter.is_ascii_control()) {
-        return format!("'{}'", word.replace('\'', r"'\''"));
-    }
-    let escaped = word.chars().map(|letter| match letter {
-        '\'' | '\\' | '\0'..='\x1f' | '\x7f' => format!("\\x{:02x}", u32::from(letter)),
-        _ => letter.into(),
-    });
-    format!("$'{}'", escaped.collect::<String>())
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -100,12 +83,5 @@ mod tests {
             prose("`x`@all <b> #1 https://a.example"),
             "`` `x`@all `` `<b>` `#1` `https://a.example`"
         );
-    }
-
-    #[test]
-    fn shell_words_are_quoted_only_when_needed() {
-        assert_eq!(shell_word("k8s/app.yaml"), "k8s/app.yaml");
-        assert_eq!(shell_word("it's $(x)"), r"'it'\''s $(x)'");
-        assert_eq!(shell_word("a\n'b"), r"$'a\x0a\x27b'");
     }
 }

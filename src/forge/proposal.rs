@@ -5,7 +5,7 @@ use std::path::Path;
 use crate::model::{Finding, Migration};
 use crate::report::{self, Entry, Report};
 use crate::repository::Repository;
-use crate::sources::STALE_HELPER;
+use crate::sources::{OUTDATED_HELPER, STALE_HELPER};
 
 #[derive(Clone, Copy)]
 pub struct Proposal<'r> {
@@ -48,8 +48,7 @@ impl<'r> Proposal<'r> {
 }
 
 pub fn is_stale_helper(finding: &Finding) -> bool {
-    // That of a chart, or of a cdk8s program.
-    finding.rule == &STALE_HELPER || finding.rule.id == "outdated-helper"
+    [&STALE_HELPER, &OUTDATED_HELPER].contains(&finding.rule)
 }
 
 /// The folder of the chart that has `path` among its templates.

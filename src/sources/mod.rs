@@ -13,6 +13,7 @@ mod release;
 use std::path::Path;
 use std::sync::Arc;
 
+pub use cdk8s::OUTDATED_HELPER;
 pub use deployed::{FOR_TEMPLATES, is_template};
 pub use helm::STALE_HELPER;
 use serde_json::Value;

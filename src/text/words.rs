@@ -42,3 +42,32 @@ pub fn nearest<'c>(word: &str, candidates: impl IntoIterator<Item = &'c str>) ->
 pub fn short_hash(text: &str) -> String {
     Sha256::digest(text)[..3].iter().map(|byte| format!("{byte:02x}")).collect()
 }
+
+/// One argument of a shell command, on one line.
+pub fn shell_word(word: &str) -> String {
+    if !word.is_empty()
+        && word.chars().all(|letter| letter.is_ascii_alphanumeric() || "-_./=:,+@".contains(letter))
+    {
+        return word.to_owned();
+    }
+    if !word.contains(|letter: char| letter.is_ascii_control()) {
+        return format!("'{}'", word.replace('\'', r"'\''"));
+    }
+    let escaped = word.chars().map(|letter| match letter {
+        '\'' | '\\' | '\0'..='\x1f' | '\x7f' => format!("\\x{:02x}", u32::from(letter)),
+        _ => letter.into(),
+    });
+    format!("$'{}'", escaped.collect::<String>())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn shell_words_are_quoted_only_when_needed() {
+        assert_eq!(shell_word("k8s/app.yaml"), "k8s/app.yaml");
+        assert_eq!(shell_word("it's $(x)"), r"'it'\''s $(x)'");
+        assert_eq!(shell_word("a\n'b"), r"$'a\x0a\x27b'");
+    }
+}

@@ -9,7 +9,7 @@ use super::contents::DeclaredWorkload;
 use crate::catalog::{Catalog, nics};
 use crate::cluster::activity::{Activity, FieldManager, LiveLimit, LiveWorkload};
 use crate::cluster::together::PlannedWorkload;
-use crate::text::listing;
+use crate::text::{listing, shell_word};
 
 /// The managers that remove a field once the manifest no longer has it. Helm 3 does so without a
 /// server-side apply.
@@ -198,12 +198,4 @@ fn removal(live: &LiveWorkload, limits: &[&LiveLimit]) -> Value {
         spec.insert(of_list[0].list.to_owned(), containers.collect());
     }
     live.pod_spec.rsplit('.').fold(spec.into(), |inner, key| json!({key: inner}))
-}
-
-fn shell_word(word: &str) -> String {
-    let is_plain = |c: char| c.is_ascii_alphanumeric() || "-_./=:@".contains(c);
-    match !word.is_empty() && word.chars().all(is_plain) {
-        true => word.to_owned(),
-        false => format!("'{}'", word.replace('\'', r"'\''")),
-    }
 }

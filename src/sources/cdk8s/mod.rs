@@ -24,7 +24,7 @@ mod rules;
 mod tests;
 mod upkeep;
 
-pub use rules::RULES;
+pub use rules::{OUTDATED_HELPER, RULES};
 
 use std::path::Path;
 use std::sync::OnceLock;
