@@ -1,10 +1,8 @@
 //! The command line's contract: modes, exit codes, configuration errors and what `--write` keeps.
 
-pub mod support;
-
-use support::judge::assert_migrated;
-use support::process::Run;
-use support::tree::{Tree, filter};
+use crate::support::judge::assert_migrated;
+use crate::support::process::Run;
+use crate::support::tree::{Tree, filter};
 
 const POD: &str = include_str!("../examples/inference/finetune.yaml");
 
@@ -180,7 +178,7 @@ mod unix {
     use super::*;
     use crate::support::process::isolated;
 
-    fn in_shell(tree: &Tree, script: &str) -> support::process::Output {
+    fn in_shell(tree: &Tree, script: &str) -> crate::support::process::Output {
         isolated("sh")
             .current_dir(tree.path())
             .args(["-c", script, env!("CARGO_BIN_EXE_gpu2dra")])

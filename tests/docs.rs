@@ -1,13 +1,11 @@
 //! The docs' commands run as printed, and their links lead somewhere.
 
-pub mod support;
-
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use crate::support::process::{Run, isolated};
+use crate::support::tree::Tree;
 use regex::Regex;
-use support::process::{Run, isolated};
-use support::tree::Tree;
 
 /// These need a cluster, a forge, a git history or another program. The end-to-end tests run them;
 /// here only their flags are checked.

@@ -1,15 +1,13 @@
 //! The formats for CI. A fix in one of them, applied as its consumer would, must equal `--write`.
 
-pub mod support;
-
 use std::collections::HashSet;
 
+use crate::support::fixture::Fixture;
+use crate::support::objects::{items, text, to_yaml};
+use crate::support::process::Run;
+use crate::support::tree::Tree;
+use crate::support::workloads::{container, of_kind};
 use serde_json::{Value, json};
-use support::fixture::Fixture;
-use support::objects::{items, text, to_yaml};
-use support::process::Run;
-use support::tree::Tree;
-use support::workloads::{container, of_kind};
 
 fn job(name: &str) -> String {
     to_yaml(&[of_kind(

@@ -1,11 +1,9 @@
 //! `--inventory` and `--strict`: each request is counted once, and none goes unseen.
 
-pub mod support;
-
+use crate::support::fixture::Fixture;
+use crate::support::tree::Tree;
 use regex::Regex;
 use serde_json::{Value, json};
-use support::fixture::Fixture;
-use support::tree::Tree;
 
 const POD: &str = include_str!("../examples/inference/finetune.yaml");
 const PROFILE: &str = "profile:\n  extra_resource_limits:\n    nvidia.com/gpu: 1\n";

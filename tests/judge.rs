@@ -1,9 +1,7 @@
 //! The other tests trust the judges, so each kind of wrong migration is shown to them here.
 
-pub mod support;
-
-use support::judge::{Judge, assert_migrated};
-use support::{layout, objects};
+use crate::support::judge::{Judge, assert_migrated};
+use crate::support::{layout, objects};
 
 const BEFORE: &str = "
 kind: Pod

@@ -2,15 +2,13 @@
 //!
 //! That release wrote or printed everything in `tests/released/`. Never bring those files up to date.
 
-pub mod support;
-
 use std::collections::HashMap;
 
+use crate::support::objects::{of_kind, parse, text, to_yaml};
+use crate::support::tree::{Tree, filter};
 use rayon::prelude::*;
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
-use support::objects::{of_kind, parse, text, to_yaml};
-use support::tree::{Tree, filter};
 
 /// `examples/` after `--write`, with a fuller `gpu2dra.toml` and with ignore comments.
 const MIGRATED: &str = "tests/released/migrated";

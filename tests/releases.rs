@@ -1,9 +1,7 @@
 //! Changing a migrated release: a resize, `--refresh` and `--prune`, wherever it keeps its templates.
 
-pub mod support;
-
-use support::fixture::Fixture;
-use support::tree::Tree;
+use crate::support::fixture::Fixture;
+use crate::support::tree::Tree;
 
 /// Each with the file of its values, and the one that gets its templates.
 const THROUGH_VALUES: [(&str, &str, &str); 6] = [
@@ -56,7 +54,7 @@ fn templates_in(tree: &Tree, path: &str) -> usize {
 #[track_caller]
 fn assert_same(changed: &Tree, fresh: &Tree, path: &str) {
     let data = |tree: &Tree| {
-        support::objects::parse(&tree.read(path).replace("{{ .Release.Namespace }}", "own"))
+        crate::support::objects::parse(&tree.read(path).replace("{{ .Release.Namespace }}", "own"))
     };
     assert_eq!(data(changed), data(fresh), "{path}");
 }

@@ -1,13 +1,11 @@
 //! Shared GPUs across several runs, and the judge's eye for a wrong share.
 
-pub mod support;
-
+use crate::support::fixture::Fixture;
+use crate::support::judge::Judge;
+use crate::support::objects::{self, to_yaml};
+use crate::support::tree::{Tree, filter};
+use crate::support::workloads;
 use serde_json::{Value, json};
-use support::fixture::Fixture;
-use support::judge::Judge;
-use support::objects::{self, to_yaml};
-use support::tree::{Tree, filter};
-use support::workloads;
 
 const SHARES: [&str; 4] = ["--sharing", "shares", "--kube-version", "1.36"];
 

@@ -1,11 +1,9 @@
 //! Which files count, how they are read, and which may change together.
 
-pub mod support;
-
+use crate::support::process::Run;
+use crate::support::tree::{Tree, filter};
+use crate::support::workloads::{container, of_kind};
 use serde_json::{Value, json};
-use support::process::Run;
-use support::tree::{Tree, filter};
-use support::workloads::{container, of_kind};
 
 fn pod(name: &str) -> String {
     let spec = json!({"containers": [container("main", "nvidia.com/gpu", 1)]});

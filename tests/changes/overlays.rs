@@ -1,7 +1,7 @@
 //! Kustomize trees. The end-to-end tests build such trees with the real Kustomize.
 
+use super::workload::{reported, template_names, write};
 use crate::support::fixture::Fixture;
-use crate::workload::{reported, template_names, write};
 
 #[test]
 fn an_emptied_file_goes_with_its_entry() {

@@ -2,10 +2,10 @@
 
 use serde_json::Value;
 
+use super::workload::*;
 use crate::support::objects;
 use crate::support::tree::Tree;
 use crate::support::workloads::of_kind;
-use crate::workload::*;
 
 /// The file of a pod that has gone from 2 GPUs to 4 and then 8, and the name of its first template.
 fn resized_twice(manifest: &str) -> (Tree, String) {

@@ -2,9 +2,9 @@
 
 use serde_json::json;
 
+use super::workload::*;
 use crate::support::tree::Tree;
 use crate::support::workloads::container;
-use crate::workload::*;
 
 #[test]
 fn an_outdated_claim_fails_the_gate_only_when_a_refresh_is_asked_for() {

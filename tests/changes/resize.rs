@@ -2,11 +2,11 @@
 
 use serde_json::json;
 
+use super::workload::*;
 use crate::support::fixture::Fixture;
 use crate::support::objects::{self, to_yaml};
 use crate::support::tree::Tree;
 use crate::support::workloads::container;
-use crate::workload::*;
 
 const MAIN: &str = "/spec/containers/0";
 

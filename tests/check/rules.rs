@@ -1,7 +1,7 @@
 use rayon::prelude::*;
 use serde_json::{Value, json};
 
-use crate::cases;
+use super::cases;
 use crate::support::fixture::Fixture;
 use crate::support::objects::{items, text, to_yaml};
 use crate::support::process::{Output, Run};

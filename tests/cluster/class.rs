@@ -2,12 +2,12 @@
 
 use serde_json::json;
 
+use super::{assert_mentions, inventory, report, tree};
 use crate::support::devices::Node;
 use crate::support::objects::parse;
 use crate::support::process::{Output, Run};
 use crate::support::tree::Tree;
 use crate::support::workloads::{self, container};
-use crate::{assert_mentions, inventory, report, tree};
 
 fn class(flags: &str) -> Output {
     Tree::empty().command(&["device-class"]).args(flags.split(' ')).run()

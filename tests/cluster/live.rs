@@ -4,11 +4,11 @@ use std::net::TcpListener;
 
 use serde_json::json;
 
-use crate::mock::{Mock, kubeconfig};
+use super::mock::{Mock, kubeconfig};
+use super::{assert_mentions, inventory, pod};
 use crate::support::devices::Node;
 use crate::support::objects::to_yaml;
 use crate::support::tree::Tree;
-use crate::{assert_mentions, inventory, pod};
 
 fn cluster(minor: u32) -> Mock {
     let mock = Mock::start(minor, inventory(&["a", "b", "c", "d", "e"].map(Node::pcie)));

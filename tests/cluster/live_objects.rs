@@ -2,11 +2,11 @@
 
 use serde_json::{Value, json};
 
-use crate::mock::Mock;
+use super::mock::Mock;
+use super::{assert_mentions, inventory, report, tree};
 use crate::support::devices::Node;
 use crate::support::objects::{items, text, to_yaml};
 use crate::support::workloads::replicated;
-use crate::{assert_mentions, inventory, report, tree};
 
 /// A Deployment whose limit these managers own, each with its operation.
 fn live(was_applied: bool, owners: &[(&str, &str)]) -> Value {

@@ -2,12 +2,12 @@
 
 use serde_json::{Value, json};
 
+use super::{assert_mentions, inventory, pod, report, tree};
 use crate::support::devices::{NUMA_NODE, Node, PCIE_ROOT};
 use crate::support::objects::{items, text, to_yaml};
 use crate::support::process::Run;
 use crate::support::tree::Tree;
 use crate::support::workloads::container;
-use crate::{assert_mentions, inventory, pod, report, tree};
 
 #[test]
 fn the_text_has_the_cluster_its_drawings_and_the_table() {

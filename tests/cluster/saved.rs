@@ -2,10 +2,10 @@
 
 use serde_json::json;
 
+use super::{assert_mentions, inventory, pod, report, tree};
 use crate::support::devices::{self, Node};
 use crate::support::objects::to_yaml;
 use crate::support::tools::Version;
-use crate::{assert_mentions, inventory, pod, report, tree};
 
 #[test]
 fn lists_streams_and_json_are_read_alike() {

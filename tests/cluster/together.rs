@@ -2,12 +2,12 @@
 
 use serde_json::{Value, json};
 
-use crate::running::{claim_on, pod_of};
+use super::running::{claim_on, pod_of};
+use super::{assert_mentions, inventory, report, tree};
 use crate::support::devices::Node;
 use crate::support::objects::{items, text, to_yaml};
 use crate::support::tree::Tree;
 use crate::support::workloads::{self, container, replicated};
-use crate::{assert_mentions, inventory, report, tree};
 
 fn two_nodes() -> Vec<Value> {
     inventory(&[Node::nvswitch("a"), Node::nvswitch("b")])

@@ -2,10 +2,10 @@
 
 use serde_json::{Value, json};
 
+use super::{assert_mentions, inventory, pod, report, tree};
 use crate::support::devices::Node;
 use crate::support::objects::text;
 use crate::support::workloads;
-use crate::{assert_mentions, inventory, pod, report, tree};
 
 fn row(cluster: &[Value], manifests: &[Value], args: &[&str]) -> Value {
     report(&tree(cluster, manifests), args)["workloads"][0].take()

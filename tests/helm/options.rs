@@ -2,9 +2,9 @@
 
 use serde_json::{Value, json};
 
+use super::{HELPER, TEMPLATE, VALUES, chart, gpus, migrated, rendered, replace, rules, template};
 use crate::support::fixture::Fixture;
 use crate::support::tree::Tree;
-use crate::{HELPER, TEMPLATE, VALUES, chart, gpus, migrated, rendered, replace, rules, template};
 
 const SHARES: [&str; 4] = ["--sharing", "shares", "--kube-version", "1.36"];
 

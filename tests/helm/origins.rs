@@ -1,8 +1,8 @@
 //! Which values count, and where a limit comes from.
 
+use super::{TEMPLATE, VALUES, chart, gpus, replace, rules};
 use crate::support::fixture::Fixture;
 use crate::support::tree::Tree;
-use crate::{TEMPLATE, VALUES, chart, gpus, replace, rules};
 
 #[test]
 fn a_values_file_outside_the_repository_counts_when_it_is_given() {

@@ -1,8 +1,8 @@
 //! What cannot be known offline, and libraries that a chart does not hold.
 
+use super::{TEMPLATE, VALUES, chart, gpus, replace, rules};
 use crate::support::fixture::Fixture;
 use crate::support::tree::Tree;
-use crate::{TEMPLATE, VALUES, chart, gpus, replace, rules};
 
 /// Its pod has fields from the library `common`, which it does not hold.
 fn depending_on(dependency: &str, call: &str) -> Tree {

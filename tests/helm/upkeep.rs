@@ -1,8 +1,8 @@
 //! A chart after its migration: other options, other values, and later edits.
 
+use super::{HELPER, TEMPLATE, VALUES, chart, gpus, migrated, rendered, replace, rules, template};
 use crate::support::fixture::Fixture;
 use crate::support::tree::Tree;
-use crate::{HELPER, TEMPLATE, VALUES, chart, gpus, migrated, rendered, replace, rules, template};
 
 fn prefix(tree: &Tree, helper: &str) -> String {
     tree.read(helper).split('"').nth(1).unwrap().to_owned()

@@ -1,7 +1,7 @@
 //! Fixes that reach beyond the files of the change.
 
-use crate::change::{Change, assert_same, chart};
-use crate::mock::Kind;
+use super::change::{Change, assert_same, chart};
+use super::mock::Kind;
 
 const LIMIT: &str = "resources:\n  limits:\n    nvidia.com/gpu: 1\n";
 

@@ -1,7 +1,7 @@
 //! Forges that limit, fail, move on or refuse.
 
-use crate::change::{Change, FORGES, assert_same, block, job};
-use crate::mock::{Kind, Mock, Reply, TOKEN};
+use super::change::{Change, FORGES, assert_same, block, job};
+use super::mock::{Kind, Mock, Reply, TOKEN};
 use crate::support::process::Run;
 use crate::support::tree::Tree;
 

@@ -1,7 +1,7 @@
 //! A job runs again with every push.
 
-use crate::change::{Change, FORGES, QUOTA, assert_same, job};
-use crate::mock::{Comment, Kind};
+use super::change::{Change, FORGES, QUOTA, assert_same, job};
+use super::mock::{Comment, Kind};
 
 fn by(author: &str, body: &str) -> Comment {
     Comment { author: author.into(), body: body.into(), ..Comment::default() }

@@ -1,7 +1,7 @@
 //! `review --since` speaks only of what the change brings.
 
-use crate::change::{Change, FORGES, job};
-use crate::mock::Kind;
+use super::change::{Change, FORGES, job};
+use super::mock::Kind;
 
 fn image_bump(kind: Kind) -> (Change, String) {
     let bumped = job("old").replace("image: app", "image: app:2");

@@ -1,7 +1,7 @@
 //! A review reports what a change breaks, also in files that it does not touch.
 
-use crate::change::{Change, FORGES, assert_same, job};
-use crate::mock::Kind;
+use super::change::{Change, FORGES, assert_same, job};
+use super::mock::Kind;
 use crate::support::objects::{parse, to_yaml};
 use crate::support::tree::filter;
 

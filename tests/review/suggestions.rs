@@ -2,8 +2,8 @@
 
 use rayon::prelude::*;
 
-use crate::change::{Change, FORGES, QUOTA, assert_same, block, job};
-use crate::mock::Kind;
+use super::change::{Change, FORGES, QUOTA, assert_same, block, job};
+use super::mock::Kind;
 use crate::support::fixture::Fixture;
 use crate::support::judge::assert_equivalent;
 use crate::support::process::Run;

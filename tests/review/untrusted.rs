@@ -1,7 +1,7 @@
 //! The files and the configuration of a change are data.
 
-use crate::change::{Change, FORGES, assert_same, block, job};
-use crate::mock::Kind;
+use super::change::{Change, FORGES, assert_same, block, job};
+use super::mock::Kind;
 use crate::support::tree::Tree;
 
 const MARKUP: &str = "metadata:\n  annotations:\n    notes: |\n      `````\n      ::error::from the file\n      ##[error]too\n";

@@ -2,8 +2,8 @@
 
 use serde_json::json;
 
-use crate::change::{Change, FORGES, QUOTA, chart, job};
-use crate::mock::Kind;
+use super::change::{Change, FORGES, QUOTA, chart, job};
+use super::mock::Kind;
 use crate::support::objects::{parse, to_yaml};
 use crate::support::workloads::{container, of_kind};
 

@@ -1,4 +1,4 @@
-//! What the test programs share. Declare it as `pub mod support;`, since each uses only a part.
+//! What the two test programs share. They declare it `pub`, since each uses only a part.
 
 pub mod cluster;
 pub mod devices;

@@ -3,12 +3,12 @@
 use serde_json::{Value, json};
 
 use super::{annotation, busy_cluster, plant, republish, standing, summary};
-use crate::mock::Mock;
+use crate::cluster::mock::Mock;
+use crate::cluster::{assert_mentions, inventory};
 use crate::support::devices::{Node, PCI_BUS_ID};
 use crate::support::objects::parse;
 use crate::support::process::{Output, Run};
 use crate::support::tree::Tree;
-use crate::{assert_mentions, inventory};
 
 /// With the labels that dcgm-exporter gives a GPU of the node `a`.
 fn alert(gpu: usize, xid: u16) -> Value {

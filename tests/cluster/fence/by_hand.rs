@@ -3,10 +3,10 @@
 use serde_json::{Value, json};
 
 use super::{annotation, busy_cluster, republish, standing, summary};
+use crate::cluster::{assert_mentions, inventory, tree};
 use crate::support::devices::{Node, uuid};
 use crate::support::objects::parse;
 use crate::support::process::{Output, Run};
-use crate::{assert_mentions, inventory, tree};
 
 const GPU_5: &str = "--node=a --device=gpu-5";
 

@@ -6,8 +6,8 @@ mod reconcile;
 
 use serde_json::{Value, json};
 
-use crate::inventory;
-use crate::mock::Mock;
+use super::inventory;
+use super::mock::Mock;
 use crate::support::devices::Node;
 use crate::support::objects::{of_kind, text};
 

@@ -5,8 +5,8 @@ use std::collections::BTreeSet;
 use serde_json::{Value, json};
 
 use super::{annotation, busy_cluster, plant, republish, standing};
-use crate::assert_mentions;
-use crate::mock::Mock;
+use crate::cluster::assert_mentions;
+use crate::cluster::mock::Mock;
 use crate::support::objects::{items, of_kind, parse, text};
 
 const PAST: &str = "2020-01-01T00:00:00Z";

@@ -1,8 +1,5 @@
 //! `gpu2dra review` against forges on loopback.
 
-#[path = "../support/mod.rs"]
-pub mod support;
-
 mod change;
 mod charts;
 mod faults;

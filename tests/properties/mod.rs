@@ -5,19 +5,16 @@
 mod changes;
 mod pods;
 mod style;
-#[path = "../support/mod.rs"]
-pub mod support;
-
 use std::fmt;
 
+use crate::support::judge::{Judge, Verdict};
+use crate::support::process::Run;
+use crate::support::tree::{Tree, filter};
+use crate::support::{layout, objects};
 use proptest::prelude::*;
 use proptest::sample::select;
 use proptest::test_runner::RngSeed;
 use serde_json::Value;
-use support::judge::{Judge, Verdict};
-use support::process::Run;
-use support::tree::{Tree, filter};
-use support::{layout, objects};
 
 const OPTIONS: [&[&str]; 5] = [
     &[],

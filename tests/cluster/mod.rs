@@ -1,8 +1,5 @@
 //! The cluster commands, on saved device lists and against an API server's stand-in on loopback.
 
-#[path = "../support/mod.rs"]
-pub mod support;
-
 mod class;
 mod fence;
 mod live;
@@ -14,12 +11,12 @@ mod saved;
 mod together;
 mod verdicts;
 
+use crate::support::devices::{self, Node};
+use crate::support::objects::to_yaml;
+use crate::support::tools::Version;
+use crate::support::tree::Tree;
+use crate::support::workloads::{self, container};
 use serde_json::{Value, json};
-use support::devices::{self, Node};
-use support::objects::to_yaml;
-use support::tools::Version;
-use support::tree::Tree;
-use support::workloads::{self, container};
 
 fn inventory(nodes: &[Node]) -> Vec<Value> {
     devices::inventory(Version::V1_34, nodes)

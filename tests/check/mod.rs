@@ -1,8 +1,5 @@
 //! `--check` as a gate. What each rule prints is in `fixtures/check/`.
 
-#[path = "../support/mod.rs"]
-pub mod support;
-
 mod cases;
 mod large;
 mod programs;

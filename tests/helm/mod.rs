@@ -1,17 +1,14 @@
 //! What holds for charts without helm. `tests/e2e/helm` renders them with the real one.
 
-#[path = "../support/mod.rs"]
-pub mod support;
-
 mod options;
 mod origins;
 mod unknowns;
 mod upkeep;
 
+use crate::support::fixture::Fixture;
+use crate::support::process::Run;
+use crate::support::tree::Tree;
 use serde_json::Value;
-use support::fixture::Fixture;
-use support::process::Run;
-use support::tree::Tree;
 
 const TEMPLATE: &str = "chart/templates/job.yaml";
 const HELPER: &str = "chart/templates/_dra.tpl";
@@ -97,7 +94,7 @@ fn the_usual_shapes_need_no_converter() {
         !Fixture::named("helm/shapes").migrated().read("templates/_dra.tpl").contains("convert")
     );
     let (old, new) = (chart().files(), migrated().files());
-    let lines = |files: &support::tree::Files| {
+    let lines = |files: &crate::support::tree::Files| {
         files.values().flatten().filter(|byte| **byte == b'\n').count()
     };
     assert!(lines(&new) - lines(&old) <= 100);
