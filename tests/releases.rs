@@ -179,3 +179,49 @@ fn a_patch_is_not_changed_without_a_copy_of_the_chart() {
     let resized = tree.run(&["--check"]).exits(1);
     assert!(resized.stdout.contains("without a copy of the chart"), "{resized}");
 }
+
+/// The messages of `--check`, which must exit with `status`.
+fn checked(tree: &Tree, status: i32) -> String {
+    tree.run(&["--check"]).exits(status).stdout
+}
+
+fn flux_release(chart: &str, values: &str) -> Tree {
+    let release = format!(
+        "apiVersion: helm.toolkit.fluxcd.io/v2\nkind: HelmRelease\nmetadata: {{name: chat, namespace: ai}}\n\
+         spec:\n  chart:\n    spec: {{chart: {chart}, version: 1.77.0}}\n  values:\n    {values}\n"
+    );
+    Tree::with(&[
+        ("release.yaml", &release),
+        ("kustomization.yaml", "resources:\n  - release.yaml\n"),
+    ])
+}
+
+#[test]
+fn a_migrated_release_fails_with_an_older_chart_or_without_its_template() {
+    for (path, old, new, expected) in [
+        ("release.yaml", "1.77.0", "1.10.0", "with 1.10.0 the pod does not get"),
+        ("kustomization.yaml", "  - chat-claims.yaml\n", "", "does not list chat-claims.yaml"),
+    ] {
+        let tree = flux_release("ollama", "ollama: {gpu: {enabled: true}}");
+        write(&tree, &[]);
+        checked(&tree, 0);
+        tree.write(path, tree.read(path).replace(old, new));
+        assert!(checked(&tree, 1).contains(expected), "{path}");
+    }
+}
+
+#[test]
+fn a_switch_for_a_gpu_in_an_unseen_chart_gets_a_warning() {
+    let said = |values| checked(&flux_release("camera", values), 0);
+    assert!(said("gpu: {nvidia: {enabled: true}}").contains("may make the chart ask for a GPU"));
+    assert_eq!(said("gpu: {nvidia: {enabled: false}}"), "");
+}
+
+#[test]
+fn a_helmfile_that_cannot_be_run_still_shows_its_releases() {
+    let helmfile = "releases:\n{{ if env \"CHAT\" }}\n  - name: chat\n    namespace: {{ env \"NS\" }}\n    \
+                    chart: example/chat\n    values: [chat.yaml]\n{{ end }}\n";
+    let values = "resources:\n  limits:\n    nvidia.com/gpu: 1\n";
+    let tree = Tree::with(&[("helmfile.yaml.gotmpl", helmfile), ("chat.yaml", values)]);
+    assert!(checked(&tree, 1).contains("cannot be run offline"));
+}

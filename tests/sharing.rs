@@ -113,3 +113,53 @@ fn the_judge_sees_each_wrong_portion() {
         assert_eq!(faults(&after).len(), 1, "{limits} with {slip}");
     }
 }
+
+const SHARES: [&str; 3] = ["--write", "--sharing=shares", "--kube-version=1.36"];
+
+#[test]
+fn pods_on_different_nodes_cannot_share_a_claim() {
+    for (node, status) in [("one", 0), ("two", 1)] {
+        let tree = three_sharers();
+        for (path, node) in [("a/pod.yaml", "one"), ("b/pod.yaml", node), ("c/pod.yaml", "three")] {
+            let pinned = format!("\nspec:\n  nodeSelector: {{kubernetes.io/hostname: {node}}}\n");
+            tree.write(path, tree.read(path).replace("\nspec:\n", &pinned));
+        }
+        let said = tree.run(&["--write", "--sharing=claim"]).success().stderr;
+        assert_eq!(said.contains("different values of `kubernetes.io/hostname`"), status == 1);
+        assert!(tree.read("c/pod.yaml").contains("resourceClaimName"));
+        tree.run(&["--check", "--sharing=claim"]).exits(status);
+    }
+}
+
+#[test]
+fn a_claim_for_shares_shows_that_a_later_whole_gpu_must_be_kept_whole() {
+    let tree = three_sharers();
+    tree.run(&SHARES).success();
+    tree.write("d/pod.yaml", pod("d", "media", json!({"nvidia.com/gpu": 1})));
+    tree.run(&["--write", "--kube-version=1.36"]).success();
+    assert!(tree.read("d/pod.yaml").contains("!device.allowMultipleAllocations"));
+}
+
+#[test]
+fn a_plain_limit_beside_a_claim_on_hami_is_no_second_claim() {
+    let limits = json!({"nvidia.com/gpu": 1, "nvidia.com/gpumem": 3000});
+    let tree = Tree::with(&[("pod.yaml", &pod("a", "media", limits))]);
+    tree.run(&SHARES).success();
+    let limit = "      limits: {nvidia.com/gpu: 2}\n      claims:";
+    let resized = tree.read("pod.yaml").replace("      claims:", limit);
+    let said = tree.write("pod.yaml", &resized).run(&SHARES).success().stderr;
+    assert!(said.contains("mixed-allocation"), "{said}");
+    assert_eq!(tree.read("pod.yaml"), resized);
+}
+
+#[test]
+fn a_configuration_that_is_only_named_for_time_slicing_counts() {
+    for setting in [
+        "- {name: devicePlugin.config.name, value: time-slicing-config}",
+        "devicePlugin:\n  config:\n    name: gpu-timeslicing",
+    ] {
+        let whole = pod("a", "media", json!({"nvidia.com/gpu": 1}));
+        let tree = Tree::with(&[("pod.yaml", &whole), ("operator.yaml", setting)]);
+        assert_eq!(tree.run(&["--check", "--format=json"]).rules(), ["shared-gpus"], "{setting}");
+    }
+}

@@ -9,6 +9,7 @@ use serde_json::Value;
 
 use super::{Context, Subject};
 use crate::catalog::Device;
+use crate::catalog::sharing::SHARING;
 use crate::dra::{ClaimSpec, Field, GROUP, Selector};
 use crate::model::Data;
 use crate::render::bundle::Object;
@@ -177,6 +178,7 @@ impl Context<'_> {
         let selects_driver = |found: &&Summary| found.quoted.contains(device.row.driver());
         let is_alike = |other: &String| {
             [class, &device.row.class].contains(&other.as_str())
+                || (device.resource == SHARING.hami.count && *other == SHARING.hami.device.class)
                 || self.namesakes(other, None).iter().any(selects_driver)
         };
         match &self.namesakes(name, namespace)[..] {

@@ -159,6 +159,7 @@ impl<'a> Comparison<'_, 'a> {
         let earlier = self.earlier.get(&now.user(reference)).map_or(&[][..], Vec::as_slice);
         let same =
             earlier.iter().find(|old| (old.to.kind, old.name()) == (reference.to.kind, name));
+        let replaced = earlier.iter().find(|old| old.to.name.at == reference.to.name.at);
         let target_of = |old: &PodReference<'a>| before.targets(old).next().copied();
         let Some(target) = now.targets(reference).next() else {
             let has_name =
@@ -166,7 +167,6 @@ impl<'a> Comparison<'_, 'a> {
             if let Some(old) = same {
                 return target_of(old).map(|_| Loss::Removed);
             }
-            let replaced = earlier.iter().find(|old| old.to.name.at == reference.to.name.at);
             return match (has_name(before), has_name(now)) {
                 // It is in another namespace, which shows without a look at the past.
                 (_, true) => None,
@@ -174,9 +174,16 @@ impl<'a> Comparison<'_, 'a> {
                 (false, false) => target_of(replaced?).map(|_| Loss::Renamed),
             };
         };
-        let (old, was) = (same?, target_of(same?)?);
+        // A build gives a reference its prefix only while it has the template.
+        let is_in_same_file = |old: &&&PodReference<'a>| {
+            target_of(old).is_some_and(|was| was.object.path == target.object.path)
+        };
+        let old = same.or(replaced.filter(is_in_same_file))?;
+        let was = target_of(old)?;
         let has_left = was.bundle == old.bundle && target.bundle != reference.bundle;
-        let is_moved_here = |it: &Definition| !self.defined.contains(&(&*it.object.path, name));
+        let is_moved_here = |it: &Definition| {
+            it.object.path != was.object.path && !self.defined.contains(&(&*it.object.path, name))
+        };
         (has_left && !now.targets(reference).any(is_moved_here)).then(|| Loss::LeftElsewhere {
             is_generated: Generated::read(&was.object.value, now.catalog).is_some(),
         })

@@ -113,7 +113,8 @@ rules! {
     /// that a selector picks by their address or NUMA node.
     ///
     /// Where `topology` is `nvlink`, `pcie` or `numa`, this is an error, and every alternative needs the
-    /// constraint of that tier. With `topology = "none"` it is not reported.
+    /// constraint of that tier. For a generated template it is a warning, which `--refresh` mends.
+    /// With `topology = "none"` it is not reported.
     NO_TOPOLOGY = note "no-topology";
 
     /// A DeviceTaintRule selects nothing in particular, and so taints every device.

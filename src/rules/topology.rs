@@ -9,7 +9,7 @@ use super::pages::NO_TOPOLOGY;
 use super::wording::shown;
 use crate::catalog::Accelerator;
 use crate::dra::{
-    Alternative, ClaimSpec, Constraint, MAX_DEVICES, Relation, Request, Stated, Topology,
+    Alternative, ClaimSpec, Constraint, Generated, MAX_DEVICES, Relation, Request, Stated, Topology,
 };
 use crate::migrate::findings::TOO_MANY_DEVICES;
 use crate::model::{Data, DataPath, Problem, Severity};
@@ -68,7 +68,16 @@ fn judge(
         let message = format!("{asks} in {name}, and `topology` requires the {tier} tier");
         let help = format!("add the constraint `matchAttribute: {attribute}`");
         let problem = Problem::new(&NO_TOPOLOGY, position(alternative), message, help);
-        return (!is_met).then_some(Problem { severity: Severity::Error, ..problem });
+        // A generated template cannot be mended in place, and stays for its old pods after a refresh.
+        let problem = match Generated::read(object, input.catalog) {
+            Some(Generated { is_untouched: true, .. }) => {
+                let help =
+                    "run `gpu2dra --write --refresh`, and after the rollout `--prune`".into();
+                Problem { severity: Severity::Warning, help, ..problem }
+            }
+            _ => Problem { severity: Severity::Error, ..problem },
+        };
+        return (!is_met).then_some(problem);
     }
     if !claim.constraints.is_empty() || is_placed_by_selector(alternative) {
         return None;

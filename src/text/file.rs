@@ -67,12 +67,12 @@ impl SourceFile {
     }
 
     /// UTF-8, or what a byte order mark says. The error is the text up to the first bad byte.
-    pub fn decode(path: Arc<Path>, bytes: Vec<u8>) -> Result<Self, Self> {
+    pub fn decode(path: Arc<Path>, bytes: Vec<u8>) -> Result<Self, Box<Self>> {
         let encoding = Encoding::of(&bytes);
         let (text, _, is_damaged) = UTF_8.decode(&bytes);
         let valid = text.find(char::REPLACEMENT_CHARACTER).filter(|_| is_damaged);
         let file = Self::new(path, text[..valid.unwrap_or(text.len())].to_owned(), encoding);
-        if is_damaged { Err(file) } else { Ok(file) }
+        if is_damaged { Err(file.into()) } else { Ok(file) }
     }
 
     pub fn with_text(&self, text: String) -> Self {
@@ -127,7 +127,7 @@ impl SourceFile {
 mod tests {
     use super::*;
 
-    fn decode(bytes: Vec<u8>) -> Result<SourceFile, SourceFile> {
+    fn decode(bytes: Vec<u8>) -> Result<SourceFile, Box<SourceFile>> {
         SourceFile::decode(Path::new("a").into(), bytes)
     }
 

@@ -202,6 +202,36 @@ fn a_template_may_move_but_not_leave_its_overlay() {
 }
 
 #[test]
+fn a_template_that_leaves_a_build_with_a_prefix_is_missed_too() {
+    let [_, mut limited] = migrated(2);
+    limited["spec"]["template"]["spec"] = json!({"containers": [
+        {"name": "main", "resources": {"limits": {"nvidia.com/gpu": 2}}}
+    ]});
+    let tree = Tree::with(&[
+        ("base/kustomization.yaml", "resources:\n  - job.yaml\n"),
+        (
+            "prod/kustomization.yaml",
+            "namePrefix: prod-\nresources:\n  - ../base\npatches:\n  - path: four.yaml\n",
+        ),
+    ]);
+    let written = to_yaml(&[limited]);
+    tree.write("prod/four.yaml", written.replace("gpu: 2", "gpu: 4"))
+        .write("base/job.yaml", written);
+    tree.run(&["--write"]).success();
+    tree.commit("Migrate");
+    let unlisted = tree.read("prod/kustomization.yaml").replace("  - claim-templates.yaml\n", "");
+    tree.write("prod/kustomization.yaml", unlisted);
+    assert_eq!(found(&tree, &["--since=HEAD"]), ["error dangling-claim"]);
+}
+
+#[test]
+fn the_template_that_a_refresh_leaves_does_not_fail_the_gate() {
+    let tree = Source::Plain.tree(&migrated(2));
+    tree.run(&["--write", "--refresh", "--topology=numa"]).success();
+    assert_eq!(found(&tree, &["--topology=numa"]), ["warning no-topology"]);
+}
+
+#[test]
 fn a_spec_may_change_where_the_object_is_made_anew_or_a_comment_says_so() {
     let tree = Source::Plain.tree(&[own_template("own", &[1])]);
     tree.commit("Start");

@@ -65,7 +65,7 @@ fn migrations_can_be_pointed_at_a_class_of_any_vendor() {
 fn a_class_that_could_select_nothing_is_refused() {
     for (flags, message) in [
         ("Fast", "is not the name of a DeviceClass"),
-        ("a --vendor=groq", "use nvidia, amd, gaudi, intel, tpu or neuron"),
+        ("a --vendor=groq", "use nvidia, amd, gaudi, intel, tpu, neuron"),
         ("a --product=-", "needs a word"),
         ("a --min-memory=40", "with its unit"),
         ("a --min-memory=40GB", "such as 40G"),

@@ -122,9 +122,10 @@ fn decide(diagnosis: Diagnosis, book: &RuleBook, terms: &Terms, now: Timestamp) 
 }
 
 /// Starts the time anew once half of it is over, so that a repeated alert rarely has to write.
+/// Without `--ttl` the fault calls for a fence for good, whatever time the rule had left.
 fn renewed(fence: &Fence, terms: &Terms, now: Timestamp) -> Fence {
     let mut fence = fence.clone();
-    if terms.ttl.is_some_and(|ttl| fence.record.end() <= clock::after(now, ttl / 2)) {
+    if terms.ttl.is_none_or(|ttl| fence.record.end() <= clock::after(now, ttl / 2)) {
         fence.record.expires = terms.expires(now);
     }
     fence

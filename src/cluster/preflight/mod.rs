@@ -126,7 +126,12 @@ impl Preflight {
         };
         let is_unnamed = |it: &DeclaredWorkload| it.planned.name_parts.is_some();
         let is_custom = |it: &DeclaredWorkload| it.built_in.is_none() && it.planned.kind != "Pod";
+        let may_be_scaled = |it: &DeclaredWorkload| {
+            ["Deployment", "StatefulSet"].contains(&it.planned.kind.as_str())
+                && it.planned.groups.iter().any(|it| it.replicas.follows_live)
+        };
         let all = [
+            about(may_be_scaled, "the replicas that an autoscaler may give"),
             about(is_spaced, "how anti-affinity or spread keeps apart the pods of"),
             about(is_unnamed, "a live object under another name than"),
             about(is_custom, "the live object, since its kind is not built in, of"),

@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::sync::{Arc, LazyLock};
 
-use regex::Regex;
+use regex::{NoExpand, Regex};
 use serde_json::{Value, json};
 
 use crate::deploy::reader::Reader;
@@ -74,7 +74,8 @@ impl State {
                 let help = "migrate this release by hand, and check it with `helmfile template`";
                 self.doubt.get_or_insert(reader.unknown(&address, cause, help));
             }
-            printed.iter().flatten().for_each(|document| self.add(reader, &address, document));
+            let documents = printed.or_else(|| yaml::values(&outline(part)).ok());
+            documents.iter().flatten().for_each(|document| self.add(reader, &address, document));
         }
     }
 
@@ -95,6 +96,16 @@ impl State {
         }
         (values, unread)
     }
+}
+
+/// What a template that cannot be run may print: every branch, with a placeholder for each value.
+fn outline(template: &str) -> String {
+    const PLACEHOLDER: &str = "${unknown}";
+    static ACTION: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"(?s)\{\{`.*?`\}\}|\{\{.*?\}\}").expect("a valid pattern"));
+    let marked = ACTION.replace_all(template, NoExpand(PLACEHOLDER));
+    let has_text = |line: &&str| !line.replace(PLACEHOLDER, "").trim().is_empty();
+    marked.split_inclusive('\n').filter(has_text).collect()
 }
 
 fn plain_file(reader: &Reader, referrer: &Address, name: &str) -> Option<Arc<Value>> {

@@ -89,6 +89,15 @@ impl<'a> Providers<'a> {
 }
 
 impl<'a> Deployed<'a> {
+    /// The `nodeSelector` of each of its pods that names the claim.
+    pub fn node_labels(&self, cx: &Context) -> Vec<(&'a String, &'a Value)> {
+        let value = &self.object.value;
+        let names_it = |entry: &Value| entry["resourceClaimName"] == self.claim;
+        let pods = sites(value, &cx.config.catalog).into_iter();
+        let sharing = pods.filter(|pod| pod.claims().get(value).items().iter().any(names_it));
+        sharing.flat_map(|pod| pod.spec.get(value)["nodeSelector"].entries()).collect()
+    }
+
     /// The same for each build that holds the same text.
     pub fn source(&self) -> (&'a Arc<Path>, usize, &'a str) {
         (&self.object.path, self.object.extent.start, self.claim)

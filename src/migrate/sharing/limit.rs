@@ -180,7 +180,10 @@ impl LimitReader<'_> {
             _ if self.options.version < KubeVersion::SHARES => {
                 let problem = problem_at(
                     &SHARED_GPUS,
-                    self.signs.setting("driver-shares").first().copied(),
+                    ["driver-shares", "claimed-shares"]
+                        .iter()
+                        .flat_map(|it| self.signs.setting(it))
+                        .next(),
                     "the DRA driver shares GPUs here, so a plain claim would get one share".into(),
                     format!("pass `--kube-version {}`, to keep the GPU whole", KubeVersion::SHARES),
                 );

@@ -13,6 +13,9 @@ use crate::migrate::site::Site;
 use crate::migrate::subject::Subject;
 use crate::model::{DataPath, Problem};
 
+pub(super) const OTHER_MODE: &str =
+    "choose another mode of `sharing` for this path, with `[[overrides]]` in gpu2dra.toml";
+
 /// For a user who passed `--sharing`, and may expect a share.
 pub(super) fn of_whole(Subject { settings, .. }: Subject, limit: &DataPath) -> Option<Problem> {
     (settings.claims.sharing.is_some() && settings.shared_gpus.is_none()).then(|| {
@@ -86,7 +89,5 @@ pub fn unfit_for_shared_claim(site: &Site, kind: &str, queue: Option<&str>) -> O
         Some(queue) => format!("{queue} is not known to admit pods that share a ResourceClaim"),
         None => return None,
     };
-    let help =
-        "choose another mode of `sharing` for this path, with `[[overrides]]` in gpu2dra.toml";
-    Some(Problem::new(&UNSUPPORTED_OPTION, site.spec.clone(), message, help))
+    Some(Problem::new(&UNSUPPORTED_OPTION, site.spec.clone(), message, OTHER_MODE))
 }

@@ -11,10 +11,11 @@ use serde_json::Value;
 use tracing::debug;
 
 use super::hosts::{self, Deployed};
+use super::notices;
 use crate::catalog::sharing::SHARING;
 use crate::dra::{self, Allotment, Claim, ClaimForm, Portion};
 use crate::migrate::context::Context;
-use crate::migrate::findings::{SHARED_CLAIM, UNDEPLOYED_CLAIM};
+use crate::migrate::findings::{SHARED_CLAIM, UNDEPLOYED_CLAIM, UNSUPPORTED_OPTION};
 use crate::model::{Data, Finding, Fix, Migration, Plan};
 use crate::render::Bundle;
 use crate::repository::Repository;
@@ -52,11 +53,18 @@ pub fn provide_claims(
     add_claims(cx, &mut sharers, layout, render, beside_release);
     let served = served(cx, &sharers, render).unwrap_or_default();
     for (at, Sharer { migration, claims }) in sharers.into_iter().enumerate() {
-        if served.contains(&at) {
+        let disputed = served.get(&at);
+        if disputed == Some(&None) {
             plan.migrations.push(migration);
             continue;
         }
         plan.refuse(migration, |limit| {
+            if let Some(Some(label)) = disputed {
+                let message = format!(
+                    "a shared claim is on one node, and the pods that would name it select different values of `{label}`"
+                );
+                return Finding::new(&UNSUPPORTED_OPTION, limit, message, notices::OTHER_MODE);
+            }
             let version = cx.config.settings(&limit.path).claims.version;
             let objects = claims.values().map(|claim| dra::shared_claim(claim, None, version));
             let help = objects.fold(
@@ -161,8 +169,13 @@ fn add_claims(
     }
 }
 
-/// The positions of the sharers whose pods all get their claim, once.
-fn served(cx: &Context, sharers: &[Sharer], render: Renderer) -> Option<HashSet<usize>> {
+/// The positions of the sharers whose pods all get their claim, once. Each comes with a node label
+/// on which those pods disagree with the claim's other users, if there is one.
+fn served(
+    cx: &Context,
+    sharers: &[Sharer],
+    render: Renderer,
+) -> Option<HashMap<usize, Option<String>>> {
     let bundles = render(&with_fixes(cx, sharers)?);
     let (users, providers) = hosts::survey(cx, &bundles);
     let has_claim = |user| providers.of(user).next().is_some() && !providers.is_repeated_for(user);
@@ -172,5 +185,18 @@ fn served(cx: &Context, sharers: &[Sharer], render: Renderer) -> Option<HashSet<
         [] => sharers[*at].claims.keys().any(|name| providers.has_any(name)),
         users => users.iter().all(has_claim),
     };
-    Some((0..sharers.len()).filter(is_served).collect())
+    let wishes = |user| {
+        let host = providers.of(user).next().map(|host| (&host.bundle.path, host.source()));
+        let labels = Deployed::node_labels(user, cx).into_iter();
+        labels.map(move |(label, value)| ((host.clone(), label), value))
+    };
+    let mut wanted: HashMap<_, HashSet<&Value>> = HashMap::new();
+    for (label, value) in users.iter().flat_map(wishes) {
+        wanted.entry(label).or_default().insert(value);
+    }
+    let disputed = |at: usize| {
+        let mut own = own_users[at].iter().flat_map(wishes).map(|(label, _)| label);
+        own.find(|label| wanted[label].len() > 1).map(|(_, label)| label.clone())
+    };
+    Some((0..sharers.len()).filter(is_served).map(|at| (at, disputed(at))).collect())
 }

@@ -76,6 +76,7 @@ impl<'a> Signs<'a> {
         let values = match (set.is_empty(), options.sharing) {
             (false, _) => set,
             (true, Some(Sharing::Shares)) => self.values("any-replicas").collect(),
+            (true, _) if !self.setting("claimed-shares").is_empty() => return Offer::Unknown,
             (true, _) => return Offer::Exclusive,
         };
         let modes: Option<BTreeSet<DriverShares>> =

@@ -9,7 +9,7 @@ use super::patches::{self, Patch};
 use super::present::PresentTemplates;
 use super::proposal::Proposal;
 use super::requests::{self, Request};
-use super::{advice, repatch, ways, wrapper};
+use super::{advice, cautions, repatch, ways, wrapper};
 use crate::dra::Generated;
 use crate::migrate::Outcome;
 use crate::migrate::claim_rules::{NOT_REFRESHED, STALE_CLAIM};
@@ -73,6 +73,9 @@ pub fn examine(release: &Installation, enclosure: &Enclosure) -> Verdict {
         requests = requests::in_objects(release, objects, requests);
     }
     let examination = Examination { release, enclosure, values: &values, rendering };
+    if requests.is_empty() && verdict.patched_away.is_empty() {
+        verdict.warnings.extend(cautions::of(release, &values));
+    }
     match requests.is_empty() {
         true => examination.replan(&mut verdict),
         false => examination.migrate(requests, &mut verdict),

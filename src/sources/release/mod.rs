@@ -8,8 +8,8 @@ mod advice;
 mod bundles;
 mod by_patch;
 mod by_values;
+mod cautions;
 mod companion;
-
 mod documents;
 mod enclosures;
 mod examine;
@@ -20,7 +20,6 @@ mod names;
 mod patches;
 mod present;
 mod proposal;
-
 mod rendered;
 mod repatch;
 mod repeats;
@@ -30,7 +29,6 @@ mod stand_in;
 mod unused;
 mod values;
 mod ways;
-
 mod wrapper;
 
 use std::collections::HashMap;

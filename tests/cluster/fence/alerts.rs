@@ -249,6 +249,16 @@ fn an_alert_never_shortens_a_fence_or_takes_over_another_rule() {
 }
 
 #[test]
+fn an_alert_without_a_ttl_fences_for_good_whatever_time_was_left() {
+    for expires in ["2020-01-01T00:00:00Z", "2999-01-01T00:00:00Z"] {
+        let mock = busy_cluster(37);
+        plant(&mock, "fence-a-gpu-1", "gpu-1", "NoSchedule", json!({"gpu2dra/expires": expires}));
+        apply(&mock, &[alert(1, 79)], "").success();
+        assert_eq!(annotation(&mock, "fence-a-gpu-1", "expires"), None);
+    }
+}
+
+#[test]
 fn the_words_of_an_alert_stay_text() {
     let mock = busy_cluster(37);
     let summary = "hot\n::error::x\u{1b}[2J";
