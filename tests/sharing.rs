@@ -114,7 +114,7 @@ fn the_judge_sees_each_wrong_portion() {
     }
 }
 
-const SHARES: [&str; 3] = ["--write", "--sharing=shares", "--kube-version=1.36"];
+const WRITE_SHARES: [&str; 3] = ["--write", "--sharing=shares", "--kube-version=1.36"];
 
 #[test]
 fn pods_on_different_nodes_cannot_share_a_claim() {
@@ -134,7 +134,7 @@ fn pods_on_different_nodes_cannot_share_a_claim() {
 #[test]
 fn a_claim_for_shares_shows_that_a_later_whole_gpu_must_be_kept_whole() {
     let tree = three_sharers();
-    tree.run(&SHARES).success();
+    tree.run(&WRITE_SHARES).success();
     tree.write("d/pod.yaml", pod("d", "media", json!({"nvidia.com/gpu": 1})));
     tree.run(&["--write", "--kube-version=1.36"]).success();
     assert!(tree.read("d/pod.yaml").contains("!device.allowMultipleAllocations"));
@@ -144,10 +144,10 @@ fn a_claim_for_shares_shows_that_a_later_whole_gpu_must_be_kept_whole() {
 fn a_plain_limit_beside_a_claim_on_hami_is_no_second_claim() {
     let limits = json!({"nvidia.com/gpu": 1, "nvidia.com/gpumem": 3000});
     let tree = Tree::with(&[("pod.yaml", &pod("a", "media", limits))]);
-    tree.run(&SHARES).success();
+    tree.run(&WRITE_SHARES).success();
     let limit = "      limits: {nvidia.com/gpu: 2}\n      claims:";
     let resized = tree.read("pod.yaml").replace("      claims:", limit);
-    let said = tree.write("pod.yaml", &resized).run(&SHARES).success().stderr;
+    let said = tree.write("pod.yaml", &resized).run(&WRITE_SHARES).success().stderr;
     assert!(said.contains("mixed-allocation"), "{said}");
     assert_eq!(tree.read("pod.yaml"), resized);
 }

@@ -178,7 +178,8 @@ impl Context<'_> {
         let selects_driver = |found: &&Summary| found.quoted.contains(device.row.driver());
         let is_alike = |other: &String| {
             [class, &device.row.class].contains(&other.as_str())
-                || (device.resource == SHARING.hami.count && *other == SHARING.hami.device.class)
+                || (device.resource == SHARING.hami.count
+                    && *other == SHARING.hami.device().row.class)
                 || self.namesakes(other, None).iter().any(selects_driver)
         };
         match &self.namesakes(name, namespace)[..] {

@@ -266,3 +266,20 @@ fn a_chart_of_the_first_release_passes_until_it_is_refreshed_with_new_options() 
     assert!(!devices.to_string().contains("gpuModuleID"));
     assert_eq!(template(&tree, &gpus(1))["metadata"]["name"], single);
 }
+
+#[test]
+fn a_limit_that_only_made_up_values_reach_passes_the_check_once_it_is_migrated() {
+    let pod = "apiVersion: v1\nkind: Pod\nmetadata:\n  name: {{ .Release.Name }}\nspec:\n  containers:\n    \
+               - name: main\n      resources:\n        limits:\n          memory: 1Gi\n          \
+               {{- if and .Values.gpu.enabled (not .Values.gpu.emulated) }}\n          \
+               nvidia.com/gpu: 1\n          {{- end }}\n";
+    // Helm allows `_` in the name of a chart, and not in that of a release.
+    let tree = Tree::with(&[
+        ("Chart.yaml", "apiVersion: v2\nname: my_app\nversion: 1.0.0\n"),
+        ("values.yaml", "gpu:\n  enabled: true\n  emulated: true\n"),
+        ("templates/pod.yaml", pod),
+    ]);
+    assert_eq!(rules(&tree, &["--write"]), ["legacy-limit"]);
+    tree.run(&["--check"]).success();
+    tree.write("real.yaml", "gpu:\n  emulated: false\n").run(&["--check"]).success();
+}

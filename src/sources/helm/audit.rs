@@ -62,8 +62,14 @@ impl<'a> Audit<'a> {
             false => Fate::Either,
         };
         let help = "undo the edit that caused this, or run `gpu2dra --write --refresh`, which writes the lines that make claims anew";
-        let deviations =
+        let mut deviations =
             compare::deviations(view, current, &fate, self.options, &cx.config.catalog);
+        // Nothing can be said of what a converter makes of a missing library's objects.
+        deviations.retain(|deviation| {
+            let before = &view.before.files[deviation.file];
+            view.sightings.iter().any(|sighting| sighting.file == deviation.file)
+                || before.pieces.iter().all(|piece| piece.unknown.is_none())
+        });
         for (at, deviation) in deviations.iter().enumerate() {
             let printed = &view.before.files[deviation.file];
             let limit = deviation.sighting.and_then(|sighting| {

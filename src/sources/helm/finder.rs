@@ -125,7 +125,8 @@ impl Finder<'_> {
             cause: if values.is_empty() { Cause::Defaults } else { Cause::Given },
             release: Release {
                 name: root.name[..root.name.floor_char_boundary(MAX_RELEASE_NAME)]
-                    .to_ascii_lowercase(),
+                    .to_ascii_lowercase()
+                    .replace('_', "-"),
                 namespace: ANY_NAMESPACE.into(),
                 kube_version: settings.claims.version,
                 values,
