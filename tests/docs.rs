@@ -3,9 +3,10 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use regex::Regex;
+
 use crate::support::process::{Run, isolated};
 use crate::support::tree::Tree;
-use regex::Regex;
 
 /// These need a cluster, a forge, a git history or another program. The end-to-end tests run them;
 /// here only their flags are checked.

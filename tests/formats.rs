@@ -2,12 +2,13 @@
 
 use std::collections::HashSet;
 
+use serde_json::{Value, json};
+
 use crate::support::fixture::Fixture;
 use crate::support::objects::{items, text, to_yaml};
 use crate::support::process::Run;
 use crate::support::tree::Tree;
 use crate::support::workloads::{container, of_kind};
-use serde_json::{Value, json};
 
 fn job(name: &str) -> String {
     to_yaml(&[of_kind(

@@ -1,9 +1,10 @@
 //! `--inventory` and `--strict`: each request is counted once, and none goes unseen.
 
-use crate::support::fixture::Fixture;
-use crate::support::tree::Tree;
 use regex::Regex;
 use serde_json::{Value, json};
+
+use crate::support::fixture::Fixture;
+use crate::support::tree::Tree;
 
 const POD: &str = include_str!("../examples/inference/finetune.yaml");
 const PROFILE: &str = "profile:\n  extra_resource_limits:\n    nvidia.com/gpu: 1\n";

@@ -4,11 +4,12 @@
 
 use std::collections::HashMap;
 
-use crate::support::objects::{of_kind, parse, text, to_yaml};
-use crate::support::tree::{Tree, filter};
 use rayon::prelude::*;
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
+
+use crate::support::objects::{of_kind, parse, text, to_yaml};
+use crate::support::tree::{Tree, filter};
 
 /// `examples/` after `--write`, with a fuller `gpu2dra.toml` and with ignore comments.
 const MIGRATED: &str = "tests/released/migrated";

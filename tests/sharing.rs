@@ -1,11 +1,12 @@
 //! Shared GPUs across several runs, and the judge's eye for a wrong share.
 
+use serde_json::{Value, json};
+
 use crate::support::fixture::Fixture;
 use crate::support::judge::Judge;
 use crate::support::objects::{self, to_yaml};
 use crate::support::tree::{Tree, filter};
 use crate::support::workloads;
-use serde_json::{Value, json};
 
 const SHARES: [&str; 4] = ["--sharing", "shares", "--kube-version", "1.36"];
 

@@ -1,9 +1,10 @@
 //! Which files count, how they are read, and which may change together.
 
+use serde_json::{Value, json};
+
 use crate::support::process::Run;
 use crate::support::tree::{Tree, filter};
 use crate::support::workloads::{container, of_kind};
-use serde_json::{Value, json};
 
 fn pod(name: &str) -> String {
     let spec = json!({"containers": [container("main", "nvidia.com/gpu", 1)]});

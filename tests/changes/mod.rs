@@ -4,6 +4,4 @@ mod overlays;
 mod prune;
 mod refresh;
 mod resize;
-#[path = "../support/mod.rs"]
-pub mod support;
 mod workload;

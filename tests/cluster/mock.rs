@@ -150,6 +150,10 @@ impl State {
 
     /// Acts as the eviction controller too: `NoExecute` deletes the pods named `evicted`.
     fn write_rule(&mut self, mut rule: Value) -> Value {
+        // In a merge patch, null removes a key.
+        if let Some(Value::Object(annotations)) = rule.pointer_mut("/metadata/annotations") {
+            annotations.retain(|_, value| !value.is_null());
+        }
         let effect = text(&rule["spec"]["taint"]["effect"]);
         let evicts = effect == "NoExecute" && !self.never_evicts;
         self.objects.retain(|object| {

@@ -11,12 +11,13 @@ mod saved;
 mod together;
 mod verdicts;
 
+use serde_json::{Value, json};
+
 use crate::support::devices::{self, Node};
 use crate::support::objects::to_yaml;
 use crate::support::tools::Version;
 use crate::support::tree::Tree;
 use crate::support::workloads::{self, container};
-use serde_json::{Value, json};
 
 fn inventory(nodes: &[Node]) -> Vec<Value> {
     devices::inventory(Version::V1_34, nodes)

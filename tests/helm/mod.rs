@@ -5,10 +5,11 @@ mod origins;
 mod unknowns;
 mod upkeep;
 
+use serde_json::Value;
+
 use crate::support::fixture::Fixture;
 use crate::support::process::Run;
 use crate::support::tree::Tree;
-use serde_json::Value;
 
 const TEMPLATE: &str = "chart/templates/job.yaml";
 const HELPER: &str = "chart/templates/_dra.tpl";

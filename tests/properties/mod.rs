@@ -7,14 +7,15 @@ mod pods;
 mod style;
 use std::fmt;
 
-use crate::support::judge::{Judge, Verdict};
-use crate::support::process::Run;
-use crate::support::tree::{Tree, filter};
-use crate::support::{layout, objects};
 use proptest::prelude::*;
 use proptest::sample::select;
 use proptest::test_runner::RngSeed;
 use serde_json::Value;
+
+use crate::support::judge::{Judge, Verdict};
+use crate::support::process::Run;
+use crate::support::tree::{Tree, filter};
+use crate::support::{layout, objects};
 
 const OPTIONS: [&[&str]; 5] = [
     &[],

@@ -40,7 +40,7 @@ pub fn plan_for_faults(
             Ok(suspects) => diagnoses.extend(suspects.into_iter().map(|suspect| {
                 tracing::debug!("{origin} is about {}, and calls for {remedy:?}", suspect.device);
                 let (key, value) = (XIDS.key.clone(), xid.0.to_string());
-                Diagnosis { suspect, key, value, remedy, cause: fault.cause() }
+                Diagnosis { suspect, key, value, remedy, cause: fault.cause(), is_tainted: false }
             })),
             Err(error) => plan.remarks.errors.push(format!(
                 "{origin}: {error:#}; nothing was fenced for it, so use --node and --device"

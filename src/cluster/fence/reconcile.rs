@@ -54,6 +54,7 @@ fn diagnose(device: &Device, taint: &Taint, policy: &FencePolicy) -> Option<Diag
         value: taint.value.clone(),
         remedy,
         cause: format!("the driver reports {fault}"),
+        is_tainted: true,
     })
 }
 

@@ -24,6 +24,8 @@ pub struct Diagnosis {
     pub value: String,
     pub remedy: Remedy,
     pub cause: String,
+    /// Whether the driver taints the device too, which keeps an expired rule from being lifted.
+    pub is_tainted: bool,
 }
 
 /// Adds one change for each device to the plan, by its worst fault.
@@ -77,7 +79,17 @@ fn tightens(change: &RuleChange) -> bool {
 }
 
 fn decide(diagnosis: Diagnosis, book: &RuleBook, terms: &Terms, now: Timestamp) -> RuleChange {
-    let Diagnosis { suspect, key, value, remedy, cause } = diagnosis;
+    let Diagnosis { suspect, key, value, remedy, cause, is_tainted } = diagnosis;
+    // Half of the time must be over, so that a repeated alert rarely has to write. Without `--ttl` a
+    // report calls for a fence for good, whatever time the rule had left.
+    let renewed = |fence: &Fence| {
+        let mut fence = fence.clone();
+        let is_due = |ttl| fence.record.end() <= clock::after(now, ttl / 2);
+        if terms.ttl.map_or(!is_tainted, is_due) {
+            fence.record.expires = terms.expires(now);
+        }
+        fence
+    };
     let (effect, mut eviction) = match remedy {
         Remedy::Evict if terms.may_evict => (Effect::NoExecute, Eviction::Ordered),
         Remedy::Evict => (Effect::NoSchedule, Eviction::Withheld),
@@ -103,13 +115,13 @@ fn decide(diagnosis: Diagnosis, book: &RuleBook, terms: &Terms, now: Timestamp) 
         Some(before) if before.effect() >= effect => {
             // An application's fault says nothing about the card, and prolongs only a mark.
             let confirms = effect > Effect::None || before.effect() == Effect::None;
-            fence = if confirms { renewed(before, terms, now) } else { before.clone() };
+            fence = if confirms { renewed(before) } else { before.clone() };
             if before.effect() == Effect::NoExecute && eviction == Eviction::Withheld {
                 eviction = Eviction::NotCalledFor;
             }
         }
         Some(before) if before.effect() > Effect::None => {
-            let FenceRecord { expires, reason, .. } = renewed(before, terms, now).record;
+            let FenceRecord { expires, reason, .. } = renewed(before).record;
             fence.record.expires = expires;
             // Under another key, the reason is a person's.
             if before.taint.key != fence.taint.key && reason.is_some() {
@@ -119,14 +131,4 @@ fn decide(diagnosis: Diagnosis, book: &RuleBook, terms: &Terms, now: Timestamp) 
         _ => {}
     }
     RuleChange { eviction, ..RuleChange::towards(fence, before, cause) }
-}
-
-/// Starts the time anew once half of it is over, so that a repeated alert rarely has to write.
-/// Without `--ttl` the fault calls for a fence for good, whatever time the rule had left.
-fn renewed(fence: &Fence, terms: &Terms, now: Timestamp) -> Fence {
-    let mut fence = fence.clone();
-    if terms.ttl.is_none_or(|ttl| fence.record.end() <= clock::after(now, ttl / 2)) {
-        fence.record.expires = terms.expires(now);
-    }
-    fence
 }

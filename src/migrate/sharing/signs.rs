@@ -76,8 +76,8 @@ impl<'a> Signs<'a> {
         let values = match (set.is_empty(), options.sharing) {
             (false, _) => set,
             (true, Some(Sharing::Shares)) => self.values("any-replicas").collect(),
-            (true, _) if !self.setting("claimed-shares").is_empty() => return Offer::Unknown,
-            (true, _) => return Offer::Exclusive,
+            (true, _) if self.setting("claimed-shares").is_empty() => return Offer::Exclusive,
+            (true, _) => self.values("claimed-shares").filter(|it| !it.is_empty()).collect(),
         };
         let modes: Option<BTreeSet<DriverShares>> =
             values.into_iter().map(|value| value.parse().ok()).collect();
