@@ -188,7 +188,7 @@ fn served(
     let wishes = |user| {
         let host = providers.of(user).next().map(|host| (&host.bundle.path, host.source()));
         let labels = Deployed::node_labels(user, cx).into_iter();
-        labels.map(move |(label, value)| ((host.clone(), label), value))
+        labels.map(move |(label, value)| ((host, label), value))
     };
     let mut wanted: HashMap<_, HashSet<&Value>> = HashMap::new();
     for (label, value) in users.iter().flat_map(wishes) {
