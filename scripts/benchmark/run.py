@@ -120,7 +120,8 @@ class Benchmark:
         for index, text in enumerate(manifests(count, gpu_every=1)):
             (folder / f"{index}.yaml").write_text(text.replace("8Gi", f"{8000 + index}Mi"))
         command = [self.binary, "preflight", "--devices", str(devices)]
-        work = f"preflight, {nodes:,} {'busy' if is_busy else 'idle'} nodes of 8 GPUs, {count:,} workloads"
+        state = "busy" if is_busy else "idle"
+        work = f"preflight, {nodes:,} {state} nodes of 8 GPUs, {count:,} workloads"
         race(work, folder, self.runs, [Program("gpu2dra", command, " yes ", count)])
 
 
