@@ -359,3 +359,13 @@ fn what_flux_sends_to_one_cluster_is_added_up() {
         json!([["the cluster clusters/prod", "shortfall"], ["the cluster clusters/test", "fits"]])
     );
 }
+
+#[test]
+fn a_release_counts_once_before_and_after_its_migration() {
+    let tree = Tree::copy_of("examples/flux");
+    tree.write("devices.yaml", to_yaml(&two_nodes()));
+    let before = report(&tree, &[]);
+    assert!(items(&before["workloads"]).iter().all(|row| row["kind"] != "Release"), "{before:#}");
+    tree.run(&["--write"]).success();
+    assert_eq!(before["together"]["verdict"], report(&tree, &[])["together"]["verdict"]);
+}

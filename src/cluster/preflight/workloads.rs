@@ -102,6 +102,12 @@ fn unjudged<'p>(
         .map(|(object, _)| (object.value["kind"].text(), object.value.name()))
         .collect();
     all.retain(|(workload, _)| !names.contains(&(&workload.kind, &workload.name)));
+    // A release that can be migrated is judged through the workloads that it makes.
+    let files: HashSet<&Path> =
+        judged.iter().flat_map(|(object, bundle)| [&*object.path, &*bundle.path]).collect();
+    all.retain(|(workload, refusal)| {
+        workload.kind != "Release" || refusal.is_some() || !files.contains(&*workload.location.path)
+    });
     let mut left: Origins<()> = all.iter().map(|(workload, _)| ((*workload).into(), ())).collect();
     judged.iter().for_each(|(object, bundle)| left.remove_near(object, bundle));
     all.retain(|(workload, _)| left.get((*workload).into()).is_some());
