@@ -47,11 +47,12 @@ impl<'a> Generated<'a> {
         let (name, device) = named.max_by_key(|(_, device)| {
             (first.class.shown() == device.row.class, device.name.len())
         })?;
+        let hash = spec.name_hash();
         let is_untouched = is_all_of(&spec, template)
             && first.written_count().as_ref() == Some(&name.count)
-            && (name.hash == Some(&spec.name_hash())
+            && (name.hash == Some(&hash)
                 || Claim::first_released(&device, &name.count)
-                    .is_some_and(|claim| claim.spec().name_hash() == spec.name_hash()));
+                    .is_some_and(|claim| claim.spec().name_hash() == hash));
         // Only the first release wrote names without a hash, and it shared nothing.
         let looks_generated = name.hash.is_some()
             || portion == Portion::Device && has_generated_shape(request, &device);

@@ -1,6 +1,7 @@
 //! What every source and every report speaks of: data, findings, fixes and plans.
 
 mod data;
+mod extents;
 mod finding;
 mod fix;
 mod needs;
@@ -11,6 +12,7 @@ mod rule;
 mod unknown;
 
 pub use data::{Data, DataPath, Step};
+pub use extents::Extents;
 pub use finding::{Finding, Location, Problem};
 pub use fix::{Change, Fix};
 pub use needs::Needs;

@@ -7,7 +7,7 @@ use sha2::{Digest, Sha256};
 
 use super::contents::{Entry, Report};
 use crate::model::{Finding, Plan, Workload};
-use crate::text::Span;
+use crate::text::{Span, hex};
 
 /// The workloads of a plan, by their place.
 #[derive(Default)]
@@ -45,7 +45,7 @@ pub fn fingerprints(report: &Report, entries: &[Entry]) -> Vec<String> {
         let identity = [rule.id, &entry.git_path(&location.path), &subject, message].join("\0");
         let ordinal = seen.entry(identity.clone()).and_modify(|count| *count += 1).or_default();
         let digest = Sha256::digest(format!("{identity}\0{ordinal}"));
-        digest[..16].iter().map(|byte| format!("{byte:02x}")).collect()
+        hex(&digest[..16])
     };
     entries.iter().map(fingerprint).collect()
 }

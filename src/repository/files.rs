@@ -132,6 +132,10 @@ impl Repository {
         self.has(path) || self.root().join(path).symlink_metadata().is_ok()
     }
 
+    pub fn is_in_chart(&self, path: &Path) -> bool {
+        path.ancestors().skip(1).any(|folder| self.has(&folder.join("Chart.yaml")))
+    }
+
     pub fn mentions(&self, path: &Path, topics: Topics) -> bool {
         self.position(path).is_ok_and(|at| self.entries[at].topics.any_of(topics))
     }

@@ -5,6 +5,8 @@ use std::path::{Component, Path, PathBuf};
 
 use tracing::debug;
 
+use crate::text::hex;
+
 /// The times, device, inode, mode, owner and size that open an entry.
 const STAT_SIZE: usize = 40;
 const MODE_OFFSET: usize = 24;
@@ -91,8 +93,7 @@ fn shared_index(mut extensions: &[u8], hash_size: usize) -> Option<String> {
         let size = number(extensions.split_off(..4)?)?;
         let data = extensions.split_off(..size as usize)?;
         if signature == b"link" {
-            let hash: String =
-                data.get(..hash_size)?.iter().map(|byte| format!("{byte:02x}")).collect();
+            let hash = hex(data.get(..hash_size)?);
             return Some(format!("sharedindex.{hash}"));
         }
     }

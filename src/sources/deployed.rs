@@ -1,6 +1,5 @@
 //! Sees to it that a new template is deployed with its workload.
 
-use std::collections::HashMap;
 use std::ffi::OsStr;
 use std::path::Path;
 
@@ -9,10 +8,9 @@ use serde_json::Value;
 use crate::deploy::Deployers;
 use crate::migrate::findings::{EMBEDDED_LIMIT, EXTERNAL_CHART};
 use crate::migrate::{Context, Migrated};
-use crate::model::{Data, DataPath, Finding, Fix, Plan, Problem, Refusal, Unknown, rules};
+use crate::model::{Data, DataPath, Extents, Finding, Fix, Plan, Problem, Refusal, Unknown, rules};
 use crate::render::kustomize::Workspace;
 use crate::repository::Topics;
-use crate::text::Span;
 
 rules! {
     /// Argo CD would refuse to deploy the ResourceClaimTemplate of this workload.
@@ -99,19 +97,15 @@ pub fn drop_findings_in_patches(cx: &Context, deployers: &Deployers, plan: &mut 
         return;
     }
     let workspace = Workspace::new(cx.repository, &cx.config.catalog);
-    let mut followed: HashMap<&Path, Vec<Span>> = HashMap::new();
+    let mut patches = Vec::new();
     let has_limit = |path| cx.repository.mentions(path, Topics::ACCELERATOR);
     for overlay in deployers.overlays.iter().filter(|it| has_limit(&it.declaration.file)) {
         let entries = overlay.written_patches(&workspace).into_iter();
         let extents = entries.map(|entry| workspace.locate(&entry, &DataPath::ROOT).1);
-        followed.entry(&overlay.declaration.file).or_default().extend(extents);
+        patches.extend(extents.map(|extent| (&*overlay.declaration.file, extent)));
     }
-    followed.values_mut().for_each(|extents| extents.sort_by_key(|extent| extent.start));
-    let is_followed = |Finding { location, .. }: &Finding| {
-        let extents = followed.get(&*location.path).map_or(&[][..], Vec::as_slice);
-        let before = &extents[..extents.partition_point(|it| it.start <= location.span.start)];
-        before.last().is_some_and(|extent| location.span.start < extent.end)
-    };
+    let followed = Extents::from_iter(patches);
+    let is_followed = |finding: &Finding| followed.cover(&finding.location);
     plan.findings.retain(|finding| finding.rule != &EMBEDDED_LIMIT || !is_followed(finding));
     plan.refused.retain(|Refusal { workload, findings, .. }| {
         !(workload.kind.starts_with("Application") && findings.iter().all(is_followed))

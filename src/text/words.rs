@@ -40,7 +40,12 @@ pub fn nearest<'c>(word: &str, candidates: impl IntoIterator<Item = &'c str>) ->
 
 /// The first six hex digits of the SHA-256. They end up in object names, so they never change.
 pub fn short_hash(text: &str) -> String {
-    Sha256::digest(text)[..3].iter().map(|byte| format!("{byte:02x}")).collect()
+    hex(&Sha256::digest(text)[..3])
+}
+
+/// Two lower-case digits for each byte.
+pub fn hex(bytes: &[u8]) -> String {
+    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
 }
 
 /// One argument of a shell command, on one line.

@@ -14,6 +14,7 @@ use crate::deploy::reader::{Reader, has_placeholder, scalar};
 use crate::deploy::release::{ChartSource, Companion, Deployer, Release};
 use crate::model::{Data, DataPath};
 use crate::render::kustomize::Address;
+use crate::text::hex;
 
 const MAX_RELEASE_NAME: usize = 53;
 
@@ -64,8 +65,7 @@ fn release_name(object: &Value) -> String {
     if name.len() <= MAX_RELEASE_NAME {
         return name;
     }
-    let hash =
-        String::from_iter(Sha256::digest(&name)[..6].iter().map(|byte| format!("{byte:02x}")));
+    let hash = hex(&Sha256::digest(&name)[..6]);
     format!("{}-{hash}", &name[..name.floor_char_boundary(MAX_RELEASE_NAME - hash.len() - 1)])
 }
 

@@ -7,7 +7,7 @@ mod definitions;
 mod mentions;
 mod removal;
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -17,10 +17,9 @@ use rayon::prelude::*;
 
 use crate::migrate::Context;
 use crate::migrate::claim_rules::{UNUSED_TEMPLATE, unused_template};
-use crate::model::{Finding, Migration, Plan};
+use crate::model::{Extents, Finding, Migration, Plan};
 use crate::render::kustomize::Graph;
 use crate::repository::{Format, Repository, Topics};
-use crate::text::Span;
 
 /// `pending` has the other fixes of this run, which may come to name a template again.
 pub(super) fn plan(cx: &Context, pending: &Plan) -> Plan {
@@ -78,15 +77,9 @@ pub(super) fn plan(cx: &Context, pending: &Plan) -> Plan {
 
 /// Takes from `others` what is about a template that `pruning` removes.
 pub(super) fn drop_findings_in_pruned(others: &mut Plan, pruning: &Plan) {
-    let mut removed: HashMap<&Path, Vec<Span>> = HashMap::new();
-    for finding in pruning.migrations.iter().flat_map(|migration| &migration.findings) {
-        removed.entry(&finding.location.path).or_default().push(finding.extent);
-    }
-    let is_gone = |Finding { location, .. }: &Finding| {
-        let extents = removed.get(&*location.path).map_or(&[][..], Vec::as_slice);
-        let before = &extents[..extents.partition_point(|it| it.start <= location.span.start)];
-        before.last().is_some_and(|extent| location.span.start < extent.end)
-    };
+    let pruned = pruning.migrations.iter().flat_map(|migration| &migration.findings);
+    let removed = Extents::from_iter(pruned.map(|it| (&*it.location.path, it.extent)));
+    let is_gone = |finding: &Finding| removed.cover(&finding.location);
     others.findings.retain(|finding| !is_gone(finding));
     others.migrations.retain(|migration| !migration.findings.iter().any(is_gone));
 }
@@ -104,7 +97,7 @@ fn warning(template: &WrittenTemplate) -> Finding {
 fn is_manifest(repository: &Repository, path: &Path) -> bool {
     Format::of(path) == Format::Manifest
         && !path.to_string_lossy().ends_with(".k8s.yaml")
-        && !path.ancestors().skip(1).any(|folder| repository.has(&folder.join("Chart.yaml")))
+        && !repository.is_in_chart(path)
 }
 
 /// The files of Kustomize trees in which a replacement or a variable may read a template's name.

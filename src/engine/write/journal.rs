@@ -10,6 +10,7 @@ use sha2::{Digest, Sha256};
 
 use super::names::{kept, staged};
 use crate::repository::Format;
+use crate::text::hex;
 
 /// Of a file's contents. Empty for a file that does not exist.
 #[derive(Clone, Default, PartialEq)]
@@ -17,13 +18,8 @@ pub(super) struct Fingerprint(Vec<u8>);
 
 impl Fingerprint {
     pub fn of(path: &Path) -> Self {
-        let hex = |bytes: Vec<u8>| {
-            Sha256::digest(bytes)
-                .iter()
-                .flat_map(|byte| format!("{byte:02x}").into_bytes())
-                .collect()
-        };
-        Self(fs::read(path).map(hex).unwrap_or_default())
+        let digest = fs::read(path).map(|bytes| hex(&Sha256::digest(bytes)));
+        Self(digest.unwrap_or_default().into_bytes())
     }
 
     pub fn is_absent(&self) -> bool {

@@ -63,8 +63,7 @@ pub(super) fn survey<'a>(
 
 /// Whether the file is applied as YAML, and not printed by a chart or a program.
 fn is_manifest(repository: &Repository, path: &Path) -> bool {
-    Format::of(path) != Format::Program
-        && !path.ancestors().skip(1).any(|folder| repository.has(&folder.join("Chart.yaml")))
+    Format::of(path) != Format::Program && !repository.is_in_chart(path)
 }
 
 impl<'a> Providers<'a> {

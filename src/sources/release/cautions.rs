@@ -68,14 +68,16 @@ fn unlisted_template(release: &Installation, present: &PresentTemplates) -> Opti
 
 /// A chart that is not at hand may turn `gpu.enabled` or `gpu.VENDOR.enabled` into a limit.
 fn unseen_switch(release: &Installation, values: &Value) -> Option<Problem> {
-    let is_seen = release.row.is_some() || release.chart().is_some();
+    if release.row.is_some() || release.chart().is_some() {
+        return None;
+    }
     let mut switch = None;
     DataPath::walk(values, &mut |at, value| {
         let is_under_gpu = || {
             let above = at.parent();
             [above.parent().last_key(), above.last_key()].contains(&Some("gpu"))
         };
-        if !is_seen && *value == true && at.last_key() == Some("enabled") && is_under_gpu() {
+        if *value == true && at.last_key() == Some("enabled") && is_under_gpu() {
             switch.get_or_insert_with(|| at.clone());
         }
     });

@@ -22,7 +22,7 @@ use sha2::{Digest, Sha256};
 use crate::catalog::Catalog;
 use crate::config::Settings;
 use crate::render::helm::Chart;
-use crate::text::{Encoding, SourceFile, lines, short_hash};
+use crate::text::{Encoding, SourceFile, hex, lines, short_hash};
 
 pub const FORMAT: u32 = 2;
 /// The accelerator that every helper covers, unless it is shared here.
@@ -160,5 +160,5 @@ pub fn generate(
 /// Git and editors may change line ends, and the white space at the end of the file.
 fn digest(text: &str) -> String {
     let hash = Sha256::digest(text.replace("\r\n", "\n").trim_end());
-    hash[..4].iter().map(|byte| format!("{byte:02x}")).collect()
+    hex(&hash[..4])
 }
