@@ -136,15 +136,12 @@ impl Cluster {
     }
 
     pub fn placement(&self, pod: &Value) -> Placement {
-        let namespace = text(&pod["metadata"]["namespace"]);
         let mut allocations = Vec::new();
-        for status in items(&pod["status"]["resourceClaimStatuses"]) {
-            let name = text(&status["resourceClaimName"]);
-            let claim =
-                self.get(&format!("resourceclaim {name} --namespace {namespace}")).remove(0);
+        for claim in self.claims_of(pod) {
+            let name = &claim["metadata"]["annotations"]["resource.kubernetes.io/pod-claim-name"];
             let results = items(&claim["status"]["allocation"]["devices"]["results"]);
             allocations.extend(results.iter().map(|result| Allocation {
-                claim: text(&status["name"]),
+                claim: text(name),
                 request: text(&result["request"]),
                 driver: text(&result["driver"]),
                 device: text(&result["device"]),
@@ -152,6 +149,22 @@ impl Cluster {
         }
         let (pod, node) = (text(&pod["metadata"]["name"]), text(&pod["spec"]["nodeName"]));
         Placement { pod, node, allocations }
+    }
+
+    /// Those made from its templates. A bound pod's status may lack one, and then all are searched.
+    fn claims_of(&self, pod: &Value) -> Vec<Value> {
+        let entries = items(&pod["spec"]["resourceClaims"]).iter();
+        let expected = entries.filter(|it| it["resourceClaimTemplateName"].is_string()).count();
+        if expected == 0 {
+            return Vec::new();
+        }
+        let statuses = items(&pod["status"]["resourceClaimStatuses"]).iter();
+        let names = Vec::from_iter(statuses.map(|status| text(&status["resourceClaimName"])));
+        let names = if names.len() == expected { names.join(" ") } else { String::new() };
+        let namespace = text(&pod["metadata"]["namespace"]);
+        let mut claims = self.get(&format!("resourceclaims {names} --namespace {namespace}"));
+        claims.retain(|it| it["metadata"]["ownerReferences"][0]["uid"] == pod["metadata"]["uid"]);
+        claims
     }
 
     #[track_caller]
