@@ -72,9 +72,10 @@ rules! {
     /// does not work if a Kustomize build would rename it, if Kustomize or Argo CD would get it twice
     /// from a chart, if a hook needs it before the chart is applied, or if no manifest is applied
     /// with a release. The finding gives the claim: add it to a manifest that is applied to the
-    /// namespace. A workload is also refused if its claim is already in a Flux Kustomization that
-    /// waits for that workload, and it is an error if a second Argo CD Application comes to print a
-    /// chart's claim in the same namespace.
+    /// namespace.
+    ///
+    /// The rule also reports a claim that Flux would apply only after the workload is ready, and one
+    /// that two Argo CD Applications would both own.
     UNDEPLOYED_CLAIM = error "undeployed-claim";
 
     /// The claim has admin access, which is a privilege.

@@ -15,9 +15,9 @@ rules! {
     /// reported only if `--since` or `gpu2dra review` shows that the change removed it, or that the
     /// pod named an existing template before the change.
     ///
-    /// One that is in the repository is reported if a deployer applies the pod, and leaves out the
-    /// template's file, sends it only to other clusters, or applies it only once the pod is ready.
-    /// It is a warning where the file may well be applied in some other way.
+    /// A template in the repository is reported if Flux, Argo CD or helmfile apply the pod without
+    /// it. They may leave out its file, send it only to other clusters, or apply it only once the
+    /// pod is ready. If the file may be applied in some other way, this is a warning.
     ///
     /// A claim that no container lists is reported only if it is for an accelerator or a
     /// ComputeDomain, judged by its DeviceClass or else by its name. A network driver serves the
