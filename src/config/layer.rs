@@ -233,7 +233,10 @@ impl Layer {
         }
         for row in &self.kinds {
             let is_complete = !row.kinds.is_empty()
-                && (!row.pods.is_empty() || !row.embeds.is_empty() || row.inert);
+                && (!row.pods.is_empty()
+                    || !row.embeds.is_empty()
+                    || row.inert
+                    || row.chart_values);
             ensure(is_complete, "[[kinds]]", || {
                 "each of `[[kinds]]` needs `kind`, and `pods` with the paths of its pod specs"
                     .into()
