@@ -7,15 +7,9 @@ use super::applied::Applied;
 use super::delivery::Delivery;
 use crate::model::Data;
 
-const KINDS: [&str; 7] = [
-    "ConfigMap",
-    "Secret",
-    "GitRepository",
-    "HelmRepository",
-    "OCIRepository",
-    "HelmChart",
-    "HelmChartConfig",
-];
+/// Those that Flux refers to.
+const FLUX_KINDS: [&str; 6] =
+    ["ConfigMap", "Secret", "GitRepository", "HelmRepository", "OCIRepository", "HelmChart"];
 
 /// With more namesakes than this, the one that is meant must be in the referrer's own build.
 const MAX_NAMESAKES: usize = 256;
@@ -28,21 +22,29 @@ enum Scope {
     Anywhere,
 }
 
-/// By kind and name.
-#[derive(Default)]
-pub struct Inventory(HashMap<(String, String, Scope), Vec<Rc<Applied>>>);
+pub struct Inventory {
+    /// Objects of other kinds are not kept.
+    kinds: Vec<String>,
+    /// By kind and name.
+    objects: HashMap<(String, String, Scope), Vec<Rc<Applied>>>,
+}
 
 impl Inventory {
+    pub fn new<'k>(more_kinds: impl Iterator<Item = &'k str>) -> Self {
+        let kinds = FLUX_KINDS.into_iter().chain(more_kinds).map(str::to_owned).collect();
+        Self { kinds, objects: HashMap::new() }
+    }
+
     pub fn add(&mut self, object: &Rc<Applied>) {
         let kind = &object.resource.id.kind;
-        if !KINDS.contains(&kind.as_str()) {
+        if !self.kinds.contains(kind) {
             return;
         }
         let build = Scope::Build(Rc::as_ptr(&object.delivery));
         let namespace = Scope::Namespace(object.namespace().map(Into::into));
         for scope in [build, namespace, Scope::Anywhere] {
             let key = (kind.clone(), object.value().name().to_owned(), scope);
-            self.0.entry(key).or_default().push(object.clone());
+            self.objects.entry(key).or_default().push(object.clone());
         }
     }
 
@@ -67,7 +69,7 @@ impl Inventory {
                 && (own.is_none() || other.is_none() || own == other)
         };
         let mut candidates = scopes.into_iter().find_map(|scope| {
-            let namesakes = self.0.get(&(kind.to_owned(), name.to_owned(), scope))?;
+            let namesakes = self.objects.get(&(kind.to_owned(), name.to_owned(), scope))?;
             let found = namesakes.iter().take(MAX_NAMESAKES + 1).filter(may_be_meant);
             Some(Vec::from_iter(found))
                 .filter(|found| !found.is_empty() && namesakes.len() <= MAX_NAMESAKES)

@@ -6,6 +6,7 @@
 mod applied;
 mod argo;
 mod checkout;
+mod controller;
 mod delivery;
 mod flux;
 mod folders;
@@ -13,7 +14,6 @@ mod go_template;
 mod helm_charts;
 mod helmfile;
 mod inventory;
-mod k3s;
 mod layers;
 mod reach;
 mod reader;
@@ -32,7 +32,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use reader::Reader;
-pub use registry::NEEDLES;
+pub use registry::needles;
 pub use release::{
     BarredKinds, ChartSource, Companion, Deployer, Release, ValuesLayer, ValuesOrigin, Written,
 };

@@ -16,7 +16,8 @@ pub enum Deployer {
     Helmfile,
     Kustomize,
     Wrapper,
-    K3s,
+    /// One that a row of the catalog describes, such as that of k3s. It applies no patches.
+    Controller,
 }
 
 /// A HelmRelease that two clusters build with other patches or variables is two releases.

@@ -18,8 +18,10 @@ fn read(files: &str) -> Deployers {
         }
     }
     let place = repository::locate(&[folder.path().to_owned()]).unwrap().remove(0);
-    let scanner = Scanner::new(&NEEDLES.map(|needle| (needle.into(), Topics::DEPLOYER))).unwrap();
-    Deployers::read(&Repository::open(place, Default::default(), scanner), &Config::default())
+    let config = Config::default();
+    let needles = needles(&config.catalog).map(|needle| (needle.into(), Topics::DEPLOYER));
+    let scanner = Scanner::new(&Vec::from_iter(needles)).unwrap();
+    Deployers::read(&Repository::open(place, Default::default(), scanner), &config)
 }
 
 /// For each release: `NAMESPACE/NAME CHART`, a line for each layer, and one for each unknown.

@@ -41,7 +41,7 @@ pub struct Traversal<'r> {
     /// Kustomizations whose variables may be in a ConfigMap that another has yet to apply.
     deferred: VecDeque<(Rc<Applied>, usize)>,
     variants: HashMap<Address, HashSet<Variant>>,
-    /// HelmReleases and HelmCharts, which are read once all that they refer to is known.
+    /// Objects that install a chart, such as HelmReleases. They are read once all that they refer to is known.
     installs: Vec<Rc<Applied>>,
     /// The objects of builds that no deployer asks for, by their file.
     undeclared: HashMap<Arc<Path>, Vec<Rc<Applied>>>,
@@ -60,7 +60,7 @@ impl<'r> Traversal<'r> {
             assignments: Vec::new(),
             reader,
             builder: Builder::default(),
-            inventory: Inventory::default(),
+            inventory: Inventory::new(registry::extending_kinds(reader.workspace.catalog)),
             queue: VecDeque::new(),
             deferred: VecDeque::new(),
             variants: HashMap::new(),
@@ -145,7 +145,7 @@ impl<'r> Traversal<'r> {
                 if is_deployer(&object.resource.value) {
                     self.queue.push_back((object.clone(), depth + 1));
                 }
-                self.installs.extend(is_install(&object).then_some(object));
+                self.add_install(object);
             }
         }
     }
@@ -187,22 +187,23 @@ impl<'r> Traversal<'r> {
         self.undeclared.get(file).cloned().unwrap_or_default()
     }
 
+    fn add_install(&mut self, object: Rc<Applied>) {
+        if registry::installs_chart(self.reader.workspace.catalog, &object) {
+            self.installs.push(object);
+        }
+    }
+
     fn read_installs(&mut self) {
-        let reader = self.reader;
-        let is_for_charts = |object: &Value| {
-            let group = object.group();
-            group == flux::SOURCE_GROUP || registry::release_kinds().any(|it| it.group == group)
-        };
-        let declared = reader.declared.iter().filter(|(_, object)| is_for_charts(object));
+        let (reader, catalog) = (self.reader, self.reader.workspace.catalog);
+        let declared = reader.declared.iter();
+        let declared = declared.filter(|(_, object)| registry::concerns_charts(catalog, object));
         for file in BTreeSet::from_iter(declared.map(|(address, _)| &address.file)) {
             if !self.reach.has(file) {
-                let objects = self.undeclared_in(file);
-                self.installs.extend(objects.into_iter().filter(|object| is_install(object)));
+                self.undeclared_in(file).into_iter().for_each(|object| self.add_install(object));
             }
         }
         for object in &self.installs {
-            let kind = registry::release_kind_of(object);
-            self.releases.extend(kind.and_then(|it| (it.read)(reader, &self.inventory, object)));
+            self.releases.extend(registry::release(reader, &self.inventory, object));
         }
     }
 
@@ -233,10 +234,6 @@ fn undeclared(file: &Arc<Path>, contents: Contents) -> Rc<Delivery> {
 
 fn is_deployer(object: &Value) -> bool {
     flux::sync_path(object).is_some() || argo::is_application(object)
-}
-
-fn is_install(object: &Applied) -> bool {
-    registry::release_kind_of(object).is_some()
 }
 
 /// Roots first: Flux's bootstrap, then what no other deployer's folder holds, then the rest.

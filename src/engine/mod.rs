@@ -51,7 +51,7 @@ fn scanner(config: &Config) -> Result<Scanner> {
         config.catalog.needles().into_iter().map(|needle| (needle, Topics::ACCELERATOR));
     let others = (DRA_NEEDLES.into_iter().map(|needle| (needle, Topics::DRA)))
         .chain(hazards::needles().map(|needle| (needle, Topics::SURROUNDINGS)))
-        .chain(deploy::NEEDLES.map(|needle| (needle, Topics::DEPLOYER)))
+        .chain(deploy::needles(&config.catalog).map(|needle| (needle, Topics::DEPLOYER)))
         .chain([(IGNORE_NEEDLE, Topics::IGNORE_COMMENT)]);
     Scanner::new(
         &accelerators

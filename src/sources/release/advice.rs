@@ -3,7 +3,7 @@
 use super::installation::Installation;
 use crate::deploy::{ChartSource, Deployer};
 use crate::migrate::findings::{EXTERNAL_CHART, UNKNOWN_VALUE, UNSAFE_EDIT};
-use crate::model::{DataPath, Problem, Unknown};
+use crate::model::{Data, DataPath, Problem, Unknown};
 
 pub fn external(message: String, help: impl Into<String>) -> Problem {
     Problem::new(&EXTERNAL_CHART, DataPath::ROOT, message, help.into())
@@ -43,7 +43,7 @@ pub fn without_values(release: &Installation) -> String {
         Deployer::Helmfile => format!("{copy}, and gpu2dra adds `jsonPatches`"),
         Deployer::Wrapper => format!("unpack `{name}` into the wrapper with `helm pull --untar --untardir charts`, and gpu2dra migrates it there (a copy from `--chart` is not what gets deployed)"),
         Deployer::ArgoCd => "copy the chart into this repository, or deploy it with Kustomize's `helmCharts`, since Argo CD runs no post-renderer".into(),
-        Deployer::K3s => "migrate a copy of the chart and publish that, since k3s runs no post-renderer".into(),
+        Deployer::Controller => format!("migrate a copy of the chart and publish that, since gpu2dra cannot patch what a {} installs", release.release.applied["kind"].text()),
     }
 }
 

@@ -52,7 +52,7 @@ pub fn deploy(
 
 fn text(release: &Installation, mut templates: Vec<Value>) -> Result<String, Problem> {
     // Whatever selects this object by its labels must take the templates too.
-    if matches!(release.release.deployer, Deployer::Flux | Deployer::K3s) {
+    if matches!(release.release.deployer, Deployer::Flux | Deployer::Controller) {
         let written = release.documents.value(&release.release.declaration);
         templates.iter_mut().for_each(|it| set_labels(it, &written["metadata"]["labels"]));
     }

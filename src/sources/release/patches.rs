@@ -6,7 +6,6 @@ use serde_json::{Value, json};
 
 use crate::catalog::Catalog;
 use crate::deploy::{Deployer, Release};
-
 use crate::model::{Count, Data, DataPath, Unknown};
 use crate::render::kustomize::json_patch;
 use crate::repository::Repository;
@@ -47,7 +46,7 @@ pub fn listed(
             }
             lists(DataPath::ROOT, &["jsonPatches", "strategicMergePatches"])
         }
-        Deployer::ArgoCd | Deployer::Wrapper | Deployer::K3s => Vec::new(),
+        Deployer::ArgoCd | Deployer::Wrapper | Deployer::Controller => Vec::new(),
     };
     let folder = release.declaration.file.path.parent().unwrap_or(Path::new(""));
     let mut patches = Vec::new();
@@ -112,6 +111,12 @@ impl Patch {
             });
         }
         found
+    }
+
+    /// Whether one of its own operations makes the list that `append` adds an item to.
+    pub fn creates_list_of(&self, append: &Value) -> bool {
+        let list = append["path"].text().strip_suffix("/-");
+        self.body.items().iter().any(|it| it["op"] == "add" && it["path"].as_str() == list)
     }
 
     /// Whether it is a merge patch that only names an object, to fail if there is none.
