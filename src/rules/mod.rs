@@ -82,12 +82,8 @@ fn check_together(
     faults.extend(quotas::check(sources, bundles, &quotas));
     let deployment =
         DeploymentCheck { sources, bundles, definitions, references: &references, before: None };
-    [
-        faults::findings(repository, faults),
-        deployment.check(),
-        owners::check(sources, bundles, &references),
-    ]
-    .concat()
+    [faults::findings(repository, faults), deployment.check(), owners::check(sources, bundles)]
+        .concat()
 }
 
 fn check_file(

@@ -2,6 +2,7 @@
 //! on into edits.
 
 mod cdk8s;
+mod contested;
 mod copies;
 mod deployed;
 mod helm;
@@ -14,6 +15,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 pub use cdk8s::OUTDATED_HELPER;
+pub use contested::{ContestedClaim, contested_claims};
 pub use deployed::{FOR_TEMPLATES, is_template};
 pub use helm::STALE_HELPER;
 use serde_json::Value;
@@ -123,7 +125,11 @@ impl<'a> Sources<'a> {
         deployed::refuse_unadmitted(&self.deployers, &mut plan);
         let render = |migrated: &Repository| {
             let sources = Sources::discover(migrated, self.context.config, None);
-            (sources.bundles(Topics::DRA), sources.deployers.rollout.clone())
+            let (bundles, rollout) =
+                (sources.bundles(Topics::DRA), sources.deployers.rollout.clone());
+            let contested = contested_claims(&sources, &bundles).into_iter();
+            let contested_files = contested.flat_map(|claim| claim.files).collect();
+            sharing::RenderedRepository { bundles, rollout, contested_files }
         };
         let beside_release = |bundle: &Path, claim: &Value| {
             self.all.iter().find_map(|source| source.deploy_beside(&self.context, bundle, claim))

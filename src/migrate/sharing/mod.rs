@@ -17,4 +17,4 @@ pub(super) use notices::unfit_for_shared_claim;
 pub use read::allotments;
 pub(super) use read::read;
 pub(super) use reading::Reading;
-pub use shared_claims::{provide_claims, shared_claim_for};
+pub use shared_claims::{RenderedRepository, provide_claims, shared_claim_for};

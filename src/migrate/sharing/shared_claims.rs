@@ -6,7 +6,7 @@
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::ptr;
 use std::sync::Arc;
 
@@ -21,13 +21,18 @@ use crate::catalog::sharing::SHARING;
 use crate::dra::{self, Allotment, Claim, ClaimForm, Options, Portion};
 use crate::migrate::context::Context;
 use crate::migrate::findings::{SHARED_CLAIM, UNDEPLOYED_CLAIM, UNSUPPORTED_OPTION};
-use crate::model::{Data, Demand, Finding, Fix, Location, Migration, Plan, Rollout};
+use crate::model::{Change, Data, Demand, Finding, Fix, Location, Migration, Plan, Rollout};
 use crate::render::Bundle;
 use crate::repository::Repository;
 use crate::syntax::yaml::Layout;
 
 /// Everything about DRA that a repository would apply.
-type Renderer<'r> = &'r dyn Fn(&Repository) -> (Vec<Bundle>, Arc<Rollout>);
+pub struct RenderedRepository {
+    pub bundles: Vec<Bundle>,
+    pub rollout: Arc<Rollout>,
+    /// The templates of charts that print a claim which another Argo CD Application prints too.
+    pub contested_files: HashSet<PathBuf>,
+}
 
 /// The fix that deploys an object with the release whose bundle has this path. `None` for other bundles.
 type BesideRelease<'r> = &'r dyn Fn(&Path, &Value) -> Option<Fix>;
@@ -41,8 +46,7 @@ struct Sharer {
 /// The repository with the fixes of the sharers, and what it renders.
 struct Trial {
     migrated: Repository,
-    bundles: Vec<Bundle>,
-    rollout: Arc<Rollout>,
+    rendered: RenderedRepository,
 }
 
 /// Why a sharer is refused.
@@ -61,7 +65,7 @@ pub fn provide_claims(
     cx: &Context,
     plan: &mut Plan,
     layout: Layout,
-    render: Renderer,
+    render: &dyn Fn(&Repository) -> RenderedRepository,
     beside_release: BesideRelease,
 ) {
     let shares = |it: &mut Migration| it.findings.iter().any(|found| found.rule == &SHARED_CLAIM);
@@ -72,10 +76,12 @@ pub fn provide_claims(
     }
     let try_out = |sharers: &[Sharer]| {
         let migrated = cx.repository.with_fixes(sharers.iter().map(|it| &it.migration.fix)).ok()?;
-        let (bundles, rollout) = render(&migrated);
-        Some(Trial { migrated, bundles, rollout })
+        Some(Trial { rendered: render(&migrated), migrated })
     };
     let mut trial = try_out(&sharers);
+    if trial.as_ref().is_some_and(|it| drop_files(&mut sharers, &it.rendered.contested_files)) {
+        trial = try_out(&sharers);
+    }
     if trial.as_ref().is_some_and(|it| add_claims(cx, it, &mut sharers, layout, beside_release)) {
         trial = try_out(&sharers);
     }
@@ -146,15 +152,28 @@ fn users_of<'a>(sharers: &[Sharer], users: &[ClaimMention<'a>]) -> Vec<Vec<Claim
     sharers.iter().map(of_sharer).collect()
 }
 
+/// Keeps the fixes from creating these files. Returns whether any would have.
+fn drop_files(sharers: &mut [Sharer], files: &HashSet<PathBuf>) -> bool {
+    let is_dropped = |change: &Change| change.base.is_none() && files.contains(&*change.path);
+    let mut has_dropped = false;
+    for fix in sharers.iter_mut().map(|sharer| &mut sharer.migration.fix) {
+        if fix.changes.iter().any(is_dropped) {
+            *fix = fix.changes.iter().filter(|change| !is_dropped(change)).cloned().collect();
+            has_dropped = true;
+        }
+    }
+    has_dropped
+}
+
 /// Whether any fix gained a claim.
 fn add_claims(
     cx: &Context,
-    Trial { migrated, bundles, rollout }: &Trial,
+    Trial { migrated, rendered }: &Trial,
     sharers: &mut [Sharer],
     layout: Layout,
     beside_release: BesideRelease,
 ) -> bool {
-    let (users, mut providers) = hosts::survey(cx, migrated, bundles, rollout);
+    let (users, mut providers) = hosts::survey(cx, migrated, &rendered.bundles, &rendered.rollout);
     let mut copies: HashMap<_, Vec<ClaimMention>> = HashMap::new();
     users.iter().for_each(|user| copies.entry(user.source()).or_default().push(*user));
     let own_users = users_of(sharers, &users);
@@ -193,7 +212,8 @@ fn add_claims(
 
 /// One for each sharer; `None` if all its pods get their claim, and can be on its node.
 fn obstacles(cx: &Context, trial: &Trial, sharers: &[Sharer]) -> Vec<Option<Obstacle>> {
-    let (users, providers) = hosts::survey(cx, &trial.migrated, &trial.bundles, &trial.rollout);
+    let RenderedRepository { bundles, rollout, .. } = &trial.rendered;
+    let (users, providers) = hosts::survey(cx, &trial.migrated, bundles, rollout);
     let wishes = |user| {
         let (copy, labels) = (copy_for(user, &providers), ClaimMention::node_labels(user, cx));
         labels.into_iter().map(move |(label, value)| ((copy, label), value))
