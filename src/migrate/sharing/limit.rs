@@ -125,7 +125,9 @@ impl LimitReader<'_> {
                 let part = hami::part(self.subject, &self.site.spec, resources);
                 Ok(Portion::Metered(part.map_err(|it| reading.raise(it)).unwrap_or_default()))
             }
-            (Mechanism::Hami, _) => advise("pass `--sharing shares`, for HAMi's DRA driver"),
+            (Mechanism::Hami, _) => {
+                advise("pass `--sharing shares`, for HAMi's DRA driver on Kubernetes 1.36 or later")
+            }
             (Mechanism::Replicas, _) if *count != Count::Exact(1) => Err(Objection::new(
                 format!(
                     "`{}: {count}` asks for replicas of shared GPUs, which may be one GPU or several",
@@ -142,7 +144,7 @@ impl LimitReader<'_> {
             )),
             (Mechanism::Replicas, Some(Sharing::Claim)) if is_slice => Err(Objection::new(
                 "the slices of MIG's `single` strategy are not put in a shared claim",
-                "pass `--sharing shares`, or ask for `nvidia.com/mig-<profile>`",
+                "ask for `nvidia.com/mig-<profile>`, or pass `--sharing shares`, which needs Kubernetes 1.36",
             )),
             (Mechanism::Replicas, Some(Sharing::Claim)) => Ok(Portion::SharedClaim),
             (Mechanism::Replicas, Some(Sharing::AdminAccess)) => Ok(Portion::AdminAccess),
