@@ -260,10 +260,115 @@ fn a_nic_that_is_added_to_a_migrated_release_is_reported() {
         path,
         tree.read(path).replace(limit, &format!("{limit}        vpc.amazonaws.com/efa: 8\n")),
     );
-    let rules = || tree.run(&["--check", "--align-nics", "--format=json"]).rules();
-    assert_eq!(rules(), ["nic-alignment"]);
+    let rules = |args: &[&str]| tree.run(&[&["--check", "--format=json"], args].concat()).rules();
+    assert_eq!([rules(&[]), rules(&["--align-nics"])], [["nic-alignment"]; 2]);
     write(&tree, &["--refresh", "--align-nics"]);
-    assert_eq!(rules(), ["unused-template"]);
+    assert_eq!([rules(&[]), rules(&["--align-nics"])], [["unused-template"]; 2]);
+}
+
+#[test]
+fn a_nic_beside_a_patch_is_reported_unless_the_pod_takes_its_whole_node() {
+    let (path, limit) = (PATCHED[0].0, "nvidia.com/gpu: 8\n");
+    let tree = migrated("patches", |tree| set_count(tree, path, 8), &[]);
+    let release = tree.write("gpu2dra.toml", NO_COPY).read(path);
+    for (nic, machine, is_reported) in [
+        ("rdma/ib: 1", "p4d.24xlarge", true),
+        ("vpc.amazonaws.com/efa: 4", "p5.48xlarge", true),
+        ("vpc.amazonaws.com/efa: 4", "p4d.24xlarge", false),
+    ] {
+        let selector = format!("nodeSelector: {{node.kubernetes.io/instance-type: {machine}}}");
+        tree.write(
+            path,
+            release.replace(limit, &format!("{limit}        {nic}\n    {selector}\n")),
+        );
+        assert_eq!(checked(&tree, 0).contains("nic-alignment"), is_reported, "{nic} on {machine}");
+    }
+}
+
+const TOLERATIONS: &str = "tolerations: [{key: team, operator: Exists}]";
+
+/// The rules of `--check` without a copy of the chart, which must be those that a render gives.
+#[track_caller]
+fn rules_with_and_without_copy(tree: &Tree) -> Vec<String> {
+    let with_copy = tree.read("gpu2dra.toml");
+    let rules =
+        |config| tree.write("gpu2dra.toml", config).run(&["--check", "--format=json"]).rules();
+    let guessed = rules(NO_COPY);
+    assert_eq!(guessed, rules(&with_copy));
+    guessed
+}
+
+#[test]
+fn a_patch_is_stale_once_the_values_gain_or_lose_tolerations() {
+    let (gaining, losing) = (PATCHED[1].0, PATCHED[2].0);
+    let inline = |value: &str| format!("    valuesInline:\n      {value}\n");
+    for (path, old, new, expected) in [
+        (gaining, "    valuesInline:\n", inline(TOLERATIONS), &["stale-patch"][..]),
+        (gaining, "    valuesInline:\n", inline("tolerations: []"), &[]),
+        (gaining, "    valuesInline:\n", inline(&format!("redis: {{{TOLERATIONS}}}")), &[]),
+        (losing, "tolerations:", "unused:".into(), &["stale-patch"]),
+        (losing, "key: team", "key: other".into(), &[]),
+    ] {
+        let tree = migrated("patches", |_| {}, &[]);
+        tree.write(path, tree.read(path).replace(old, &new));
+        assert_eq!(rules_with_and_without_copy(&tree), expected, "{new}");
+    }
+}
+
+#[test]
+fn tolerations_that_the_chart_ignores_or_sets_itself_do_not_make_a_patch_stale() {
+    let ignored = |tree: &Tree| {
+        let (path, start) = (PATCHED[1].0, "    valuesInline:\n");
+        let global = format!("{start}      global: {{{TOLERATIONS}}}\n");
+        tree.write(path, tree.read(path).replace(start, &global));
+    };
+    let by_default = |tree: &Tree| _ = tree.write("upstream/values.yaml", TOLERATIONS);
+    for tree in [migrated("patches", ignored, &[]), migrated("patches", by_default, &[])] {
+        assert_eq!(rules_with_and_without_copy(&tree), [""; 0]);
+    }
+}
+
+#[test]
+fn the_tolerations_of_one_chart_do_not_concern_the_patch_of_another() {
+    let path = PATCHED[1].0;
+    let second = |tree: &Tree| {
+        let text = tree.read(path);
+        let entry = text.split_once("helmCharts:\n").unwrap().1.replace("speech", "speech-large");
+        tree.write(path, format!("{text}      {TOLERATIONS}\n{entry}"));
+    };
+    let tree = migrated("patches", second, &[]);
+    assert_eq!(tree.read(path).matches("resourceClaimTemplateName").count(), 2);
+    assert_eq!(rules_with_and_without_copy(&tree), [""; 0]);
+}
+
+#[test]
+fn a_row_of_the_configuration_adds_a_deployer() {
+    let row = "[[kinds]]\ngroup = 'acme.example'\nkind = 'Install'\n";
+    let fields = "[kinds.release]\nchart = 'spec.chart'\nversion = 'spec.version'\nname = 'spec.release'\n\
+                  values = ['spec.values']\nunreadable = ['spec.valuesFrom']\n";
+    let install = "apiVersion: acme.example/v1\nkind: Install\nmetadata: {name: a, namespace: ai}\n\
+                   spec:\n  chart: ollama\n  version: 1.77.0\n  release: chat\n  \
+                   values:\n    resources:\n      limits:\n        nvidia.com/gpu: 1\n";
+    let tree = Tree::with(&[("install.yaml", install)]);
+    let rules = |config: &str| {
+        tree.write("gpu2dra.toml", config).run(&["--check", "--format=json"]).rules()
+    };
+    assert_eq!(rules(""), ["unknown-kind"]);
+    assert_eq!(rules(&format!("{row}chart-values = true")), ["external-chart"]);
+    assert_eq!(rules(&format!("{row}{fields}")), ["legacy-limit"]);
+    tree.write("install.yaml", format!("{install}  valuesFrom: [{{secret: a}}]\n"));
+    assert_eq!(rules(&format!("{row}{fields}")), ["unknown-value"]);
+
+    write(tree.write("install.yaml", install), &[]);
+    assert_eq!(templates_in(&tree, "chat-claims.yaml"), 1);
+    assert_eq!(checked(&tree, 0), "");
+}
+
+#[test]
+fn chart_values_in_the_configuration_does_not_hide_a_known_deployer() {
+    let row = "[[kinds]]\ngroup = 'helm.cattle.io'\nkind = 'HelmChart'\nchart-values = true\n";
+    let tree = migrated("k3s", |tree| _ = tree.write("gpu2dra.toml", row), &[]);
+    assert_eq!(templates_in(&tree, "chat-claims.yaml"), 1);
 }
 
 #[test]

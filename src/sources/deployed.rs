@@ -25,9 +25,10 @@ rules! {
     /// The patch that gives a release its claim no longer applies, so the release fails.
     ///
     /// The patch tests the limits that it replaces, and whatever else it relies on. It fails once a
-    /// limit is deleted from the values or set to 0, or the chart prints the workload differently.
-    /// Undo that change. If the workload is to have no device, run `gpu2dra --write` with a copy of
-    /// the chart, which removes the patch. Otherwise delete the patch and migrate the release again.
+    /// limit is deleted from the values or set to 0, the values gain or lose `tolerations`, or the
+    /// chart prints the workload differently. Undo that change. If the workload is to have no
+    /// device, run `gpu2dra --write` with a copy of the chart, which removes the patch. Otherwise
+    /// delete the patch and migrate the release again.
     STALE_PATCH = error "stale-patch";
 }
 

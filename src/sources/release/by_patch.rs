@@ -6,6 +6,7 @@
 use serde_json::{Value, json};
 
 use super::installation::Installation;
+use super::pod_values::PodValues;
 use super::present::PresentTemplates;
 use super::proposal::{DocumentEdit, Proposal};
 use super::rendered::RenderedObject;
@@ -48,8 +49,10 @@ pub fn propose(
     {
         tested::take_from(&mut given, patch);
     }
+    let pod_values = PodValues::of(release);
     for (object, mut operations) in added {
         tested::mark(&mut given, &mut operations);
+        pod_values.mark(&mut operations);
         entries.extend(new_entries(release, object, operations.into()));
     }
     if release.release.deployer == Deployer::Flux && !entries.is_empty() {
@@ -109,10 +112,7 @@ fn can_be_named(release: &Installation, object: &RenderedObject) -> Result<(), P
         return Err(advice::unknown(&doubt.why));
     }
     let is_flux = release.release.deployer == Deployer::Flux;
-    if printed_namespace.is_some()
-        && value.namespace().is_none()
-        && release.release.deployer != Deployer::Kustomize
-    {
+    if printed_namespace.is_some() && value.namespace().is_none() && !release.shares_patches() {
         let message = "a patch must name the workload's namespace, which is not known".into();
         return Err(advice::external(message, "name it in the release"));
     }
@@ -175,7 +175,7 @@ fn operations(before: &Value, after: &Value) -> Vec<Value> {
             let end = format!("{}/-", pointer(&at));
             changes.extend(added.iter().map(|it| json!({"op": "add", "path": end, "value": it})));
         } else {
-            // This would replace a list that the chart prints later.
+            // Without the test, this would overwrite whatever the chart comes to print there.
             test(&at);
             let operation = if old.is_null() { "add" } else { "replace" };
             changes.push(json!({"op": operation, "path": pointer(&at), "value": new}));

@@ -52,7 +52,7 @@ pub fn propose(
         Assurance::Structural(release.passed_over().map_or(UNRENDERED, |_| PASSED_OVER));
     let mut proposal = Proposal { assurance, ..Proposal::of(decisions.iter().flatten()) };
     let mut beside = proposal.templates.clone();
-    // They join the earlier ones. For helmfile, a chart of its own is the longer way.
+    // New templates go where the earlier ones are. Under helmfile, the values are simpler than a new chart.
     let prefers_values = present.files.is_empty()
         && (release.release.deployer == Deployer::Helmfile
             || present.in_values.iter().any(|(_, it)| present.is_named(it)));

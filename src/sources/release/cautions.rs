@@ -6,12 +6,9 @@ use super::advice;
 use super::installation::Installation;
 use super::present::{self, PresentTemplates};
 use super::requests::Request;
-use super::tested::CopiedValue;
-use crate::catalog::nics;
 use crate::deploy::Companion;
 use crate::migrate::findings::EMBEDDED_LIMIT;
-use crate::migrate::hazards::NIC_ALIGNMENT;
-use crate::model::{Count, Data, DataPath, Finding, Problem};
+use crate::model::{Data, DataPath, Finding, Problem};
 use crate::sources::copies::version;
 use crate::syntax::yaml;
 
@@ -23,48 +20,6 @@ pub fn of(release: &Installation, values: &Value, present: &PresentTemplates) ->
     let Request { location, extent, .. } = Request::of_value(release, &problem.at, values);
     let is_in_scope = release.cx.repository.in_scope(&location.path);
     is_in_scope.then(|| problem.found_at(location).within(extent))
-}
-
-/// Under `--align-nics`: a NIC was added beside a claim, or beside a limit that a patch replaces.
-pub fn unaligned_nic(release: &Installation, values: &Value) -> Option<Finding> {
-    let (config, patches) = (release.cx.config, release.patches().unwrap_or_default());
-    let settings = config.settings(&release.release.declaration.file.path);
-    if !settings.align_nics || settings.refresh {
-        return None;
-    }
-    let operations = patches.iter().flat_map(|patch| patch.body.items());
-    let mut replaced = Vec::from_iter(operations.filter_map(CopiedValue::tested_by));
-    let is_replaced = |replaced: &[CopiedValue], name: &str| {
-        replaced.iter().position(|it| it.resource() == Some(name))
-    };
-    let mut found = None;
-    DataPath::walk(values, &mut |at, count| {
-        let has_class = |name: &&str| {
-            nics::rows(&config.nics).any(|it| it.resource == *name && it.class.is_some())
-        };
-        let Some(nic) = at.last_key().filter(has_class) else { return };
-        let limits = at.parent();
-        if limits.last_key() != Some("limits") || Count::of(count) == Some(Count::ZERO) {
-            return;
-        }
-        let has_claim = !limits.parent().get(values)["claims"].items().is_empty()
-            || limits
-                .get(values)
-                .entries()
-                .any(|(name, _)| name != nic && is_replaced(&replaced, name).is_some());
-        match is_replaced(&replaced, nic) {
-            Some(position) => drop(replaced.swap_remove(position)),
-            None if has_claim => found = Some(at.clone()),
-            None => {}
-        }
-    });
-    let Request { resource, location, extent, .. } = Request::of_value(release, &found?, values);
-    let message = format!(
-        "`{resource}` is a limit, so the pod may get NICs that are far from the GPUs that it claims"
-    );
-    let help = "run `gpu2dra --write --refresh --align-nics` to claim them together";
-    let is_in_scope = release.cx.repository.in_scope(&location.path);
-    is_in_scope.then(|| Finding::new(&NIC_ALIGNMENT, location, message, help).within(extent))
 }
 
 /// The values name a template, and the chart is too old to print that.

@@ -7,7 +7,6 @@ use super::installation::Installation;
 use super::repatch;
 use super::requests::{self, Request};
 use super::tested::{self, CopiedValue};
-use crate::deploy::Deployer;
 use crate::model::Unknown;
 use crate::render::kustomize::{Builder, Graph, Workspace};
 use crate::text::{Encoding, SourceFile};
@@ -16,7 +15,7 @@ use crate::text::{Encoding, SourceFile};
 pub struct Enclosure {
     /// What would break if the chart printed claims.
     pub obstacle: Option<Unknown>,
-    /// Those of the other charts in its kustomization, which its patches may be meant for.
+    /// The requests of the other charts in its kustomization, which its patches may be meant for.
     pub other_requests: Vec<Request>,
     /// What their values hold for its patches to test, if one of those gives a claim.
     pub other_values: Vec<CopiedValue>,
@@ -28,12 +27,14 @@ pub fn of(releases: &[Installation]) -> Vec<Enclosure> {
     let is_patched = |it: &Installation| {
         it.shares_patches() && it.patches().unwrap_or_default().iter().any(repatch::gives_claim)
     };
-    let limits =
+    let tested_values =
         Vec::from_iter(releases.iter().map(|it| is_patched(it).then(|| tested::in_values(it))));
     // With a copy, its default values may hold a limit.
     let is_concerned = |at: usize| {
-        releases[at].release.deployer == Deployer::Kustomize
-            && (!asked[at].is_empty() || releases[at].chart().is_some() || limits[at].is_some())
+        releases[at].shares_patches()
+            && (!asked[at].is_empty()
+                || releases[at].chart().is_some()
+                || tested_values[at].is_some())
     };
     let mut by_file: HashMap<&Path, Vec<usize>> = HashMap::new();
     for (at, release) in releases.iter().enumerate().filter(|(at, _)| is_concerned(*at)) {
@@ -58,7 +59,12 @@ pub fn of(releases: &[Installation]) -> Vec<Enclosure> {
         Enclosure {
             obstacle: obstacles.get(&chart_home(release)).filter(|why| !is_applied(why)).cloned(),
             other_requests: others.values().flat_map(|at| &asked[*at]).cloned().collect(),
-            other_values: others.values().flat_map(|at| &limits[*at]).flatten().cloned().collect(),
+            other_values: others
+                .values()
+                .flat_map(|at| &tested_values[*at])
+                .flatten()
+                .cloned()
+                .collect(),
         }
     };
     releases.iter().enumerate().map(enclosure).collect()
@@ -66,7 +72,7 @@ pub fn of(releases: &[Installation]) -> Vec<Enclosure> {
 
 /// The requests in the values of an entry of `helmCharts`.
 fn inflated_requests(release: &Installation) -> Vec<Request> {
-    if release.release.deployer != Deployer::Kustomize {
+    if !release.shares_patches() {
         return Vec::new();
     }
     let values = release.merge(&release.layers());

@@ -12,7 +12,7 @@ use super::present::PresentTemplates;
 use super::proposal::Proposal;
 use super::requests::{self, Request};
 use super::stale::{self, StalePatch};
-use super::{advice, cautions, repatch, tested, unpatch, ways, wrapper};
+use super::{advice, cautions, nics, repatch, tested, unpatch, ways, wrapper};
 use crate::dra::Generated;
 use crate::migrate::Outcome;
 use crate::migrate::claim_rules::{NOT_REFRESHED, STALE_CLAIM};
@@ -22,7 +22,7 @@ use crate::sources::deployed;
 
 #[derive(Default)]
 pub struct Verdict {
-    /// For a change that no limit asks for, one that stands at the claim.
+    /// A refresh has no limit to be reported at, and gets one empty request that points to the claim.
     pub requests: Vec<Request>,
     /// In workloads that are switched off.
     pub idle: Vec<Request>,
@@ -86,7 +86,7 @@ pub fn examine(release: &Installation, enclosure: &Enclosure) -> Verdict {
         let given = [tested::in_values(release), enclosure.other_values.clone()].concat();
         let mut stale = stale::find(release, patches, given);
         // Without a render, a limit that is left may be the patch's with a new count.
-        stale.retain(|it| it.is_rendered || requests.is_empty());
+        stale.retain(|it| it.is_rendered() || requests.is_empty());
         if !stale.is_empty() {
             return with_stale_patches(release, &stale, Verdict { requests, ..verdict });
         }
@@ -97,7 +97,7 @@ pub fn examine(release: &Installation, enclosure: &Enclosure) -> Verdict {
         verdict.warnings.extend(cautions::of(release, &values, examination.present()));
     }
     if requests.is_empty() {
-        verdict.warnings.extend(cautions::unaligned_nic(release, &values));
+        verdict.warnings.extend(nics::unaligned(release, &values));
     }
     match requests.is_empty() {
         true => examination.replan(&mut verdict),

@@ -211,7 +211,7 @@ fn confirm(
         let is_right = |new: &Release| match planned.get(&std::ptr::from_ref(old)) {
             Some(proposal) => {
                 let has_patches = |wanted: &Vec<patches::Patch>| {
-                    // Nothing stands between a kustomization's text and its patches.
+                    // No overlay or variable changes a kustomization's patches, so they are as written.
                     old.deployer == Deployer::Kustomize
                         || patches::listed(new, &new.applied, &changed)
                             .is_ok_and(|found| found == *wanted)

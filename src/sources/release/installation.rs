@@ -120,6 +120,12 @@ impl<'a> Installation<'a> {
         values::merged(defaults.or(self.row.map(|row| &row.defaults)).into_iter().chain(layers))
     }
 
+    /// The merged values as they are known without a copy of the chart.
+    pub fn values_without_copy(&self) -> Value {
+        let layers = self.release.values.iter().map(|layer| &layer.data);
+        values::merged(self.row.map(|row| &row.defaults).into_iter().chain(layers))
+    }
+
     pub fn stand_in_reader(&self) -> Option<StandIns<'a>> {
         let namespace = self.release.namespace.as_deref();
         self.row.map(|row| StandIns { row, owner: self.owner, namespace })
@@ -129,7 +135,7 @@ impl<'a> Installation<'a> {
         self.stand_in_reader().map(|reader| reader.read(values)).unwrap_or_default()
     }
 
-    /// What lists its patches.
+    /// The object that lists its patches: the kustomization, or else its own declaration.
     pub fn patch_lister(&self) -> Value {
         match self.release.deployer {
             Deployer::Kustomize => (self.documents.get(&self.release.declaration))
@@ -139,7 +145,7 @@ impl<'a> Installation<'a> {
         }
     }
 
-    /// Where that is written.
+    /// Where [`Self::patch_lister`] is written.
     pub fn written_lister(&self) -> Written {
         let declaration = self.release.declaration.clone();
         if self.shares_patches() {
@@ -158,7 +164,7 @@ impl<'a> Installation<'a> {
     pub fn locate_patch(&self, at: &DataPath) -> Location {
         let declaration = &self.release.declaration;
         match self.documents.get(declaration) {
-            Some(parsed) if self.release.deployer == Deployer::Kustomize => {
+            Some(parsed) if self.shares_patches() => {
                 Location::new(&declaration.file, parsed.tree.locate(at))
             }
             _ => self.documents.locate(declaration, at),

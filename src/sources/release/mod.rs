@@ -3,7 +3,8 @@
 //! `examine` finds what each asks for, and `ways` takes the first way that applies: the chart's own
 //! values, a patch after rendering, or a refusal. `present` knows the templates that it has already,
 //! `companion` gets its templates deployed, and `fixes` writes and confirms the edits. `stale` finds
-//! the patches that no longer apply, and `unpatch` removes them.
+//! the patches that no longer apply, and `unpatch` removes them. Without a copy of the chart, `tested`
+//! and `pod_values` judge a patch by the values alone.
 
 mod advice;
 mod bundles;
@@ -18,7 +19,9 @@ mod fixes;
 mod installation;
 mod layers;
 mod names;
+mod nics;
 mod patches;
+mod pod_values;
 mod present;
 mod proposal;
 mod rendered;

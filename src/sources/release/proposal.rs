@@ -26,7 +26,7 @@ pub struct Proposal {
     pub new_files: Vec<(PathBuf, String)>,
     /// Documents that its files of templates gain or lose.
     pub template_edits: Vec<Change>,
-    /// Each once.
+    /// The new ResourceClaimTemplates, each once.
     pub templates: Vec<Value>,
     pub consequences: Consequences,
     /// The release's values afterwards, weakest first.

@@ -19,7 +19,7 @@ pub struct Accounts(HashMap<Arc<Path>, Accounted>);
 #[derive(Default)]
 struct Accounted {
     parts: Vec<Span>,
-    /// Where values with a limit are computed. The limit itself is somewhere in the same object.
+    /// Parameters or patches that compute a limit. Other sources report it anywhere in their object.
     computed: Vec<Span>,
     /// Patches of a kustomization that only take limits away, and name them to test them first.
     removals: Vec<Span>,
@@ -27,7 +27,7 @@ struct Accounted {
 
 fn removing_patches(release: &Installation) -> Vec<Span> {
     let parsed = release.documents.get(&release.release.declaration);
-    let Some(parsed) = parsed.filter(|_| release.release.deployer == Deployer::Kustomize) else {
+    let Some(parsed) = parsed.filter(|_| release.shares_patches()) else {
         return Vec::new();
     };
     let removing = release.patches().unwrap_or_default().iter().filter(|patch| {

@@ -10,7 +10,6 @@ use super::present::TemplateReference;
 use super::rendered::RenderedObject;
 use super::stand_in::StandIn;
 use crate::catalog::Catalog;
-use crate::deploy::Deployer;
 use crate::migrate::limits_in;
 use crate::model::{Count, DataPath, Demand, Location, Workload};
 use crate::text::Span;
@@ -102,7 +101,7 @@ pub fn in_values(
 /// Those that its patches add. Kustomize's source reports the ones of a kustomization.
 pub fn in_patches(release: &Installation, patches: &[Patch]) -> Vec<Request> {
     let mut found = Vec::new();
-    for patch in patches.iter().filter(|_| release.release.deployer != Deployer::Kustomize) {
+    for patch in patches.iter().filter(|_| !release.shares_patches()) {
         let limits = patch.limits(&release.cx.config.catalog).into_iter();
         found.extend(limits.filter(|(_, count)| !count.is_null()).map(|(resource, count)| {
             Request {

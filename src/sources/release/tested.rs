@@ -1,7 +1,7 @@
 //! The limits and node labels that a patch tests for, and which of them the release's values hold.
 //!
-//! Without a copy of the chart, one that was deleted from the values looks like one that the chart
-//! makes by itself. So the test of the second kind is marked when it is written.
+//! Without a copy of the chart, a limit that was deleted from the values looks like one that the chart
+//! sets by itself. So a test of what the chart sets is marked `setBy: chart` when it is written.
 
 use std::fmt;
 
@@ -9,7 +9,6 @@ use serde_json::Value;
 
 use super::installation::Installation;
 use super::patches::Patch;
-use super::values;
 use crate::migrate::SIDES;
 use crate::model::{Count, Data, DataPath};
 use crate::render::kustomize::json_patch::{keys, pointer};
@@ -50,6 +49,11 @@ impl CopiedValue {
         }
     }
 
+    /// If it is a limit.
+    pub fn limited_resource(&self) -> Option<&str> {
+        self.resource().filter(|_| self.path[0] == "limits")
+    }
+
     fn is_taken_from(&self, given: &mut Vec<Self>) -> bool {
         given.iter().position(|it| it == self).map(|at| given.swap_remove(at)).is_some()
     }
@@ -62,10 +66,9 @@ impl fmt::Display for CopiedValue {
     }
 }
 
-/// Those that can be seen without a copy of the chart.
+/// The limits and node labels in the release's values.
 pub fn in_values(release: &Installation) -> Vec<CopiedValue> {
-    let layers = release.release.values.iter().map(|layer| &layer.data);
-    let values = values::merged(release.row.map(|row| &row.defaults).into_iter().chain(layers));
+    let values = release.values_without_copy();
     let mut found = Vec::new();
     DataPath::walk(&values, &mut |at, value| {
         found.extend(CopiedValue::new(keys(&pointer(at).into()), value));

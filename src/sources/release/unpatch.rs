@@ -9,7 +9,7 @@ use super::proposal::{DocumentEdit, Proposal};
 use super::rendered::RenderedObject;
 use super::requests;
 use super::stale::StalePatch;
-use super::tested::{CopiedValue, MARK};
+use super::tested::CopiedValue;
 use super::values::Operation;
 use crate::model::{Data, DataPath, Problem};
 use crate::render::kustomize::json_patch::keys;
@@ -17,15 +17,13 @@ use crate::sources::deployed::STALE_PATCH;
 
 /// `is_removable` says whether [`propose`] has succeeded.
 pub fn problem(release: &Installation, stale: &StalePatch, is_removable: bool) -> Problem {
-    let StalePatch { patch, fault, is_rendered } = stale;
-    let help = match (is_removable, is_rendered) {
+    let StalePatch { patch, fault, exemption } = stale;
+    let help = match (is_removable, exemption) {
         (true, _) => "undo that change, or run `gpu2dra --write` to remove the patch and its claim".into(),
-        (false, true) => "undo that change; or delete this patch and the one that only names its workload, and migrate the release again with the same options".into(),
-        (false, false) => format!(
-            "undo that change; or {} and run `gpu2dra --write`, which removes the patch or says how to renew it. If the chart sets this by itself, add `{}: {}` to the patch's test of it",
-            advice::ask_for_copy(release),
-            MARK.0,
-            MARK.1
+        (false, None) => "undo that change; or delete this patch and the one that only names its workload, and migrate the release again with the same options".into(),
+        (false, Some(exemption)) => format!(
+            "undo that change; or {} and run `gpu2dra --write`, which removes the patch or says how to renew it. {exemption}",
+            advice::ask_for_copy(release)
         ),
     };
     let workload = patch.target["name"].text();
@@ -35,7 +33,7 @@ pub fn problem(release: &Installation, stale: &StalePatch, is_removable: bool) -
 
 /// `None` unless a render shows that the release works without these patches, and gets no limit back.
 pub fn propose(release: &Installation, stale: &[StalePatch]) -> Option<Proposal> {
-    let is_removable = |it: &StalePatch| it.is_rendered && is_only_for_claim(release, it.patch);
+    let is_removable = |it: &StalePatch| it.is_rendered() && is_only_for_claim(release, it.patch);
     if !stale.iter().all(is_removable) || !release.release.unknown_values.is_empty() {
         return None;
     }

@@ -9,7 +9,6 @@ use super::proposal::{Consequences, Proposal};
 use super::rendered::RenderedObject;
 use super::requests::Request;
 use super::{advice, by_patch, by_values, repatch};
-use crate::deploy::Deployer;
 use crate::migrate::proof::{self, Expected};
 use crate::migrate::{Migrated, Outcome};
 use crate::model::{Assurance, Data, DataPath, Problem};
@@ -28,7 +27,7 @@ pub fn without_copy(
     let (proposal, _) = by_values::propose(release, present, requests)?;
     release.patches().map_err(|why| vec![advice::unknown(why)])?;
     // A kustomization's patches are judged with its overlays.
-    let mut own = patches.iter().filter(|_| release.release.deployer != Deployer::Kustomize);
+    let mut own = patches.iter().filter(|_| !release.shares_patches());
     let Some(patch) = own.find(|patch| may_touch_devices(&patch.body)) else { return Ok(proposal) };
     let problem = advice::external(
         "a patch of this release may change what a migration changes".into(),
