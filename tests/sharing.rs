@@ -1,4 +1,4 @@
-//! Shared GPUs across several runs, and the judge's eye for a wrong share.
+//! Shared GPUs and aligned NICs across several runs, and the judge's eye for a wrong share.
 
 use serde_json::{Value, json};
 
@@ -212,4 +212,84 @@ fn a_refresh_keeps_the_amounts_of_a_claim_on_hami() {
             assert!(refreshed.contains(&object), "{object} is not in {refreshed:#?}");
         }
     }
+}
+
+#[test]
+fn a_cdk8s_caller_on_another_machine_type_fails_the_check() {
+    let main = "import { ApiObject } from 'cdk8s';
+
+function trainer(name: string, machine: string) {
+  const limits = { 'nvidia.com/gpu': 2, 'vpc.amazonaws.com/efa': name === 'small' ? 4 : 8 };
+  const nodeSelector = { 'node.kubernetes.io/instance-type': machine };
+  const spec = { nodeSelector, containers: [{ name: 'main', resources: { limits } }] };
+  new ApiObject(chart, name, { apiVersion: 'v1', kind: 'Pod', spec });
+}
+trainer('small', 'p5.48xlarge');
+trainer('large', 'p5.48xlarge');
+";
+    let tree = Tree::with(&[("main.ts", main)]);
+    tree.run(&["--write", "--align-nics"]).success();
+    let migrated = tree.read("main.ts");
+    let add_caller =
+        |machine| tree.write("main.ts", format!("{migrated}trainer('new', '{machine}');\n"));
+    add_caller("p5.48xlarge").run(&["--check"]).success();
+    for args in [&["--check"][..], &["--check", "--align-nics"], &["--check", "--refresh"]] {
+        let checked = add_caller("p5en.48xlarge").run(args).exits(1);
+        assert!(checked.stdout.contains("may now run on another"), "{checked}");
+    }
+    tree.run(&["--write", "--refresh", "--align-nics"]).success();
+    assert!(tree.read("claim-gpu.ts").contains("firstAvailable"));
+    tree.run(&["--check"]).success();
+}
+
+/// Adds a chart that passes `resources` on, and an Application that installs it with a shared GPU.
+fn add_application(tree: &Tree, name: &str, namespace: &str) {
+    let pod = "apiVersion: v1\nkind: Pod\nmetadata:\n  name: {{ .Release.Name }}\nspec:\n  containers:\n    \
+               - name: main\n      resources:\n        {{- toYaml .Values.resources | nindent 8 }}\n";
+    let application = format!(
+        "apiVersion: argoproj.io/v1alpha1\nkind: Application\nmetadata: {{name: {name}}}\nspec:\n  \
+         destination: {{name: in-cluster, namespace: {namespace}}}\n  source:\n    \
+         repoURL: https://example.com/repo\n    path: {name}\n    \
+         helm: {{valuesObject: {{resources: {{limits: {{nvidia.com/gpu.shared: 1}}}}}}}}\n"
+    );
+    tree.write(
+        format!("{name}/Chart.yaml"),
+        format!("apiVersion: v2\nname: {name}\nversion: 1.0.0\n"),
+    )
+    .write(format!("{name}/values.yaml"), "resources: {}\n")
+    .write(format!("{name}/templates/pod.yaml"), pod)
+    .write(format!("{name}.yaml"), application);
+}
+
+fn two_applications(second_namespace: &str) -> Tree {
+    let tree = Tree::with(&[("gpu2dra.toml", "sharing = 'claim'\n")]);
+    add_application(&tree, "a", "ml");
+    add_application(&tree, "b", second_namespace);
+    tree
+}
+
+fn charts_with_claim(tree: &Tree) -> usize {
+    tree.files().keys().filter(|path| path.contains("templates/dra-shared")).count()
+}
+
+#[test]
+fn two_charts_under_argo_cd_get_their_namespaces_claim_from_a_manifest() {
+    let tree = two_applications("ml");
+    let refused = tree.run(&["--format=json"]);
+    assert_eq!(refused.rules(), ["undeployed-claim"; 2]);
+    let report = refused.json();
+    let claim = report["findings"][0]["help"].as_str().unwrap().lines().last().unwrap();
+    tree.write("claim.json", claim).run(&["--write"]).success();
+    assert_eq!(charts_with_claim(&tree), 0);
+    tree.run(&["--check", "--strict"]).success();
+}
+
+#[test]
+fn a_chart_that_argo_cd_moves_into_the_namespace_of_another_fails_the_check() {
+    let tree = two_applications("media");
+    tree.run(&["--write"]).success();
+    assert_eq!(charts_with_claim(&tree), 2);
+    tree.run(&["--check"]).success();
+    tree.write("b.yaml", tree.read("b.yaml").replace("media", "ml"));
+    assert_eq!(tree.run(&["--check", "--format=json"]).exits(1).rules(), ["undeployed-claim"]);
 }

@@ -36,7 +36,7 @@ pub(super) struct Attempt<'a, 'p> {
     pub migrated: Box<Migrated>,
     /// Those that have not failed. The first is being tried.
     pub strategies: VecDeque<Strategy>,
-    /// What the first gives, once that is planned.
+    /// The rewrite by the first strategy, once it is planned.
     pub rewrite: Option<Rewrite<'p>>,
     /// Why the helper cannot be used.
     pub blockers: Option<Blockers>,
@@ -128,7 +128,7 @@ fn recount(candidate: &Candidate) -> Option<Box<Migrated>> {
 }
 
 /// A ladder takes some ninety lines to write out, so it goes through the helper where it can.
-/// So does a shared claim that is yet to be defined: only at run time is it known which workload is the first.
+/// So does a shared claim that is yet to be defined, since the helper defines it just once.
 fn strategies(
     candidate: &Candidate,
     migrated: &Migrated,

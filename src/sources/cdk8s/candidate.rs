@@ -172,7 +172,7 @@ impl<'a, 'p> Candidate<'a, 'p> {
         self.decide(&self.sample, &self.unknowns)
     }
 
-    /// Whether the decision stands only because the helper sees what is unknown here.
+    /// Whether it can be migrated only through the helper, which reads at run time what is unknown here.
     pub fn needs_helper(&self) -> bool {
         let outcome = || self.decide(&self.sample, &self.construct.unknowns(self.gaps.clone()));
         self.gaps.iter().any(|(at, _)| is_read_by_helper(at))

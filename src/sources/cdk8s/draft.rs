@@ -14,7 +14,7 @@ pub(super) struct Draft<'p> {
     /// The helpers that are new.
     pub helpers: Vec<SourceFile>,
     helper_changes: Vec<Change>,
-    /// For each rewrite, the indices of those that it needs.
+    /// For each rewrite, the indices of the `helper_changes` that it needs.
     calls: Vec<Vec<usize>>,
 }
 

@@ -1,6 +1,6 @@
 //! The templates that a program writes out, and those among them that nothing names any more.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::path::Path;
 use std::sync::Arc;
 
@@ -55,9 +55,7 @@ impl<'p> InlineTemplates<'p> {
     pub fn report_unused(&self, cx: &Context, analysis: &Analysis<'p>, plan: &mut Plan) {
         let mut named = HashSet::new();
         for construct in analysis.constructs.iter().filter(|_| !self.is_empty()) {
-            DataPath::walk(&construct.tree.to_value(), &mut |_, part| {
-                named.extend(part["resourceClaimTemplateName"].as_str().map(str::to_owned));
-            });
+            named.extend(template_names(&construct.tree.to_value()));
         }
         let unnamed = self.0.iter().filter(|(name, _)| !named.contains(*name));
         let mut unused =
@@ -92,6 +90,15 @@ impl<'p> InlineTemplates<'p> {
             });
         }
     }
+}
+
+/// The templates that the pods of an object name.
+pub(super) fn template_names(object: &Value) -> BTreeSet<String> {
+    let mut names = BTreeSet::new();
+    DataPath::walk(object, &mut |_, part| {
+        names.extend(part["resourceClaimTemplateName"].as_str().map(str::to_owned))
+    });
+    names
 }
 
 impl InlineTemplate<'_> {

@@ -5,6 +5,7 @@
 
 mod attempt;
 mod bundles;
+mod called_helper;
 mod candidate;
 mod checks;
 mod dead_ends;

@@ -12,7 +12,8 @@ use crate::render::cdk8s::interpreter::TreeKind;
 use crate::render::cdk8s::{Limit, remove_key};
 
 impl Candidate<'_, '_> {
-    /// Workloads that share a claim are compared later, where all that a construct makes counts as one.
+    /// Pods that share a claim must select the same node. `migrate::sharing` compares different
+    /// workloads, but sees all the pods of one construct as one.
     pub fn check_shared_node(&self, migrated: &Migrated) -> Result<(), Problem> {
         let is_disputed = |label: &DataPath| match self.construct.tree.at(label).map(|it| &it.kind)
         {

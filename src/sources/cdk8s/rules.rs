@@ -43,7 +43,8 @@ rules! {
     /// finding is an error. Put the options of the first run in `gpu2dra.toml` to keep them.
     ///
     /// It is also an error when a helper has no claim for the count or the limits of a workload,
-    /// because `cdk8s synth` would stop there.
+    /// because `cdk8s synth` would stop there. So it is when a helper pairs GPUs and NICs for one
+    /// machine type, and a workload that calls it may run on another.
     OUTDATED_HELPER = warning "outdated-helper";
 
     /// After this fix, `cdk8s synth` no longer writes a ResourceClaimTemplate that running pods use.

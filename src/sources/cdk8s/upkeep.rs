@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use serde_json::Value;
 
+use super::called_helper::CalledHelper;
 use super::candidate::Candidate;
 use super::helper::{
     self, Helper, Listing, RefreshedHelpers, StoredHelper, StoredHelpers, spec_of,
@@ -13,7 +14,7 @@ use crate::catalog::sharing::SHARING;
 use crate::migrate::Context;
 use crate::migrate::claim_rules::{DROPPED_OPTION, NOT_REFRESHED};
 use crate::model::{Change, Count, Finding, Fix, Location, Migration, Plan, Severity};
-use crate::render::cdk8s::{Analysis, Construct, HelperFile, Stamp};
+use crate::render::cdk8s::{Analysis, Construct, Stamp};
 use crate::syntax::typescript::{Module, Style};
 use crate::text::{Edit, Span, listing};
 
@@ -35,25 +36,17 @@ pub(super) fn review(
     for (stem, users) in users {
         let file = &analysis.project.helpers[stem];
         if cx.repository.in_scope(&file.file.path) {
-            let upkeep = Upkeep { cx, analysis, file, stored: stored.get(stem), users };
-            refreshed.extend(upkeep.review(plan).map(|fix| (stem.to_owned(), fix)));
+            let called = CalledHelper { cx, analysis, file, stored: stored.get(stem), users };
+            refreshed.extend(called.review(plan).map(|fix| (stem.to_owned(), fix)));
         }
     }
     refreshed
 }
 
-struct Upkeep<'a, 'p> {
-    cx: &'a Context<'a>,
-    analysis: &'a Analysis<'p>,
-    file: &'a HelperFile,
-    stored: Option<&'a StoredHelper>,
-    users: Vec<&'a Construct<'p>>,
-}
-
 /// Why a helper stays as it is, and the next step.
 type Obstacle = (String, &'static str);
 
-impl<'a, 'p> Upkeep<'a, 'p> {
+impl<'a, 'p> CalledHelper<'a, 'p> {
     fn review(&self, plan: &mut Plan) -> Option<(Helper, Change)> {
         let (path, stamp) = (&self.file.file.path, &self.file.stamp);
         let is_asked = self.cx.config.settings(path).refresh;
@@ -99,62 +92,6 @@ impl<'a, 'p> Upkeep<'a, 'p> {
         let fix = Fix::from_iter([change.clone()]);
         plan.migrations.push(Migration { fix, findings, ..Migration::default() });
         Some((wanted, change))
-    }
-
-    fn listing(&self) -> Option<&'a Listing> {
-        self.stored?.listing.as_ref()
-    }
-
-    /// A claim that suits only some callers of a construct, which a first run refuses too.
-    fn disputed(&self) -> Option<Finding> {
-        self.users.iter().find_map(|user| {
-            let candidate = self.candidate(user);
-            let migrated = candidate.migrate(&candidate.sample).ok()??;
-            let problem = candidate.check_optional_placement(&migrated).err()?;
-            let location = user.locate(&problem.at);
-            (!candidate.is_silenced(problem.rule)).then(|| problem.found_at(location))
-        })
-    }
-
-    /// Limits for which the helper would stop the synthesis. That does not depend on the options.
-    fn unserved(&self) -> Option<Finding> {
-        if self.listing().is_some() { self.unlisted() } else { self.unclaimable() }
-    }
-
-    fn unclaimable(&self) -> Option<Finding> {
-        let stored = self.stored.filter(|it| it.listing.is_none())?;
-        let resource = &self.file.stamp.resource;
-        let (count, limit) = self.users.iter().find_map(|user| {
-            let limits = self.analysis.handed_to_helpers(user);
-            limits.iter().filter(|limit| limit.resource == *resource).find_map(|limit| {
-                let known = limit.known_counts();
-                let mut counts = known.iter().filter_map(|it| Count::of(it)?.exact());
-                let count = counts.find(|count| !stored.claims.contains_key(count))?;
-                Some((count, user.locate(&limit.path)))
-            })
-        })?;
-        let message =
-            format!("this helper has no claim for {resource}={count}, so `cdk8s synth` would stop");
-        let help = "ask for a count that it has a claim for; for a shared GPU that is 1";
-        let finding = Finding::new(&OUTDATED_HELPER, self.location(), message, help);
-        Some(Finding { severity: Severity::Error, ..finding.with_related(limit, "asked for here") })
-    }
-
-    fn unlisted(&self) -> Option<Finding> {
-        let (listing, stamp) = (self.listing()?, &self.file.stamp);
-        let (key, limit) = self.users.iter().find_map(|user| {
-            let (candidate, resources) =
-                (self.candidate(user), (&*stamp.resource, &*stamp.companions));
-            let all = helper::pod_limits(&candidate, resources, listing.is_shared()).ok()?;
-            let asking = all.iter().filter(|limits| limits.asks_for(&stamp.resource));
-            let mut keys = asking.map(|it| (it.key(&candidate.bare), &it.amounts[0].0));
-            keys.find(|(key, _)| !listing.0.contains_key(key))
-                .map(|(key, at)| (key, user.locate(at)))
-        })?;
-        let message = format!("this helper lists no claim for {key}, so `cdk8s synth` would stop");
-        let help = "run `gpu2dra --write --refresh`, with the options of the first run";
-        let finding = Finding::new(&OUTDATED_HELPER, self.location(), message, help);
-        Some(Finding { severity: Severity::Error, ..finding.with_related(limit, "asked for here") })
     }
 
     fn unedited(&self) -> Result<&'a StoredHelper, Obstacle> {
@@ -209,13 +146,6 @@ impl<'a, 'p> Upkeep<'a, 'p> {
                 || each.admin_access.known().is_some()
                 || catalog.accelerators().any(|row| is_slice(&row.class))
         })
-    }
-
-    /// With the limits that it hands to this helper.
-    fn candidate(&self, user: &'a Construct<'p>) -> Candidate<'a, 'p> {
-        let mut limits = self.analysis.handed_to_helpers(user);
-        limits.retain(|limit| self.file.stamp.takes(&limit.resource));
-        Candidate::new(self.cx, self.analysis, user, limits).already_migrated()
     }
 
     /// `None` if the workload asks this helper for nothing.
@@ -294,12 +224,5 @@ impl<'a, 'p> Upkeep<'a, 'p> {
         let text = wanted.text(&Style::of(&Module::parse(file.clone())));
         let old = Span::new(self.location().span.start, file.text.len());
         Change::edit(file, vec![Edit::replace(old, text)])
-    }
-
-    /// The line of the stamp.
-    fn location(&self) -> Location {
-        let (file, line) = (&self.file.file, self.file.stamp.line());
-        let start = file.text.find(&line).unwrap_or(0);
-        Location::new(file, Span::new(start, start + line.len()))
     }
 }

@@ -136,7 +136,7 @@ impl<'a> HelperUse<'a> {
                 groups.push(Self { helper: helper.clone(), package, users: Vec::new() });
                 groups.len() - 1
             });
-            groups[at].helper.lends_claims |= helper.lends_claims;
+            groups[at].helper.has_init_containers |= helper.has_init_containers;
             groups[at].users.extend(seen.insert((at, &user.path)).then_some((&helper.stamp, user)));
         }
         groups
@@ -160,7 +160,7 @@ impl<'a> HelperUse<'a> {
         repository: &Repository,
         earlier: EarlierHelpers<'e>,
     ) -> Option<&'e str> {
-        let Helper { stamp: wanted, former_digest, lends_claims, .. } = &self.helper;
+        let Helper { stamp: wanted, former_digest, has_init_containers, .. } = &self.helper;
         let files =
             earlier.project.helpers.iter().map(|(stem, file)| match earlier.refreshed.get(stem) {
                 Some((helper, _)) => (stem, &helper.stamp, helper.listing()),
@@ -173,7 +173,7 @@ impl<'a> HelperUse<'a> {
         let has_same_claims = |stamp: &Stamp| {
             stamp.resources().eq(wanted.resources())
                 && (stamp.digest == wanted.digest || Some(&stamp.digest) == former_digest.as_ref())
-                && (stamp.format > 1 || !lends_claims)
+                && (stamp.format > 1 || !has_init_containers)
         };
         let serving = files.filter(|(stem, stamp, listing)| {
             (has_same_claims(stamp) || self.helper.is_part_of(stamp, *listing))

@@ -3,13 +3,13 @@
 use serde_json::Value;
 
 use super::listing::{ListedClaim, Listing, PodLimits};
-use super::table::spec_of;
+use super::table::{nic_of_class, spec_of};
+use crate::catalog::Device;
 use crate::catalog::sharing::SHARING;
-use crate::catalog::{Device, nics};
-use crate::dra::{Allotment, Claim, ClaimForm, Portion};
 use crate::migrate::findings::{UNKNOWN_VALUE, UNSUPPORTED_OPTION};
+use crate::migrate::sharing::shared_claim_for;
 use crate::migrate::{Migrated, SIDES};
-use crate::model::{Count, Data, DataPath, Problem};
+use crate::model::{Count, Data, DataPath, Demand, Problem};
 use crate::render::cdk8s::{AmountReader, Limit, MAX_COMBINATIONS};
 use crate::sources::cdk8s::candidate::Candidate;
 use crate::sources::cdk8s::rules::{UNTRACEABLE_LIMIT, pods_differ};
@@ -26,7 +26,7 @@ pub(super) fn companions(candidate: &Candidate, resource: &str) -> Vec<String> {
     meters.chain(candidate.nics.iter().filter(is_beside).map(|nic| nic.resource.clone())).collect()
 }
 
-/// Each pod's combinations of the limits among `counts` for `resource`, and of their `companions`.
+/// For each pod, every combination of its limits for `resource` and for the `companions`.
 ///
 /// Where the claim `is_shared` only a count of 1 has one, so the program need not show its counts.
 pub fn pod_limits<'p>(
@@ -115,10 +115,9 @@ impl Lister<'_, '_, '_> {
     }
 
     fn shared_claim(&self, name: &str, users: Vec<usize>) -> Option<ListedClaim> {
-        let mut options = self.candidate.settings.claims.clone();
-        let allotment = Allotment { slice: None, portion: Portion::SharedClaim };
-        options.allotments.insert(self.device.resource.clone(), allotment);
-        let claim = Claim::new(self.device, &Count::Exact(1), &options, ClaimForm::Plain).ok()?;
+        let options = &self.candidate.settings.claims;
+        let demand = Demand { resource: self.device.resource.clone(), count: Count::Exact(1) };
+        let claim = shared_claim_for(&demand, options, self.candidate.analysis.catalog)?;
         (claim.template_name("") == name).then(|| ListedClaim {
             name: self.device.name.clone(),
             users,
@@ -135,8 +134,7 @@ impl Lister<'_, '_, '_> {
         let spec = spec_of(&devices);
         let mut counts = vec![(self.device.name.clone(), 0)];
         for best in spec.requests.iter().map(|request| &request.alternatives[0]) {
-            let mut rows = nics::rows(&self.candidate.cx.config.nics);
-            let nic = rows.find(|row| row.class.as_deref() == Some(best.class.shown()));
+            let nic = nic_of_class(self.candidate.cx.config, best.class.shown());
             let name = nic.map_or_else(|| self.device.name.clone(), |row| row.name());
             match counts.iter_mut().find(|(known, _)| *known == name) {
                 Some((_, count)) => *count += best.device_count()?,

@@ -18,9 +18,9 @@ mod wanted;
 
 pub(super) use files::{EarlierHelpers, HelperFiles, RefreshedHelpers};
 pub(super) use listed::{pod_limits, remove_limits};
-pub(super) use listing::{Listing, PodLimits};
+pub(super) use listing::{ListedClaim, Listing, PodLimits};
 pub(super) use selectors::lost_selectors;
 pub(super) use source::{Helper, PHASES, camel_case};
 pub(super) use stored::{StoredHelper, StoredHelpers};
-pub(super) use table::{device_of, spec_of};
+pub(super) use table::{device_of, nic_of_class, spec_of};
 pub(super) use wanted::helpers;

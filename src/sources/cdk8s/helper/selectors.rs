@@ -4,8 +4,7 @@ use serde_json::Value;
 
 use super::source::Helper;
 use super::stored::StoredHelper;
-use super::table::{device_of, spec_of};
-use crate::catalog::nics;
+use super::table::{device_of, nic_of_class, spec_of};
 use crate::config::Config;
 use crate::dra::{Claim, ClaimForm, Options};
 use crate::model::Count;
@@ -25,8 +24,7 @@ pub fn lost_selectors(wanted: &Helper, stored: &StoredHelper, config: &Config) -
 /// The class of a claim's accelerators, and the selectors that all of its tiers have.
 fn accelerator(devices: &Value, config: &Config) -> Option<(String, Vec<String>)> {
     let spec = spec_of(devices);
-    let is_nic =
-        |class: &str| nics::rows(&config.nics).any(|row| row.class.as_deref() == Some(class));
+    let is_nic = |class: &str| nic_of_class(config, class).is_some();
     let request = spec
         .requests
         .iter()

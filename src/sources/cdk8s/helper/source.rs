@@ -27,11 +27,11 @@ pub(super) enum HelperTable {
 #[derive(Clone, PartialEq)]
 pub struct Helper {
     pub stamp: Stamp,
-    /// Whether its workload has init containers, to which format 1 lends other claims than a manifest gets.
-    pub(super) lends_claims: bool,
+    /// A helper of format 1 gives init containers other claims than a manifest gets, so it cannot serve them.
+    pub(super) has_init_containers: bool,
     /// The digest of the helper that the first release wrote for the same workload and options.
     pub(super) former_digest: Option<String>,
-    /// What takes the place of its workload's node labels. Only a file of their own keeps those apart.
+    /// The selectors that replace its workload's node labels. Workloads with other ones need another file.
     pub(super) replaced_labels: Vec<String>,
     /// The device's name.
     pub(super) name: String,
@@ -65,7 +65,7 @@ impl Helper {
         let mut helper = Self {
             tolerations: tolerations.collect(),
             stamp,
-            lends_claims: false,
+            has_init_containers: false,
             former_digest: None,
             replaced_labels: Vec::new(),
             name: device.name.clone(),

@@ -4,8 +4,10 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value;
 
+use crate::catalog::nics::{self, Nic};
 use crate::catalog::sharing::SHARING;
 use crate::catalog::{Catalog, Device};
+use crate::config::Config;
 use crate::dra::{ClaimSpec, Field};
 use crate::model::Data;
 use crate::syntax::typescript::{Code, Style};
@@ -17,6 +19,10 @@ const COUNT: &str = "count";
 /// The device that a helper for `resource` claims. That may be a plugin's name for its replicas.
 pub fn device_of<'c>(catalog: &'c Catalog, resource: &str) -> Option<Device<'c>> {
     catalog.device(resource).or_else(|| SHARING.shares.replica(catalog, resource))
+}
+
+pub fn nic_of_class<'c>(config: &'c Config, class: &str) -> Option<&'c Nic> {
+    nics::rows(&config.nics).find(|row| row.class.as_deref() == Some(class))
 }
 
 pub fn spec_of(devices: &Value) -> ClaimSpec {

@@ -78,7 +78,8 @@ fn by_count(candidate: &Candidate, device: &Device, table: DeviceTable) -> Helpe
     let former = may_use_outdated.then(|| first_released_table(&table, device, &settings.claims));
     let mut helper = Helper::new(device, Vec::new(), HelperTable::ByCount(table), settings);
     helper.former_digest = former.flatten().map(|table| helper.digest_with(&table.digest()));
-    helper.lends_claims = parts.iter().any(|(at, _)| at.last_key() == Some("initContainers"));
+    helper.has_init_containers =
+        parts.iter().any(|(at, _)| at.last_key() == Some("initContainers"));
     helper
 }
 

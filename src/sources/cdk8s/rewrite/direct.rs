@@ -12,6 +12,7 @@ use super::sibling::SiblingTemplate;
 use crate::dra;
 use crate::migrate::Migrated;
 use crate::model::{Data, DataPath};
+use crate::render::cdk8s::Construct;
 use crate::render::cdk8s::interpreter::{End, Evaluator, Trail};
 use crate::sources::cdk8s::candidate::Candidate;
 use crate::sources::cdk8s::helper::camel_case;
@@ -35,57 +36,31 @@ impl<'p> Direct<'p> {
     ) -> Option<Self> {
         let construct = candidate.construct;
         let statement = construct.call.statement();
-        let runs_once =
-            construct.call.ancestors_within(statement).chain([statement]).all(is_straight);
-        (runs_once
-            && !construct.is_super()
-            && !construct.class.is_plus
-            && construct.claims.is_empty()
-            && construct.changes.is_empty())
-        .then_some(())?;
-        (!construct
-            .patches
-            .iter()
-            .any(|patch| patch.interferes() || patch.path.iter().any(|key| key == "tolerations")))
-        .then_some(())?;
+        if !is_made_in_one_go(construct) {
+            return None;
+        }
         let changes = literals::changes(candidate, &migrated.object)?;
-        changes
-            .iter()
-            .all(|change| {
-                change.object.module.error.is_none()
-                    && candidate.cx.repository.in_scope(&change.object.module.file.path)
-            })
-            .then_some(())?;
+        if !changes.iter().all(|change| literals::is_in_editable_file(candidate, change)) {
+            return None;
+        }
 
-        let has_name = candidate
-            .construct
-            .tree
-            .at(&DataPath::ROOT.keys("metadata.name"))
-            .is_some_and(|name| name.is_constant());
-        let templates: Vec<SiblingTemplate> = migrated
-            .templates
-            .iter()
-            .map(|template| {
-                SiblingTemplate::new(
-                    candidate,
-                    template,
-                    has_name
-                        && taken.insert(format!("{:?} {}", template.namespace(), template.name())),
-                )
-            })
-            .collect::<Option<_>>()?;
-        let users = changes.iter().filter(|change| {
-            change.names_templates() && templates.iter().any(|template| !template.is_named)
-        });
-        let before = users
-            .map(|change| change.object.statement())
-            .chain([statement])
-            .min_by_key(|it| it.span().start)?;
-        let is_in_reach =
-            |change: &LiteralChange<'p>| change.object.statement().parent() == statement.parent();
-        (templates.iter().all(|it| it.is_named)
-            || changes.iter().filter(|it| it.names_templates()).all(is_in_reach))
-        .then_some(())?;
+        let name = construct.tree.at(&DataPath::ROOT.keys("metadata.name"));
+        let has_name = name.is_some_and(|name| name.is_constant());
+        let sibling = |template: &Value| {
+            let is_named =
+                has_name && taken.insert(format!("{:?} {}", template.namespace(), template.name()));
+            SiblingTemplate::new(candidate, template, is_named)
+        };
+        let templates = migrated.templates.iter().map(sibling).collect::<Option<Vec<_>>>()?;
+        // A template that cdk8s names gets a constant, which must come before each use in the same block.
+        let needs_constant = templates.iter().any(|template| !template.is_named);
+        let uses = changes.iter().filter(|change| needs_constant && change.names_templates());
+        let uses = Vec::from_iter(uses.map(|change| change.object.statement()));
+        if uses.iter().any(|it| it.parent() != statement.parent()) {
+            return None;
+        }
+        let before = uses.into_iter().chain([statement]).min_by_key(|it| it.span().start)?;
+        // The templates repeat the workload's scope and id.
         let is_repeatable = |argument: &Node<'p>| {
             argument.is_pure() && (before == statement || argument.means_the_same_at(before))
         };
@@ -222,6 +197,19 @@ impl<'p> Direct<'p> {
         );
         Code::Raw(format!("{constant}.name"))
     }
+}
+
+/// Whether its statement makes it exactly once, and nothing changes its pods afterwards.
+fn is_made_in_one_go(construct: &Construct) -> bool {
+    let statement = construct.call.statement();
+    let is_patched = (construct.patches.iter())
+        .any(|patch| patch.interferes() || patch.path.iter().any(|key| key == "tolerations"));
+    construct.call.ancestors_within(statement).chain([statement]).all(is_straight)
+        && !construct.is_super()
+        && !construct.class.is_plus
+        && construct.claims.is_empty()
+        && construct.changes.is_empty()
+        && !is_patched
 }
 
 /// Whether this node evaluates what is inside it exactly once.

@@ -6,8 +6,8 @@ use super::anchor::{Anchor, Handle};
 use super::expressions::{is_removable, unboxed, value_of};
 use super::removals::{is_emptied_constant, removals};
 use crate::model::{DataPath, Step};
-use crate::render::cdk8s::Limit;
 use crate::render::cdk8s::interpreter::{End, Env, Text, Trail, Val};
+use crate::render::cdk8s::{JsonPatch, Limit};
 use crate::sources::cdk8s::candidate::Candidate;
 use crate::syntax::typescript::{Code, Editor, Node};
 
@@ -28,15 +28,11 @@ impl<'p> Lift<'p> {
         limit: &Limit<'_, 'p>,
         anchor: &Anchor<'p>,
     ) -> Option<Self> {
-        let is_one_pod = candidate
-            .construct
-            .tree
-            .walk()
-            .iter()
-            .filter(|(path, _)| path.last_key() == Some("containers"))
-            .count()
-            == 1;
-        (is_one_pod && limit.path.parent().last_key() == Some("limits")).then_some(())?;
+        let parts = candidate.construct.tree.walk();
+        let pods = parts.iter().filter(|(path, _)| path.last_key() == Some("containers")).count();
+        if pods != 1 || limit.path.parent().last_key() != Some("limits") {
+            return None;
+        }
         let mut lift = Self::of(candidate, limit, anchor)?;
         if let Some(request) = candidate.limits.iter().find(|other| {
             other.path == limit.container().keys("resources.requests").key(&limit.resource)
@@ -71,9 +67,8 @@ impl<'p> Lift<'p> {
         let patch = candidate.construct.patches.iter().find(|patch| {
             patch.operation.contains(setter) && patch.holder.contains(patch.operation)
         });
-        let index = patch
-            .and_then(|patch| patch.path.iter().skip_while(|key| *key != "containers").nth(1))
-            .map(|index| index.index().is_some());
+        let patched_container =
+            patch.and_then(|patch| patch.path.iter().skip_while(|key| *key != "containers").nth(1));
         let value =
             if setter.is("pair") { value_of(setter)? } else { *setter.arguments().get(1)? };
         let key = setter.field("key").map_or_else(
@@ -84,53 +79,14 @@ impl<'p> Lift<'p> {
             key.is_pure()
                 && matches!(&candidate.analysis.eval.values(key)[..], [Val::Text(text)] if text.is_known())
         };
-        (key.is_none_or(is_fixed)
-            && index != Some(false)
-            && statement.parent() == anchor.statement.parent())
-        .then_some(())?;
+        if !key.is_none_or(is_fixed)
+            || patched_container.is_some_and(|container| container.index().is_none())
+            || statement.parent() != anchor.statement.parent()
+        {
+            return None;
+        }
 
-        let root = match patch {
-            Some(patch)
-                if patch.is_exclusive
-                    && patch.holder.parent() == Some(statement)
-                    && is_undisturbed(candidate, limit, patch.operation) =>
-            {
-                patch.holder
-            }
-            None if statement == candidate.construct.call.statement()
-                && candidate.construct.call.contains(setter)
-                && is_undisturbed(candidate, limit, setter) =>
-            {
-                candidate.construct.call
-            }
-            None if candidate
-                .construct
-                .tree
-                .along(&limit.path.parent().parent())
-                .all(|part| part.certain)
-                && is_undisturbed(candidate, limit, setter) =>
-            {
-                let ends = candidate
-                    .analysis
-                    .eval
-                    .flow(setter.parent()?, Trail::under(&[&limit.resource]));
-                let is_once = candidate
-                    .limits
-                    .iter()
-                    .filter(|other| other.tree.setters.contains(&setter))
-                    .count()
-                    == 1;
-                (is_once
-                    && ends.iter().all(|(end, _)| *end == End::Argument(candidate.construct.call)))
-                .then_some(setter.ancestors().find(|it| {
-                    it.is("variable_declarator")
-                        && it.field("type").is_none_or(|it| {
-                            it.text().contains("Resource") || it.text().contains("Container")
-                        })
-                })?)?
-            }
-            _ => return None,
-        };
+        let root = enclosing_code(candidate, limit, setter, patch)?;
         let (count, conditions) = (unboxed(value), conditions(candidate, setter, root)?);
         let has_steps = statement
             .descendants()
@@ -140,11 +96,11 @@ impl<'p> Lift<'p> {
                 && (statement == anchor.statement && !has_steps
                     || it.means_the_same_at(anchor.statement))
         };
-        (is_movable(count)
-            && is_count(count)
-            && conditions.iter().all(|(condition, _)| is_movable(*condition)))
-        .then_some(())?;
-        let container = container_key(candidate, &limit.container(), index.is_some())?;
+        let can_move = is_movable(count) && conditions.iter().all(|(it, _)| is_movable(*it));
+        if !can_move || !is_count(count) {
+            return None;
+        }
+        let container = container_key(candidate, &limit.container(), patched_container.is_some())?;
         Some(Self {
             resource: limit.resource.clone(),
             container,
@@ -181,6 +137,39 @@ impl<'p> Lift<'p> {
     }
 }
 
+/// The patch, the construct's call or the constant through which alone `setter` reaches the object.
+fn enclosing_code<'p>(
+    candidate: &Candidate<'_, 'p>,
+    limit: &Limit<'_, 'p>,
+    setter: Node<'p>,
+    patch: Option<&JsonPatch<'p>>,
+) -> Option<Node<'p>> {
+    let (construct, statement) = (candidate.construct, setter.statement());
+    if !is_undisturbed(candidate, limit, patch.map_or(setter, |patch| patch.operation)) {
+        return None;
+    }
+    if let Some(patch) = patch {
+        let is_whole_statement = patch.holder.parent() == Some(statement);
+        return (patch.is_exclusive && is_whole_statement).then_some(patch.holder);
+    }
+    if statement == construct.call.statement() && construct.call.contains(setter) {
+        return Some(construct.call);
+    }
+    if !construct.tree.along(&limit.path.parent().parent()).all(|part| part.certain) {
+        return None;
+    }
+    let ends = candidate.analysis.eval.flow(setter.parent()?, Trail::under(&[&limit.resource]));
+    let uses = candidate.limits.iter().filter(|other| other.tree.setters.contains(&setter)).count();
+    // A type of the program's own may require the limit.
+    let is_kubernetes_type =
+        |it: Node| ["Resource", "Container"].iter().any(|name| it.text().contains(name));
+    let constant = setter
+        .ancestors()
+        .find(|it| it.is("variable_declarator") && it.field("type").is_none_or(is_kubernetes_type));
+    constant
+        .filter(|_| uses == 1 && ends.iter().all(|(end, _)| *end == End::Argument(construct.call)))
+}
+
 /// Whether it would compile as an argument of the helper. An `unknown` or `flag && 1` would not.
 fn is_count(count: Node) -> bool {
     let mut words = count.descendants().filter(|word| word.kind().ends_with("identifier"));
@@ -191,7 +180,7 @@ fn is_count(count: Node) -> bool {
         })
 }
 
-/// Whether nothing else sets, replaces or removes the limit or what holds it.
+/// Whether nothing but `own` sets, replaces or removes the limit or what holds it.
 fn is_undisturbed<'p>(candidate: &Candidate<'_, 'p>, limit: &Limit<'_, 'p>, own: Node<'p>) -> bool {
     let keys: Vec<String> = limit
         .path

@@ -72,12 +72,16 @@ pub(super) fn edits<'p>(
             (_, value) => changes.push(replacement(candidate, &path, value)?),
         }
     }
-    let is_editable = |LiteralChange { object, .. }: &LiteralChange<'p>| {
-        takes_any_field(candidate, *object)
-            && object.module.error.is_none()
-            && candidate.cx.repository.in_scope(&object.module.file.path)
+    let is_editable = |change: &LiteralChange<'p>| {
+        takes_any_field(candidate, change.object) && is_in_editable_file(candidate, change)
     };
     changes.iter().all(is_editable).then_some(changes)
+}
+
+/// One that parses, and is within PATH.
+pub(super) fn is_in_editable_file(candidate: &Candidate, change: &LiteralChange) -> bool {
+    let module = change.object.module;
+    module.error.is_none() && candidate.cx.repository.in_scope(&module.file.path)
 }
 
 /// Whether the field goes nowhere but into objects, which the proof of the edited program sees.
@@ -112,7 +116,8 @@ fn change_of<'p>(
     })
 }
 
-/// The constant in `template.name` may lose its last use: the editor then leaves only its `new`.
+/// Whether `node` can be removed. It may hold the last use of a template's constant, since the editor
+/// then drops the `const` and keeps the `new`.
 fn may_go(node: Node) -> bool {
     let references = node.descendants().filter(|it| {
         it.field("key")

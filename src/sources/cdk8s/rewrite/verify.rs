@@ -9,6 +9,7 @@ use crate::migrate::proof::{Expected, differences, prove};
 use crate::model::{DataPath, Location};
 use crate::render::cdk8s::{Analysis, Construct, Project, analyse};
 use crate::sources::cdk8s::candidate::bare_object;
+use crate::sources::cdk8s::inline::template_names;
 use crate::text::{self, Edit, SourceFile};
 
 /// What an edit is to do to a construct.
@@ -150,12 +151,4 @@ fn held_only_limits(
     let mut is_empty = true;
     DataPath::walk(at.get(object), &mut |_, part| is_empty &= part.is_object() || part.is_array());
     is_empty && construct.limits(analysis.catalog).iter().any(|limit| limit.path.starts_with(at))
-}
-
-fn template_names(object: &Value) -> BTreeSet<String> {
-    let mut names = BTreeSet::new();
-    DataPath::walk(object, &mut |_, part| {
-        names.extend(part["resourceClaimTemplateName"].as_str().map(str::to_owned))
-    });
-    names
 }
