@@ -70,7 +70,7 @@ rules! {
     ///
     /// The claim normally goes beside one of the namespace's workloads, or into their chart. That
     /// does not work if a Kustomize build would rename it, if Kustomize or Argo CD would get it twice
-    /// from a chart, if a hook needs it before the chart is applied, or if no manifest is applied
+    /// from charts, if a hook needs it before the chart is applied, or if no manifest is applied
     /// with a release. The finding gives the claim: add it to a manifest that is applied to the
     /// namespace.
     ///
