@@ -2,7 +2,9 @@
 
 use std::collections::{HashMap, VecDeque};
 use std::fmt;
+use std::ops::Deref;
 
+use compact_str::CompactString;
 use serde_json::Value;
 
 use super::{Migrated, SIDES, sites};
@@ -41,6 +43,12 @@ pub enum Fault {
     Differs(DataPath),
 }
 
+impl Mismatch {
+    fn new(expected: Option<usize>, object: &Value, fault: Fault) -> Self {
+        Self { expected, object: format!("{} `{}`", object["kind"].text(), object.name()), fault }
+    }
+}
+
 impl fmt::Display for Mismatch {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match &self.fault {
@@ -54,47 +62,76 @@ impl fmt::Display for Mismatch {
 
 /// Every way in which `after` is not what was decided. The names of new claims and templates are free.
 pub fn prove(expected: &[Expected], after: &[&Value], catalog: &Catalog) -> Vec<Mismatch> {
-    let old = Templates::of(expected.iter().map(|expected| expected.before));
-    let new = Templates::of(after.iter().copied());
-    let mut unmatched: HashMap<Identity, VecDeque<usize>> = HashMap::new();
-    for (at, object) in after.iter().enumerate() {
-        unmatched.entry(identity(object)).or_default().push_back(at);
-    }
-    let mismatch = |expected, object: &Value, fault| Mismatch {
-        expected,
-        object: format!("{} `{}`", object["kind"].text(), object.name()),
-        fault,
-    };
+    let templates =
+        [Templates::of(expected.iter().map(|it| it.before)), Templates::of(after.iter().copied())];
+    let mut proof = Proof::new(templates, after.len(), |at| after[at], catalog);
+    expected.iter().for_each(|expected| proof.check(*expected));
+    proof.finish()
+}
 
-    let mut mismatches = Vec::new();
-    for (at, Expected { before, migrated }) in expected.iter().enumerate() {
-        let Some(found) = unmatched.get_mut(&identity(before)).and_then(VecDeque::pop_front) else {
-            mismatches.push(mismatch(Some(at), before, Fault::Lost));
-            continue;
-        };
-        let found = after[found];
-        let wrong = match migrated {
-            None => differences(before, found).into_iter().find(|at| !is_quota_twin(at, before)),
-            Some(migrated) => {
-                let own = Templates::of(migrated.templates.iter().chain(&migrated.reused));
-                let wanted = meaning(&migrated.object, &[&own, &old], catalog);
-                differences(&wanted, &meaning(found, &[&new], catalog)).into_iter().next()
-            }
-        };
-        mismatches.extend(wrong.map(|path| mismatch(Some(at), before, Fault::Differs(path))));
-    }
+/// [`prove`], for a caller that holds only the templates and one pair of objects at a time.
+pub struct Proof<'a, F> {
+    catalog: &'a Catalog,
+    old: Templates<'a>,
+    new: Templates<'a>,
+    /// Gives the object at a position of the render after the edit.
+    after: F,
+    /// Positions in that render.
+    unmatched: HashMap<Identity, VecDeque<usize>>,
+    checked: usize,
+    mismatches: Vec<Mismatch>,
+}
 
-    let mut added = Vec::from_iter(unmatched.into_values().filter(|left| !left.is_empty()));
-    added.sort();
-    for copies in added {
-        let object = after[copies[0]];
-        if object["kind"] != TEMPLATE {
-            mismatches.push(mismatch(None, object, Fault::Added));
-        } else if copies.len() > 1 || old.0.contains_key(&template_key(object, object.name())) {
-            mismatches.push(mismatch(None, object, Fault::Repeated));
+impl<'a, V: Deref<Target = Value>, F: Fn(usize) -> V> Proof<'a, F> {
+    /// With the templates before and after the edit, and the `count` objects after it.
+    pub fn new(
+        [old, new]: [Templates<'a>; 2],
+        count: usize,
+        after: F,
+        catalog: &'a Catalog,
+    ) -> Self {
+        let mut unmatched: HashMap<Identity, VecDeque<usize>> = HashMap::new();
+        for at in 0..count {
+            unmatched.entry(identity(&after(at))).or_default().push_back(at);
         }
+        Self { catalog, old, new, after, unmatched, checked: 0, mismatches: Vec::new() }
     }
-    mismatches
+
+    pub fn check(&mut self, expected: Expected) {
+        let found = self.unmatched.get_mut(&identity(expected.before));
+        let fault = match found.and_then(VecDeque::pop_front) {
+            Some(at) => self.difference(expected, &(self.after)(at)).map(Fault::Differs),
+            None => Some(Fault::Lost),
+        };
+        let at = Some(self.checked);
+        self.mismatches.extend(fault.map(|fault| Mismatch::new(at, expected.before, fault)));
+        self.checked += 1;
+    }
+
+    pub fn finish(mut self) -> Vec<Mismatch> {
+        let mut added = Vec::from_iter(self.unmatched.into_values().filter(|it| !it.is_empty()));
+        added.sort();
+        for copies in added {
+            let object = &*(self.after)(copies[0]);
+            let was_there = || self.old.0.contains_key(&template_key(object, object.name()));
+            if object["kind"] != TEMPLATE {
+                self.mismatches.push(Mismatch::new(None, object, Fault::Added));
+            } else if copies.len() > 1 || was_there() {
+                self.mismatches.push(Mismatch::new(None, object, Fault::Repeated));
+            }
+        }
+        self.mismatches
+    }
+
+    fn difference(&self, expected: Expected, found: &Value) -> Option<DataPath> {
+        let Expected { before, migrated } = expected;
+        let Some(migrated) = migrated else {
+            return differences(before, found).into_iter().find(|at| !is_quota_twin(at, before));
+        };
+        let own = Templates::of(migrated.templates.iter().chain(&migrated.reused));
+        let wanted = meaning(&migrated.object, &[&own, &self.old], self.catalog);
+        differences(&wanted, &meaning(found, &[&self.new], self.catalog)).into_iter().next()
+    }
 }
 
 /// The shallowest paths at which two objects mean something else to the API server.
@@ -179,10 +216,10 @@ fn meaning(object: &Value, templates: &[&Templates], catalog: &Catalog) -> Value
 }
 
 /// The specs of ResourceClaimTemplates, by namespace and name.
-struct Templates<'a>(HashMap<(&'a str, &'a str), &'a Value>);
+pub struct Templates<'a>(HashMap<(&'a str, &'a str), &'a Value>);
 
 impl<'a> Templates<'a> {
-    fn of(objects: impl IntoIterator<Item = &'a Value>) -> Self {
+    pub fn of(objects: impl IntoIterator<Item = &'a Value>) -> Self {
         let templates = objects.into_iter().filter(|object| object["kind"] == TEMPLATE);
         Self(
             templates
@@ -197,10 +234,11 @@ fn template_key<'a>(beside: &'a Value, name: &'a str) -> (&'a str, &'a str) {
 }
 
 /// Group, kind, namespace and name.
-type Identity<'a> = (&'a str, &'a str, Option<&'a str>, &'a str);
+type Identity = [CompactString; 4];
 
-fn identity(object: &Value) -> Identity<'_> {
-    (object.group(), object["kind"].text(), object.namespace(), object.name())
+fn identity(object: &Value) -> Identity {
+    let namespace = object.namespace().unwrap_or_default();
+    [object.group(), object["kind"].text(), namespace, object.name()].map(Into::into)
 }
 
 #[cfg(test)]

@@ -96,7 +96,7 @@ impl<'w> Accumulation<'w> {
             }
         }
         Build {
-            resources: self.resources.into_resources().map(Rc::new).collect(),
+            resources: self.resources.into_resources().map(Resource::finish).collect(),
             inherited: self.inherited,
             log: self.log,
             output: Default::default(),

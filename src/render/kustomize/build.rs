@@ -125,15 +125,15 @@ impl Build {
         is_wanted: impl Fn(&Resource) -> bool,
     ) -> Vec<Object> {
         let is_applied = |resource: &Resource| {
-            let local =
-                &resource.value["metadata"]["annotations"]["config.kubernetes.io/local-config"];
+            let value = resource.value.read();
+            let local = &value["metadata"]["annotations"]["config.kubernetes.io/local-config"];
             local.is_null() || local == "false"
         };
         let object = |resource: &Rc<Resource>| {
             let address = &resource.lineage.origin.address;
             let document = workspace.original(&address.file)?.documents.get(address.document)?.span;
             Some(Object {
-                value: Value::clone(&resource.value),
+                value: Value::clone(&resource.value.read()),
                 unknowns: resource.unknowns.clone(),
                 path: address.file.clone(),
                 extent: match address.part == DataPath::ROOT {

@@ -13,6 +13,7 @@ use super::build::{Build, ComponentStage};
 use super::files::{self, Referent};
 use super::overlay::Overlay;
 use super::resource::Resource;
+use super::stored::StoredValue;
 use super::target::Target;
 use super::workspace::Workspace;
 use super::{generators, keys, transform};
@@ -205,7 +206,7 @@ impl Builder {
         let patched = std::mem::take(&mut build.patched).into_iter();
         let patched = patched
             .filter(|_| self.watched.contains(&component))
-            .filter_map(|slot| build.resources.get(slot).cloned().map(Rc::new))
+            .filter_map(|slot| build.resources.get(slot).cloned().map(Resource::finish))
             .collect();
         build.log.stages.push(ComponentStage { component, patched });
     }
@@ -231,7 +232,8 @@ fn load(build: &mut Accumulation, file: &Arc<Path>, entry: &Rc<Address>) {
         for member in bundle::members(&workspace.get(&document), workspace.catalog) {
             let address = document.join(&member);
             let templates = workspace.templates.get(&address).into_iter().flatten().cloned();
-            let objects = templates.zip((0..).map(Some)).chain([(workspace.get(&address), None)]);
+            let objects =
+                templates.zip((0..).map(Some)).chain([(workspace.stored(&address), None)]);
             for (object, template) in objects.filter(|(object, _)| object["kind"].is_string()) {
                 let origin = ObjectOrigin { address: address.clone(), template };
                 let mut resource = Resource::new(without_schema(object), origin, entry.clone());
@@ -243,7 +245,7 @@ fn load(build: &mut Accumulation, file: &Arc<Path>, entry: &Rc<Address>) {
 }
 
 /// The schema of a CRD is large, and each overlay that labels the CRD would copy it.
-fn without_schema(object: Arc<Value>) -> Arc<Value> {
+fn without_schema(object: StoredValue) -> StoredValue {
     if object["kind"] != "CustomResourceDefinition" {
         return object;
     }

@@ -6,10 +6,9 @@ use std::path::Path;
 use std::rc::Rc;
 use std::sync::Arc;
 
-use serde_json::Value;
-
 use super::address::Address;
 use super::keys;
+use super::stored::StoredValue;
 use crate::model::{Data, DataPath, Location};
 use crate::repository::{KUSTOMIZATION_NAMES, Repository};
 use crate::syntax::yaml::{self, Document};
@@ -72,8 +71,8 @@ pub struct ParsedFile {
 
 pub struct ParsedDocument {
     /// In a kustomization, with normalized keys.
-    pub value: Arc<Value>,
-    pub written: Arc<Value>,
+    pub value: StoredValue,
+    pub written: StoredValue,
     pub span: Span,
     /// Its section of the file, and its position there.
     section: (Span, usize),
@@ -93,12 +92,12 @@ impl ParsedFile {
         for section in yaml::sections(&source.text) {
             for (tree, position) in yaml::parse_section(&source.text, section).ok()?.iter().zip(0..)
             {
-                let written = Arc::new(tree.value().ok()?);
+                let written = StoredValue::from(tree.value().ok()?);
                 let value = match is_kustomization(path) {
-                    true => Arc::new(keys::normalized(&written)),
+                    true => keys::normalized(&written.read()).into(),
                     false => written.clone(),
                 };
-                if !value.is_null() {
+                if !value.read().is_null() {
                     let (section, spans) = ((section, position), OnceCell::new());
                     documents.push(ParsedDocument {
                         value,
@@ -122,7 +121,8 @@ impl ParsedFile {
     /// Those of the node at `at`, or of its nearest ancestor.
     fn spans(&self, document: usize, at: &DataPath) -> Option<NodeSpans> {
         let ParsedDocument { written, spans, span, .. } = self.documents.get(document)?;
-        let mut at = keys::as_written(written, at);
+        let written = written.read();
+        let mut at = keys::as_written(&written, at);
         if span.len() <= PARSED_AGAIN {
             let tree = self.tree(document)?;
             while tree.value_span(&at).is_none() {
@@ -133,7 +133,7 @@ impl ParsedFile {
         let spans = spans.get_or_init(|| {
             let mut spans = HashMap::new();
             if let Some(tree) = self.tree(document) {
-                DataPath::walk(written, &mut |at, _| {
+                DataPath::walk(&written, &mut |at, _| {
                     let node = NodeSpans { key: tree.locate(at), value: tree.value_span(at) };
                     spans.insert(at.clone(), node);
                 });
@@ -154,7 +154,8 @@ impl ParsedFile {
             None => (spans(&at)?.key, address.part.clone()),
             Some((string, index)) => {
                 let NodeSpans { key, value } = spans(string)?;
-                let text = string.get(&document.value).text();
+                let holder = document.value.read();
+                let text = string.get(&holder).text();
                 let inner = value.and_then(|block| self.locate_in_block(block, text, *index, &at));
                 (inner.unwrap_or(key), string.parent())
             }
@@ -190,7 +191,7 @@ pub fn inline_tree(text: &str, index: usize) -> Option<Document<'_>> {
     trees.filter(|tree| tree.value().is_ok_and(|value| !value.is_null())).nth(index)
 }
 
-type InlineDocuments = Option<Rc<[Arc<Value>]>>;
+type InlineDocuments = Option<Rc<[StoredValue]>>;
 
 /// Each result is `None` where the text cannot be read.
 #[derive(Default)]
@@ -207,7 +208,7 @@ impl FileCache {
     }
 
     pub fn inline(&self, text: &str) -> InlineDocuments {
-        let parse = || Some(yaml::values(text).ok()?.into_iter().map(Arc::new).collect());
+        let parse = || Some(yaml::values(text).ok()?.into_iter().map(StoredValue::from).collect());
         self.inline.borrow_mut().entry(text.to_owned()).or_insert_with(parse).clone()
     }
 

@@ -36,7 +36,7 @@ pub fn follow(resources: &mut [Rc<Resource>], configurations: &[Value]) {
                     }
                 });
                 if is_changed {
-                    *referrer = Rc::new(rewritten);
+                    *referrer = rewritten.finish();
                 }
             }
         }

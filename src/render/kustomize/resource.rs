@@ -9,6 +9,7 @@ use std::sync::Arc;
 use serde_json::Value;
 
 use super::address::{Address, ListedPatch, ObjectOrigin};
+use super::stored::StoredValue;
 use crate::model::{DataPath, Gap, Unknown, Unknowns};
 
 /// Kinds that `namespace:` leaves alone. Kustomize takes every kind it does not know, DeviceClass
@@ -123,7 +124,7 @@ pub struct ReplacedField {
 
 #[derive(Clone, Debug)]
 pub struct Resource {
-    pub value: Arc<Value>,
+    pub value: StoredValue,
     pub unknowns: Unknowns,
     pub lineage: Lineage,
     pub id: ResourceId,
@@ -147,7 +148,7 @@ pub struct Resource {
 }
 
 impl Resource {
-    pub(super) fn new(value: Arc<Value>, origin: ObjectOrigin, listed_at: Rc<Address>) -> Self {
+    pub(super) fn new(value: StoredValue, origin: ObjectOrigin, listed_at: Rc<Address>) -> Self {
         Self {
             id: ResourceId::of(&value),
             value,
@@ -164,6 +165,12 @@ impl Resource {
             has_merged_lists: false,
             copied: CopyBudget::default(),
         }
+    }
+
+    /// As a finished build holds it.
+    pub(super) fn finish(mut self) -> Rc<Self> {
+        self.value.release();
+        Rc::new(self)
     }
 
     pub fn ids(&self) -> impl Iterator<Item = &ResourceId> {
@@ -192,7 +199,7 @@ impl Resource {
     }
 
     pub(super) fn value_mut(&mut self) -> &mut Value {
-        Arc::make_mut(&mut self.value)
+        self.value.to_mut()
     }
 
     pub(super) fn set_metadata(&mut self, field: &str, value: String) {

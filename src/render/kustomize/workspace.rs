@@ -10,6 +10,7 @@ use serde_json::Value;
 
 use super::address::Address;
 use super::files::{self, FileCache, ParsedFile, Referent};
+use super::stored::StoredValue;
 use crate::catalog::Catalog;
 use crate::model::{Data, DataPath, Location, Unknown};
 use crate::repository::Repository;
@@ -26,9 +27,9 @@ pub struct Workspace<'a> {
     pub catalog: &'a Catalog,
     files: Rc<FileCache>,
     /// By the address of a whole document.
-    pub changed: BTreeMap<Address, Arc<Value>>,
+    pub changed: BTreeMap<Address, StoredValue>,
     /// New templates, by the object that they go in front of.
-    pub templates: BTreeMap<Address, Vec<Arc<Value>>>,
+    pub templates: BTreeMap<Address, Vec<StoredValue>>,
     /// The documents of new files.
     pub created: BTreeMap<Arc<Path>, Vec<Arc<Value>>>,
 }
@@ -86,25 +87,45 @@ impl<'a> Workspace<'a> {
         if !address.part.0.is_empty() {
             return address.part.get(&self.get(&address.whole())).clone().into();
         }
-        let unchanged = || match (&address.inline, self.created.get(&address.file)) {
+        self.document(address).map(|document| document.read()).unwrap_or_default()
+    }
+
+    /// As [`Self::get`], for a value that will be kept.
+    pub fn stored(&self, address: &Address) -> StoredValue {
+        let document = address.part.0.is_empty().then(|| self.document(address)).flatten();
+        document.unwrap_or_else(|| self.get(address).into())
+    }
+
+    fn document(&self, whole: &Address) -> Option<StoredValue> {
+        let unchanged = || match (&whole.inline, self.created.get(&whole.file)) {
             (Some((string, index)), _) => {
-                let holder = self.get(&address.outermost());
+                let holder = self.get(&whole.outermost());
                 self.files.inline(string.get(&holder).as_str()?)?.get(*index).cloned()
             }
-            (None, Some(documents)) => documents.get(address.document).cloned(),
+            (None, Some(documents)) => Some(documents.get(whole.document)?.clone().into()),
             (None, None) => {
-                Some(self.original(&address.file)?.documents.get(address.document)?.value.clone())
+                Some(self.original(&whole.file)?.documents.get(whole.document)?.value.clone())
             }
         };
-        self.changed.get(address).cloned().or_else(unchanged).unwrap_or_default()
+        self.changed.get(whole).cloned().or_else(unchanged)
     }
 
     pub fn edit(&mut self, address: &Address, change: impl FnOnce(&mut Value)) {
         let whole = address.whole();
-        let current = self.get(&whole);
+        let current = self.stored(&whole);
         let document = self.changed.entry(whole).or_insert(current);
-        if let Some(part) = address.part.make(Arc::make_mut(document)) {
+        if let Some(part) = address.part.make(document.to_mut()) {
             change(part);
+        }
+        document.release();
+    }
+
+    /// A whole document shares `value`, without a copy.
+    pub fn replace(&mut self, address: &Address, value: &StoredValue) {
+        if address.part.0.is_empty() {
+            self.changed.insert(address.clone(), value.clone());
+        } else {
+            self.edit(address, |part| part.clone_from(&value.read()));
         }
     }
 

@@ -20,14 +20,15 @@ pub fn blockers(survey: &Survey, origin: &ObjectOrigin) -> Option<Blockers> {
     for (build, copy) in
         survey.distinct_copies(origin).take(if is_too_large { 1 } else { usize::MAX })
     {
-        if let Outcome::Refused(_, blockers) = &*survey.as_built(*build, copy) {
+        if let Outcome::Refused(_, blockers) = &survey.as_built(*build, copy).outcome {
             problems.extend(blockers.iter().cloned());
         }
     }
     // Nothing tells whether a template would land in the same unknown namespace.
     let namespace = DataPath::ROOT.keys("metadata.namespace");
-    let doubts = copies().filter_map(|copy| {
-        copy.wholly_unknown().or_else(|| Some(&copy.unknowns.at(&copy.value, &namespace)?.why))
+    let doubts = copies().filter(|copy| copy.unknowns.iter().next().is_some()).filter_map(|copy| {
+        copy.wholly_unknown()
+            .or_else(|| Some(&copy.unknowns.at(&copy.value.read(), &namespace)?.why))
     });
     problems.extend(doubts.map(|why| uncertain(why)));
     problems.extend(candidate.replacement.iter().map(|replacement| {
@@ -64,7 +65,8 @@ fn shared_base(survey: &Survey, origin: &ObjectOrigin, candidate: &Candidate) ->
     let (outsider, _) = candidate.copies.iter().find(|(build, copy)| {
         let target = &survey.builds[*build].0;
         let changes = || {
-            survey.has_limit(copy) || matches!(*survey.as_built(*build, copy), Outcome::Migrated(_))
+            survey.has_limit(copy)
+                || matches!(survey.as_built(*build, copy).outcome, Outcome::Migrated(_))
         };
         // A kustomization in a folder above the workload only gathers it.
         let gathers = || {

@@ -51,7 +51,7 @@ impl Candidate {
         let mut copies = self.copies.iter().map(|(_, copy)| copy);
         self.replacement =
             copies.clone().filter(|copy| !copy.replaced.is_empty()).find_map(|copy| {
-                let limits = migrate::limits_in(&copy.value, catalog);
+                let limits = migrate::limits_in(&copy.value.read(), catalog);
                 let field = copy
                     .replaced
                     .iter()
@@ -59,7 +59,9 @@ impl Candidate {
                 field.map(|field| field.replacement.clone())
             });
         // A limit that no text spells out, such as one that is copied, still counts.
-        if !self.asks() && copies.any(|copy| !migrate::limits_in(&copy.value, catalog).is_empty()) {
+        if !self.asks()
+            && copies.any(|copy| !migrate::limits_in(&copy.value.read(), catalog).is_empty())
+        {
             let address = self.replacement.as_ref().unwrap_or(&origin.address).clone();
             self.mentions.push(Mention { address, at: DataPath::ROOT, asks: true });
         }

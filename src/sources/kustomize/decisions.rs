@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 use std::cell::RefCell;
 use std::collections::{HashMap, HashSet};
+use std::mem::take;
 use std::path::Path;
 use std::rc::Rc;
 use std::sync::Arc;
@@ -13,7 +14,7 @@ use super::layers::Layered;
 use super::patch;
 use crate::migrate::{self, Context, Migrated, Outcome, Subject};
 use crate::model::{Count, Data, DataPath, Replan, Unknowns};
-use crate::render::kustomize::{Graph, ObjectOrigin, Resource};
+use crate::render::kustomize::{Graph, ObjectOrigin, Resource, StoredValue};
 use crate::sources::deployed;
 
 pub struct Decisions<'a> {
@@ -27,10 +28,44 @@ pub struct Decisions<'a> {
     answers: RefCell<HashMap<Question, Answer>>,
 }
 
+/// An outcome whose objects are kept beside it, so that they can be packed.
+pub struct Decision {
+    /// If it is a migration, its own object and templates are empty.
+    pub outcome: Outcome,
+    /// What the object should be, which is what it was unless it is migrated.
+    pub wanted: StoredValue,
+    pub templates: Vec<StoredValue>,
+    reused: Vec<StoredValue>,
+}
+
+impl Decision {
+    fn new(mut outcome: Outcome, object: &StoredValue) -> Self {
+        let store = |all: &mut Vec<Value>| Vec::from_iter(take(all).into_iter().map(Into::into));
+        let (wanted, templates, reused) = match &mut outcome {
+            Outcome::Migrated(it) => {
+                (it.object.take().into(), store(&mut it.templates), store(&mut it.reused))
+            }
+            _ => (object.clone(), Vec::new(), Vec::new()),
+        };
+        Self { outcome, wanted, templates, reused }
+    }
+
+    /// The objects of a migration, as a proof reads them.
+    pub fn to_prove(&self) -> Option<Migrated> {
+        let copy = |stored: &StoredValue| Value::clone(&stored.read());
+        matches!(self.outcome, Outcome::Migrated(_)).then(|| Migrated {
+            object: copy(&self.wanted),
+            templates: self.templates.iter().map(copy).collect(),
+            reused: self.reused.iter().map(copy).collect(),
+            ..Migrated::default()
+        })
+    }
+}
+
 /// An object as it is written or built.
 struct ObjectForm<'f> {
     origin: &'f ObjectOrigin,
-    object: &'f Arc<Value>,
+    object: &'f StoredValue,
     unknowns: &'f Unknowns,
     /// `None` where there are no templates.
     layered: Option<Layered<'f>>,
@@ -39,12 +74,12 @@ struct ObjectForm<'f> {
 
 type Namespaces = Option<Rc<[String]>>;
 
-/// With its object, so that no other can take its address.
-type Answer = (Arc<Value>, Rc<Outcome>);
+/// With its object, so that no other can take its id.
+type Answer = (StoredValue, Rc<Decision>);
 
 #[derive(PartialEq, Eq, Hash)]
 struct Question {
-    object: *const Value,
+    object: *const (),
     origin: ObjectOrigin,
     settings_of: Arc<Path>,
     doubts: usize,
@@ -62,9 +97,9 @@ impl<'a> Decisions<'a> {
     pub fn as_written(
         &self,
         origin: &ObjectOrigin,
-        object: &Arc<Value>,
+        object: &StoredValue,
         first: Option<Layered>,
-    ) -> Rc<Outcome> {
+    ) -> Rc<Decision> {
         let form = ObjectForm {
             origin,
             object,
@@ -72,16 +107,16 @@ impl<'a> Decisions<'a> {
             layered: first,
             is_built: false,
         };
-        self.ask(form, &origin.address.file, object.name())
+        self.ask(form, &origin.address.file, object.read().name())
     }
 
     /// `object` is the copy's value, or what the real Kustomize prints in its place.
     pub fn as_built(
         &self,
         layered: Layered,
-        object: &Arc<Value>,
+        object: &StoredValue,
         unknowns: &Unknowns,
-    ) -> Rc<Outcome> {
+    ) -> Rc<Decision> {
         let resource = layered.copy;
         let origin = &resource.lineage.origin;
         // Templates are named as in the base, so that an overlay that changes nothing needs no others.
@@ -101,20 +136,20 @@ impl<'a> Decisions<'a> {
         overridden.unwrap_or(&resource.lineage.origin.address.file)
     }
 
-    fn ask(&self, form: ObjectForm, settings_of: &Arc<Path>, name: &str) -> Rc<Outcome> {
-        let ObjectForm { origin, object, unknowns, layered, is_built } = form;
+    fn ask(&self, form: ObjectForm, settings_of: &Arc<Path>, name: &str) -> Rc<Decision> {
+        let ObjectForm { origin, object: stored, unknowns, layered, is_built } = form;
         let question = Question {
-            object: Arc::as_ptr(object),
+            object: stored.id(),
             origin: origin.clone(),
             settings_of: settings_of.clone(),
             doubts: unknowns.iter().count(),
             build: layered.map(|layered| (layered.build, is_built)),
         };
-        if let Some((_, outcome)) = self.answers.borrow().get(&question) {
-            return outcome.clone();
+        if let Some((_, decision)) = self.answers.borrow().get(&question) {
+            return decision.clone();
         }
-        let (name_field, mut named) =
-            (DataPath::ROOT.keys("metadata.name"), Cow::Borrowed(&**object));
+        let object = &*stored.read();
+        let (name_field, mut named) = (DataPath::ROOT.keys("metadata.name"), Cow::Borrowed(object));
         let is_renamed = name_field.get(object).as_str().is_some_and(|own| own != name);
         if is_renamed {
             name_field.set(named.to_mut(), name.into());
@@ -147,9 +182,9 @@ impl<'a> Decisions<'a> {
                 name_field.set(&mut migrated.object, name_field.get(object).clone());
             }
         }
-        let outcome = Rc::new(outcome);
-        self.answers.borrow_mut().insert(question, (object.clone(), outcome.clone()));
-        outcome
+        let decision = Rc::new(Decision::new(outcome, stored));
+        self.answers.borrow_mut().insert(question, (stored.clone(), decision.clone()));
+        decision
     }
 
     /// Those of all overlays, so that a base and its overlays come to the same claims.

@@ -50,12 +50,13 @@ fn change(draft: &Draft, address: &Address) -> Result<Change, String> {
         let Some((string, index)) = &other.inline else { continue };
         let Some(slot) = string.get_mut(&mut desired) else { continue };
         let tree = Workspace::inline_tree(slot.text(), *index).ok_or("a patch is gone")?;
-        let edits = tree.edit(value).map_err(|error| error.message)?;
+        let edits = tree.edit(&value.read()).map_err(|error| error.message)?;
         *slot = text::apply(slot.text(), &edits).ok_or("two edits overlap")?.into();
     }
     let original = file.documents.get(address.document).ok_or(GONE)?;
-    if original.value != original.written {
-        desired = kustomize::respell(&desired, &original.written);
+    let written = original.written.read();
+    if original.value.read() != written {
+        desired = kustomize::respell(&desired, &written);
     }
     let dropped =
         Vec::from_iter(draft.dropped.range(address..).take_while(|entry| is_inside(entry)));
@@ -66,7 +67,10 @@ fn change(draft: &Draft, address: &Address) -> Result<Change, String> {
     let templates =
         workspace.templates.range(address..).take_while(|(object, _)| is_inside(object));
     let templates = templates.map(|(object, templates)| {
-        (object.part.clone(), templates.iter().map(|template| Value::clone(template)).collect())
+        (
+            object.part.clone(),
+            templates.iter().map(|template| Value::clone(&template.read())).collect(),
+        )
     });
     let tree = file.tree(address.document).ok_or(GONE)?;
     let mut edits =

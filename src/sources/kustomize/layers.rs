@@ -60,12 +60,11 @@ impl AppliedTemplates for Layered<'_> {
         let affixes = |resource: &Resource| (resource.prefixes.clone(), resource.suffixes.clone());
         let template = beside.min_by_key(|template| affixes(template) != affixes(self.copy))?;
         let spec = DataPath::ROOT.key("spec");
-        if template.unknowns.within(&template.value, &spec).is_some()
-            && template.wholly_unknown().is_none()
+        let mut value = Arc::unwrap_or_clone(template.value.read());
+        if template.unknowns.within(&value, &spec).is_some() && template.wholly_unknown().is_none()
         {
             return None;
         }
-        let mut value = Value::clone(&template.value);
         DataPath::ROOT
             .keys("metadata.name")
             .set(&mut value, template.first_id().name.clone().into());
@@ -159,7 +158,8 @@ impl<'s> Layered<'s> {
             ));
         };
         let (build, copy) = self.earlier_forms().find(|(_, copy)| copy.patches.contains(patch))?;
-        let claims = ClaimOutline::all_in(&copy.value, &Self { build, copy, ..*self }, catalog);
+        let claims =
+            ClaimOutline::all_in(&copy.value.read(), &Self { build, copy, ..*self }, catalog);
         Some((claims, copy.patches.len()))
     }
 

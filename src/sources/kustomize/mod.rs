@@ -115,7 +115,7 @@ impl Source for Kustomize {
     fn bundles(&self, cx: &Context, topics: Topics) -> Vec<Bundle> {
         let is_wanted = |resource: &Resource| {
             (resource.may_hold_pods || resource.id.kind == "ResourceQuota")
-                && cx.repository.topics_in(&resource.value.to_string()).any_of(topics)
+                && cx.repository.topics_in(&resource.value.read().to_string()).any_of(topics)
         };
         let of_family = |family: &Vec<Arc<Path>>| {
             let workspace = Workspace::new(cx.repository, &cx.config.catalog);

@@ -54,10 +54,11 @@ impl<'a> Planner<'_, 'a> {
     fn consider(&mut self, origin: &ObjectOrigin) {
         let Survey { cx, workspace, candidates, .. } = self.survey;
         let mut addresses = candidates[origin].mentions.iter().map(|mention| &mention.address);
-        let is_refresh = |(build, copy): &BuiltCopy| match &*self.survey.as_built(*build, copy) {
-            Outcome::Migrated(migrated) => migrated.replan == Some(Replan::Refresh),
-            outcome => matches!(outcome, Outcome::Untouched(_)),
-        };
+        let is_refresh =
+            |(build, copy): &BuiltCopy| match &self.survey.as_built(*build, copy).outcome {
+                Outcome::Migrated(migrated) => migrated.replan == Some(Replan::Refresh),
+                outcome => matches!(outcome, Outcome::Untouched(_)),
+            };
         let rule = || {
             if candidates[origin].copies.iter().all(is_refresh) {
                 &STALE_CLAIM

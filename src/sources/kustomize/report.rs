@@ -114,7 +114,7 @@ fn all_decisions(survey: &Survey, origin: &ObjectOrigin) -> Migrated {
     }
     let (mut all, mut seen, mut purposes) = (Migrated::default(), HashSet::new(), Vec::new());
     for (build, copy) in survey.distinct_copies(origin) {
-        if let Outcome::Migrated(migrated) = &*survey.as_built(*build, copy) {
+        if let Outcome::Migrated(migrated) = &survey.as_built(*build, copy).outcome {
             purposes.push(migrated.replan);
             add_new(&mut all.demands, &migrated.demands);
             add_new(&mut all.needs, &migrated.needs);

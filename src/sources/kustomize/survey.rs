@@ -6,10 +6,8 @@ use std::path::Path;
 use std::rc::Rc;
 use std::sync::Arc;
 
-use serde_json::Value;
-
 use super::candidate::Candidate;
-use super::decisions::Decisions;
+use super::decisions::{Decision, Decisions};
 use super::layers::{BuiltCopy, FamilyTemplates, Layered};
 use crate::migrate::claim_rules::NOT_REFRESHED;
 use crate::migrate::{self, Context, Outcome};
@@ -94,18 +92,18 @@ impl<'a> Survey<'a> {
     }
 
     /// The decision on an object as its manifest has it.
-    pub fn as_written(&self, origin: &ObjectOrigin, object: &Arc<Value>) -> Rc<Outcome> {
+    pub fn as_written(&self, origin: &ObjectOrigin) -> Rc<Decision> {
         let first = self.candidates.get(origin).and_then(|candidate| candidate.copies.first());
         let first = first.filter(|_| !self.templates.is_empty());
         self.decisions.as_written(
             origin,
-            object,
+            &self.workspace.stored(&origin.address),
             first.map(|(build, copy)| self.layered(*build, copy)),
         )
     }
 
     /// The decision on an object of the build at a position.
-    pub fn as_built(&self, build: usize, copy: &Resource) -> Rc<Outcome> {
+    pub fn as_built(&self, build: usize, copy: &Resource) -> Rc<Decision> {
         // `blockers` reports an object that is wholly unknown. What it shows may have further blockers.
         let unknowns =
             if copy.wholly_unknown().is_some() { Unknowns::NONE } else { &copy.unknowns };
@@ -131,7 +129,7 @@ impl<'a> Survey<'a> {
 
     pub fn has_limit(&self, resource: &Resource) -> bool {
         resource.may_hold_pods
-            && !migrate::limits_in(&resource.value, self.workspace.catalog).is_empty()
+            && !migrate::limits_in(&resource.value.read(), self.workspace.catalog).is_empty()
     }
 
     /// Whether a patch is applied to one object alone.
@@ -205,10 +203,8 @@ impl<'a> Survey<'a> {
         for (origin, candidate) in self.candidates.iter().filter(|(_, found)| !found.asks()) {
             let built = candidate.copies.iter().map(|(build, copy)| self.as_built(*build, copy));
             let mut changes = false;
-            for outcome in
-                built.chain([self.as_written(origin, &self.workspace.get(&origin.address))])
-            {
-                match &*outcome {
+            for decision in built.chain([self.as_written(origin)]) {
+                match &decision.outcome {
                     Outcome::Untouched(problems) => {
                         let left_alone = problems.iter().filter(|it| it.rule == &NOT_REFRESHED);
                         warnings.extend(left_alone.map(|it| (origin.clone(), it.clone())));

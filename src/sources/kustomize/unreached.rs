@@ -68,7 +68,7 @@ fn manifests(survey: &Survey, document: &Address, plan: &mut Plan) {
         }
         let object = workspace.get(&origin.address);
         let locate = |at: &DataPath| workspace.locate(&origin.address, at);
-        let (limit, blockers) = match &*survey.as_written(&origin, &object) {
+        let (limit, blockers) = match &survey.as_written(&origin).outcome {
             Outcome::Untouched(problems) => {
                 plan.findings.extend(problems.iter().map(|problem| {
                     let (location, extent) = locate(&problem.at);

@@ -10,8 +10,8 @@ use serde_json::Value;
 use super::rules::UNFOLLOWED;
 use super::survey::Survey;
 use super::tree_copy::TreeCopy;
+use crate::migrate;
 use crate::migrate::proof::{self, Expected};
-use crate::migrate::{self, Outcome};
 use crate::model::{Finding, Location, Migration, Plan, Render, Unknowns};
 use crate::render::kustomize::{ObjectOrigin, Resource, ResourceId, Target};
 use crate::syntax::yaml;
@@ -118,18 +118,14 @@ impl Copies {
         let decide = |object: &Arc<Value>| {
             let resource = counterpart(object)
                 .filter(|resource| offered.contains_key(&resource.lineage.origin))?;
-            Some(survey.decisions.as_built(
-                survey.layered(position, resource),
-                object,
-                Unknowns::NONE,
-            ))
+            let layered = survey.layered(position, resource);
+            survey.decisions.as_built(layered, &object.clone().into(), Unknowns::NONE).to_prove()
         };
-        let outcomes = Vec::from_iter(old.iter().map(decide));
-        let expected =
-            old.iter().zip(&outcomes).map(|(before, outcome)| match outcome.as_deref() {
-                Some(Outcome::Migrated(migrated)) => Expected { before, migrated: Some(migrated) },
-                _ => Expected { before, migrated: None },
-            });
+        let decided = Vec::from_iter(old.iter().map(decide));
+        let expected = old
+            .iter()
+            .zip(&decided)
+            .map(|(before, migrated)| Expected { before, migrated: migrated.as_ref() });
         let catalog = survey.workspace.catalog;
         if let Some(mismatch) =
             proof::prove(&Vec::from_iter(expected), &Vec::from_iter(&new), catalog).first()

@@ -166,7 +166,7 @@ fn patch_one(
             .map(|doubt| (doubt.clone(), doubt.at.get(&resource.value).clone())),
     );
     if let Value::Array(operations) = patch {
-        let object = std::sync::Arc::make_mut(&mut resource.value);
+        let object = resource.value.to_mut();
         if let Err(why) = json_patch::apply(object, operations, &mut resource.copied) {
             resource.doubt(DataPath::ROOT, &workspace.unknown(&listed.patch, why));
         }
@@ -208,6 +208,7 @@ fn patch_one(
     if resource.id.name != name {
         resource.patched_name = Some((resource.id.name.clone(), listed.entry.file.clone()));
     }
+    resource.value.release();
     true
 }
 

@@ -10,11 +10,11 @@ use std::sync::Arc;
 use serde_json::{Value, json};
 
 use super::draft::Draft;
-use crate::migrate::Outcome;
 use crate::model::{Data, DataPath};
 use crate::render::kustomize::{
-    Address, Build, Lineage, ListedPatch, ObjectOrigin, Resource, Target,
+    Address, Build, Lineage, ListedPatch, ObjectOrigin, Resource, StoredValue, Target,
 };
+use crate::sources::kustomize::decisions::Decision;
 use crate::sources::kustomize::patch::{self, Correction};
 use crate::sources::kustomize::survey::Survey;
 use crate::syntax::yaml;
@@ -31,7 +31,7 @@ struct Goal<'s> {
     /// The component, or the target.
     owner: Target,
     before: &'s Resource,
-    outcome: Rc<Outcome>,
+    decision: Rc<Decision>,
     attempt: Option<Attempt>,
 }
 
@@ -43,17 +43,10 @@ struct Attempt {
     /// The best comes last.
     untried: Vec<Address>,
     /// The patch that was amended in the last round, and what it held before.
-    amended: Option<(Address, Arc<Value>)>,
+    amended: Option<(Address, StoredValue)>,
 }
 
 impl Goal<'_> {
-    fn wanted(&self) -> &Value {
-        match &*self.outcome {
-            Outcome::Migrated(migrated) => &migrated.object,
-            _ => &self.before.value,
-        }
-    }
-
     fn origin(&self) -> &ObjectOrigin {
         &self.before.lineage.origin
     }
@@ -87,7 +80,7 @@ pub fn correct(
                     stage,
                     owner: owner.clone(),
                     before,
-                    outcome: survey.as_built(position, before),
+                    decision: survey.as_built(position, before),
                     attempt: None,
                 });
             }
@@ -171,7 +164,7 @@ fn pursue(
     let Some(actual) = index.resources.get(&(goal.stage, &goal.before.lineage)) else {
         return true;
     };
-    let missing = patch::corrections(&actual.value, goal.wanted());
+    let missing = patch::corrections(&actual.value.read(), &goal.decision.wanted.read());
     let origin = goal.origin().clone();
     let last_try = goal.attempt.as_mut().and_then(|attempt| attempt.amended.take());
     match last_try {
@@ -180,7 +173,7 @@ fn pursue(
             return true;
         }
         Some((patch, original)) => {
-            draft.try_edit(&patch, |amended| *amended = Value::clone(&original))
+            draft.try_edit(&patch, |amended| *amended = Value::clone(&original.read()))
         }
         None if missing.is_empty() => return true,
         None => {}
@@ -192,9 +185,9 @@ fn pursue(
     });
     match attempt.untried.pop().filter(|patch| amended.insert(patch.clone())) {
         Some(address) => {
-            let original = draft.workspace.get(&address);
+            let original = draft.workspace.stored(&address);
             draft.try_edit(&address, |own| {
-                patch::amend(own, &attempt.actual.value, &attempt.missing)
+                patch::amend(own, &attempt.actual.value.read(), &attempt.missing)
             });
             attempt.amended = Some((address, original));
             false
@@ -267,29 +260,27 @@ fn add_templates<'g>(
         .iter()
         .map(|resource| (&resource.lineage, &*resource.id.namespace))
         .collect();
-    // By namespace and name as written: its spec, and how many components were done when it joined.
-    let mut present: HashMap<(&str, &str), Vec<(&Value, usize)>> = HashMap::new();
+    // By namespace and name as written: the template, and how many components were done when it joined.
+    let mut present: HashMap<(&str, String), Vec<(&StoredValue, usize)>> = HashMap::new();
     for template in build.resources.iter().filter(|resource| resource.is_template()) {
-        let key = (&*template.id.namespace, &*template.first_id().name);
-        present.entry(key).or_default().push((&template.value["spec"], template.joined_at));
+        let key = (&*template.id.namespace, template.first_id().name.clone());
+        present.entry(key).or_default().push((&template.value, template.joined_at));
     }
     for goal in goals {
-        let (Outcome::Migrated(migrated), Some(namespace)) =
-            (&*goal.outcome, namespaces.get(&goal.before.lineage))
-        else {
+        let Some(namespace) = namespaces.get(&goal.before.lineage) else {
             continue;
         };
         let stage = goal.stage.unwrap_or(build.log.stages.len());
-        for template in &migrated.templates {
-            let namesakes = present.entry((namespace, template.name())).or_default();
-            if namesakes
-                .iter()
-                .any(|(spec, joined_at)| **spec == template["spec"] && *joined_at <= stage)
-            {
+        for stored in &goal.decision.templates {
+            let template = stored.read();
+            let namesakes = present.entry((namespace, template.name().to_owned())).or_default();
+            if namesakes.iter().any(|(other, joined_at)| {
+                other.read()["spec"] == template["spec"] && *joined_at <= stage
+            }) {
                 continue;
             }
-            namesakes.push((&template["spec"], stage));
-            let mut template = template.clone();
+            namesakes.push((stored, stage));
+            let mut template = Arc::unwrap_or_clone(template);
             if goal.owner.settings(&draft.workspace)["namespace"].is_string() {
                 patch::remove(&mut template, &DataPath::ROOT.keys("metadata.namespace"));
             }

@@ -8,7 +8,9 @@ use std::sync::Arc;
 use serde_json::{Value, json};
 
 use crate::model::DataPath;
-use crate::render::kustomize::{Address, Build, Builder, ObjectOrigin, Target, Workspace};
+use crate::render::kustomize::{
+    Address, Build, Builder, ObjectOrigin, StoredValue, Target, Workspace,
+};
 
 const TEMPLATES: &str = "claim-templates";
 pub(super) const REFERENCES: &str = "claim-references";
@@ -81,14 +83,10 @@ impl<'a> Draft<'a> {
         self.authors.entry(address.outermost()).or_default().insert(author.clone());
     }
 
-    pub(super) fn edit(
-        &mut self,
-        address: &Address,
-        author: &ObjectOrigin,
-        change: impl FnOnce(&mut Value),
-    ) {
-        self.try_edit(address, change);
-        self.credit(address, author);
+    pub(super) fn replace(&mut self, object: &ObjectOrigin, value: &StoredValue) {
+        self.edit_count += 1;
+        self.workspace.replace(&object.address, value);
+        self.credit(&object.address, object);
     }
 
     /// Adds an entry to a list of a kustomization or a deployer, once.

@@ -1,7 +1,6 @@
 //! The changes that need no build: manifests get their claims, and patches lose their limits.
 
 use std::collections::{BTreeSet, HashSet};
-use std::sync::Arc;
 
 use serde_json::{Value, json};
 
@@ -35,21 +34,22 @@ pub fn rewrite(
                 });
             }
         }
-        let written = workspace.get(&origin.address);
-        match &*survey.as_written(origin, &written) {
+        let decision = survey.as_written(origin);
+        match &decision.outcome {
             Outcome::Untouched(_) => {}
             Outcome::Refused(_, blockers) => {
                 objections.extend(blockers.iter().map(|problem| (origin.clone(), problem.clone())))
             }
-            Outcome::Migrated(migrated) => {
-                draft.edit(&origin.address, origin, |object| {
-                    object.clone_from(&migrated.object);
-                    if keep_sides {
-                        restore_sides(&written, object);
-                    }
-                });
-                let templates = migrated.templates.iter().cloned().map(Arc::new).collect();
-                draft.workspace.templates.insert(origin.address.clone(), templates);
+            Outcome::Migrated(_) => {
+                draft.replace(origin, &decision.wanted);
+                if keep_sides {
+                    let written = workspace.get(&origin.address);
+                    draft.try_edit(&origin.address, |object| restore_sides(&written, object));
+                }
+                draft
+                    .workspace
+                    .templates
+                    .insert(origin.address.clone(), decision.templates.clone());
             }
         }
     }

@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use super::draft::Draft;
 use crate::migrate::Outcome;
-use crate::migrate::proof::{self, Expected};
+use crate::migrate::proof::{Expected, Proof, Templates};
 use crate::model::{Location, Problem};
 use crate::render::kustomize::{Build, ObjectOrigin, Resource, Target};
 use crate::sources::kustomize::rules::unfollowed;
@@ -28,29 +28,23 @@ pub fn prove(
     };
     let [before, after] =
         [&**old, new].map(|it| Vec::from_iter(it.output().iter().filter(needs_proof)));
-    let decide = |resource: &Resource| {
-        chosen.contains(&resource.lineage.origin).then(|| survey.as_built(position, resource))
-    };
-    let outcomes = Vec::from_iter(before.iter().map(|resource| decide(resource)));
-    let mut expected = Vec::new();
-    for (resource, outcome) in before.iter().zip(&outcomes) {
-        let migrated = match outcome.as_deref() {
-            Some(Outcome::Migrated(migrated)) => Some(&**migrated),
-            Some(Outcome::Refused(_, blockers)) => {
-                faults.found.extend(
-                    blockers
-                        .iter()
-                        .map(|problem| (resource.lineage.origin.clone(), problem.clone())),
-                );
-                None
-            }
-            _ => None,
-        };
-        expected.push(Expected { before: &resource.value, migrated });
+    let templates = [&before, &after].map(|all| {
+        Vec::from_iter(all.iter().filter(|it| it.is_template()).map(|it| it.value.read()))
+    });
+    let templates = templates.each_ref().map(|all| Templates::of(all.iter().map(|it| &**it)));
+    let read = |at: usize| after[at].value.read();
+    let mut proof = Proof::new(templates, after.len(), read, survey.workspace.catalog);
+    for resource in &before {
+        let origin = &resource.lineage.origin;
+        let decision = chosen.contains(origin).then(|| survey.as_built(position, resource));
+        if let Some(Outcome::Refused(_, blockers)) = decision.as_ref().map(|it| &it.outcome) {
+            faults.found.extend(blockers.iter().map(|problem| (origin.clone(), problem.clone())));
+        }
+        let migrated = decision.and_then(|decision| decision.to_prove());
+        proof.check(Expected { before: &resource.value.read(), migrated: migrated.as_ref() });
     }
-    let values = Vec::from_iter(after.iter().map(|resource| &*resource.value));
     let mut of_new_objects = None;
-    for mismatch in proof::prove(&expected, &values, survey.workspace.catalog) {
+    for mismatch in proof.finish() {
         match mismatch.expected {
             Some(position) => faults.blame(before[position], &mismatch.to_string()),
             None => of_new_objects = Some(mismatch.to_string()),

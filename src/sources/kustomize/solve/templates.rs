@@ -121,11 +121,12 @@ pub fn link_renamed<'t>(
         for owner in
             build.output().iter().filter(|resource| chosen.contains(&resource.lineage.origin))
         {
-            let pods = migrate::sites(&owner.value, draft.workspace.catalog).into_iter();
-            for at in pods
-                .flat_map(|pod| pod.claims().expand(&owner.value, "*.resourceClaimTemplateName"))
+            let object = owner.value.read();
+            let pods = migrate::sites(&object, draft.workspace.catalog).into_iter();
+            for at in
+                pods.flat_map(|pod| pod.claims().expand(&object, "*.resourceClaimTemplateName"))
             {
-                let name = at.get(&owner.value).text();
+                let name = at.get(&object).text();
                 let is_dangling = !present.contains(&(&*owner.id.namespace, name));
                 let Some(lister) = listers.get(name).filter(|_| is_dangling) else { continue };
                 let spec = field_spec(owner, &at);
