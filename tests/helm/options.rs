@@ -7,6 +7,7 @@ use crate::support::fixture::Fixture;
 use crate::support::tree::Tree;
 
 const SHARES: [&str; 4] = ["--sharing", "shares", "--kube-version", "1.36"];
+const REPLACE: &str = "--replace-node-selectors";
 
 fn write(tree: &Tree, options: &[&str]) {
     tree.run(&[&["--write"], options].concat()).success();
@@ -38,6 +39,14 @@ fn assert_keeps_limits(tree: &Tree, values: &str) {
     assert_eq!(failures(tree, values), "[]");
     let off = format!("{values}gpu2dra: {{enabled: false}}\n");
     assert_eq!(rendered(tree, values), rendered(tree, &off));
+}
+
+#[track_caller]
+fn assert_is_not_refreshed(tree: &Tree) {
+    let before = tree.files();
+    assert!(rules(tree, &["--refresh"]).iter().any(|rule| rule == "not-refreshed"));
+    write(tree, &["--refresh"]);
+    assert!(tree.files() == before, "a refresh without the option changed the chart");
 }
 
 #[test]
@@ -228,7 +237,7 @@ fn whole_gpus_have_any_count_beside_values_for_hami() {
 }
 
 #[test]
-fn a_refresh_says_that_it_gives_up_the_nics_and_a_generated_key_is_no_obstacle() {
+fn a_refresh_keeps_the_nics_and_a_generated_key_is_no_obstacle() {
     let tree = chart();
     let secret = "---\napiVersion: v1\nkind: Secret\nmetadata: {name: key}\nstringData:\n  \
                   id_rsa: |\n    {{- genPrivateKey \"rsa\" | nindent 4 }}\n";
@@ -236,7 +245,34 @@ fn a_refresh_says_that_it_gives_up_the_nics_and_a_generated_key_is_no_obstacle()
     tree.write(VALUES, gpus(2).replace("2}", "2, vpc.amazonaws.com/efa: 8}"));
     write(&tree, &["--align-nics"]);
     assert_eq!(rules(&tree, &["--check", "--align-nics"]), [""; 0]);
+    assert_is_not_refreshed(&tree);
+
+    // Once no values have NICs, the option can be given up.
+    write(tree.write(VALUES, gpus(2)), &["--refresh", "--align-nics"]);
     let mut found = rules(&tree, &["--refresh"]);
     found.sort();
-    assert_eq!(found, ["dropped-option", "nic-alignment", "stale-helper"]);
+    assert_eq!(found, ["dropped-option", "stale-helper"]);
+}
+
+#[test]
+fn a_replaced_label_does_not_come_back_unnoticed() {
+    let tree = chart();
+    let selector = "      nodeSelector: {{ toJson .Values.nodeSelector }}\n      containers:";
+    replace(&tree, TEMPLATE, "      containers:", selector);
+    let values = |count| gpus(count) + "nodeSelector: {nvidia.com/gpu.product: NVIDIA-L40S}\n";
+    write(tree.write("chart/values.yaml", values(1)).write(VALUES, values(1)), &[REPLACE]);
+    assert_is_not_refreshed(&tree);
+
+    tree.write(VALUES, values(2)).run(&["--check", REPLACE]).exits(1);
+    write(&tree, &[REPLACE]);
+    assert_eq!(pod(&tree, &values(2))["nodeSelector"], Value::Null);
+    tree.run(&["--check", REPLACE]).success();
+}
+
+#[test]
+fn an_amount_of_zero_for_hami_goes_with_the_other_limits() {
+    let hami = |more: &str| gpus(1).replace("1}", &format!("1, nvidia.com/gpumem: 3000{more}}}"));
+    let tree = chart();
+    write(tree.write(VALUES, hami("")), &SHARES);
+    assert_eq!(rendered(&tree, &hami(", nvidia.com/gpucores: 0")), rendered(&tree, &hami("")));
 }

@@ -205,12 +205,19 @@ impl<'n> Needs<'n> {
     }
 
     /// A flag that the stored helper was written with, and without which it is left as it is.
-    /// `--refresh` drops any, but never turns a share into a whole device.
+    /// `--refresh` drops only those that no share, NIC or replaced label depends on.
     pub fn missing_flag(&self) -> Option<&str> {
-        let stored = &self.stored?.coverage;
-        let is_kept =
-            |flag: &str| !self.settings.refresh || flag == SHARING && !stored.known.is_empty();
-        self.lacking_flags().find(|flag| is_kept(flag))
+        let is_nic =
+            |name: &String| nics::rows(&self.cx.config.nics).any(|it| it.resource == *name);
+        let depends_on = |case: &KnownCase, flag: &str| match flag {
+            SHARING => true,
+            ALIGN_NICS => case.when.limits.keys().any(is_nic),
+            REPLACE => !case.replaces.is_empty(),
+            _ => false,
+        };
+        let known = &self.stored?.coverage.known;
+        self.lacking_flags()
+            .find(|flag| !self.settings.refresh || known.iter().any(|case| depends_on(case, flag)))
     }
 
     /// Those that the stored helper was written with, and this run was not given.

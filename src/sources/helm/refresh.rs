@@ -13,7 +13,7 @@ use super::survey::{by_file, file_key};
 use super::surveyed::Surveyed;
 use super::upkeep::Upkeep;
 use crate::config::Settings;
-use crate::migrate::claim_rules::DROPPED_OPTION;
+use crate::migrate::claim_rules::{DROPPED_OPTION, NOT_REFRESHED};
 use crate::migrate::hazards::NIC_ALIGNMENT;
 use crate::migrate::{Context, Outcome};
 use crate::model::{Finding, Location, Plan, Severity};
@@ -92,10 +92,24 @@ pub fn from_format_1(cx: &Context, deployed: &Deployed, helper: &Stored) -> Plan
 }
 
 pub fn from_format_2(surveyed: Surveyed, helper: &Stored) -> Plan {
-    let losses = losses(&surveyed, helper);
+    let (losses, skipped) = (losses(&surveyed, helper), skipped(&surveyed, helper));
     let mut plan = renew(surveyed, helper);
     plan.migrations.first_mut().into_iter().for_each(|it| it.findings.extend_from_slice(&losses));
+    plan.findings.extend(skipped);
     plan
+}
+
+/// A warning if `--refresh` must leave the helper as it is, for lack of an option.
+fn skipped(surveyed: &Surveyed, helper: &Stored) -> Option<Finding> {
+    let needs = surveyed.needs();
+    let is_asked = needs.settings.refresh && needs.cx.repository.in_scope(&helper.file.path);
+    let flag = needs.missing_flag().filter(|_| is_asked)?;
+    Some(Finding::new(
+        &NOT_REFRESHED,
+        Location::new(&helper.file, Span::at(0)),
+        format!("this helper is left as it is, because its claims need `--{flag}`"),
+        "give that option again, or set it in gpu2dra.toml",
+    ))
 }
 
 /// Warnings for the options that the helper was written with, and that this run gives up.

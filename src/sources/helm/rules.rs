@@ -49,7 +49,8 @@ rules! {
     ///
     /// `gpu2dra --write` generates the file again. Put the options of the first run in
     /// `gpu2dra.toml` to keep them. This is an error if the file prints another API version than
-    /// the one for the target Kubernetes version, or can give a pod a claim that does not fit it.
+    /// the one for the target Kubernetes version, can give a pod a claim that does not fit it, or
+    /// leaves a pod with a node label that `--replace-node-selectors` is to remove.
     STALE_HELPER = warning "stale-helper";
 
     /// A chart's generated `_dra.tpl` has been edited, so gpu2dra no longer updates it.

@@ -119,7 +119,9 @@ impl Upkeep<'_> {
         } else if stored.coverage.reads_placement() && !new_cases.is_empty() {
             let message =
                 "this helper has no case for some values, whose pods keep their node selectors";
-            (Severity::Warning, message.into())
+            // The DRA nodes may lack a label that was to be replaced, and the pod then stays Pending.
+            let keeps_replaced = new_cases.iter().any(|case| !case.replaces.is_empty());
+            (if keeps_replaced { Severity::Error } else { Severity::Warning }, message.into())
         } else if self.0.deployed.shares_names {
             (
                 Severity::Warning,

@@ -10,6 +10,7 @@ use super::pods::{self, indented};
 use super::stop;
 use super::table::{Table, Variant};
 use super::text::{literal, literals, wrap};
+use crate::catalog::sharing::SHARING;
 use crate::catalog::{Adapter, Catalog};
 use crate::config::Settings;
 use crate::migrate::hazards::SCHEDULERS;
@@ -69,6 +70,8 @@ impl Generator<'_> {
             "table" => known.is_empty() || !self.tables.is_empty(),
             "placement" => self.coverage.reads_placement(),
             "filters" => known.iter().any(|case| case.when.has_filters()),
+            "meters" => (known.iter().flat_map(|case| case.when.limits.keys()))
+                .any(|name| SHARING.hami.is_meter(name)),
             "replaces" => known.iter().any(|case| !case.replaces.is_empty()),
             "others" => known.iter().any(|case| case.claims.len() > 1),
             "sharedClaim" => (known.iter().flat_map(|case| &case.claims))
@@ -151,6 +154,9 @@ impl Generator<'_> {
             .concat(),
             "IS_UNKNOWN" => stop::condition(self.coverage),
             "FILTERS" => format!("`{}`", known::FILTERS.as_str()),
+            "METERS" => {
+                literals(SHARING.hami.meters().into_iter().map(|it| it.resource.as_str())).join(" ")
+            }
             "FLAGS" => stop::flags(self.coverage, claims.sharing),
             "HASHED" => optional(self.hash().is_some(), " $hash"),
             "ANNOTATIONS" => optional(self.needs("hooks"), r#" "annotations" .annotations"#),

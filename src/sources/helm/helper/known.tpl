@@ -2,7 +2,9 @@
 {{/* The result of "claim" for the case in .known. Its further claims, as for NICs, are under "others". */}}
 {{- define "@CHART@.tailor" }}{{ $pod := .pod }}{{ $known := .known }}
   {{- range $side := list .resources.limits .resources.requests | compact }}
-    {{- range keys $known.when.limits }}{{ $_ := unset $side . }}{{ end }}
+?!meters     {{- range keys $known.when.limits }}{{ $_ := unset $side . }}{{ end }}
+?meters     {{- /* No case lists a limit of 0 for HAMi, and that must go too. */}}
+?meters     {{- range keys $known.when.limits | concat (list @METERS@) }}{{ $_ := unset $side . }}{{ end }}
   {{- end }}
   {{- $tolerations := default list $pod.tolerations }}
   {{- range $key := $known.tolerates }}{{ $added := list (dict "key" $key "operator" "Exists" "effect" "NoSchedule") }}
