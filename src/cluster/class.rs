@@ -19,7 +19,7 @@ const MAX_SELECTORS: usize = 32;
 #[derive(clap::Args)]
 #[command(next_help_heading = "Which devices")]
 pub struct Wishes {
-    /// nvidia, amd, intel, gaudi, tpu or neuron
+    /// A vendor, such as nvidia, amd or intel, or a driver's name
     #[arg(long, value_name = "NAME", default_value = "nvidia")]
     pub vendor: String,
     /// Whole words of the product's name, in any case, such as H100; repeat it for "or"
