@@ -14,7 +14,7 @@ use crate::engine::{self, since, write};
 use crate::model::{Plan, Severity};
 use crate::report::{self, Format, Mode, Part, Report};
 use crate::repository::{Patch, UNREADABLE_FILE};
-use crate::text::shell_word;
+use crate::text::{path_argument, shell_word};
 use crate::{cluster, inventory};
 
 /// pre-commit may name hundreds of files.
@@ -50,11 +50,8 @@ pub struct Args {
 impl Args {
     /// What another command needs to do the same to the same files, after a space.
     fn repeated(&self) -> String {
-        let paths = self.paths.iter().map(|path| match path.to_string_lossy() {
-            name if name.len() > 1 && name.starts_with('-') => format!("./{name}"),
-            name => name.into_owned(),
-        });
-        let mut paths = Vec::from_iter(paths.filter(|path| path != "-"));
+        let paths = self.paths.iter().map(|path| path.to_string_lossy()).filter(|path| path != "-");
+        let mut paths = Vec::from_iter(paths.map(|path| path_argument(&path)));
         if paths.len() > MAX_REPEATED_PATHS {
             paths = vec!["PATH...".into()];
         }

@@ -6,7 +6,7 @@ use std::path::Path;
 use super::proposal::Proposal;
 use crate::model::{Assurance, Migration};
 use crate::repository::{KUSTOMIZATION_NAMES, Repository};
-use crate::text::shell_word;
+use crate::text::{path_argument, shell_word};
 
 /// With more files than this, the command names the PATHs of the review instead.
 const MAX_NAMED_FILES: usize = 20;
@@ -30,8 +30,8 @@ impl Invocation {
         if paths.len() > MAX_NAMED_FILES || proposals.iter().any(may_have_overlays) {
             paths = self.paths.iter().collect();
         }
-        let words =
-            self.flags.iter().cloned().chain(paths.into_iter().map(|path| as_argument(path)));
+        let paths = paths.into_iter().map(|path| path_argument(path.trim_end_matches('/')));
+        let words = self.flags.iter().cloned().chain(paths);
         let words: Vec<String> = words.map(|word| shell_word(&word)).collect();
         format!("gpu2dra --write {}", words.join(" "))
     }
@@ -63,13 +63,4 @@ fn folder_of<'p>(repository: &Repository, path: &'p Path) -> &'p Path {
     let chart = folders().filter(|folder| repository.has(&folder.join("Chart.yaml"))).last();
     let existing = || folders().find(|folder| repository.files_under(folder).next().is_some());
     chart.or_else(existing).unwrap_or(Path::new(""))
-}
-
-/// A path that cannot be taken for a flag.
-pub(super) fn as_argument(path: &str) -> String {
-    match path.trim_end_matches('/') {
-        "" => ".".into(),
-        path if path.starts_with('-') => format!("./{path}"),
-        path => path.into(),
-    }
 }

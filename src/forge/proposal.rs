@@ -6,6 +6,7 @@ use crate::model::{Finding, Migration};
 use crate::report::{self, Entry, Report};
 use crate::repository::Repository;
 use crate::sources::{OUTDATED_HELPER, STALE_HELPER};
+use crate::text::path_argument;
 
 #[derive(Clone, Copy)]
 pub struct Proposal<'r> {
@@ -35,6 +36,11 @@ impl<'r> Proposal<'r> {
 
     pub fn git_path(&self, path: &Path) -> String {
         report::git_path(self.repository, path)
+    }
+
+    /// The same, as an argument of a command that runs at the top of the work tree.
+    pub fn argument(&self, path: &Path) -> String {
+        path_argument(self.git_path(path).trim_end_matches('/'))
     }
 
     fn entries(self) -> impl Iterator<Item = Entry<'r>> {

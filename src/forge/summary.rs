@@ -5,7 +5,7 @@ use std::path::Path;
 
 use anyhow::Result;
 
-use super::invocation::{Invocation, as_argument};
+use super::invocation::Invocation;
 use super::markdown::{code, details, fence, prose};
 use super::opt_out;
 use super::proposal::{Proposal, chart_of_template};
@@ -103,7 +103,7 @@ impl Summary<'_> {
                 let files = if change.base.is_none() { &mut added } else { &mut edited };
                 files.insert(proposal.git_path(&change.path));
                 let chart = chart_of_template(proposal.repository, &change.path);
-                charts.extend(chart.map(|folder| as_argument(&proposal.git_path(folder))));
+                charts.extend(chart.map(|folder| proposal.argument(folder)));
             }
         }
         let parts = [("edits", &edited), ("adds", &added)].into_iter();

@@ -4,7 +4,6 @@ use std::collections::BTreeSet;
 
 use similar::TextDiff;
 
-use super::invocation::as_argument;
 use super::markdown::{code, details, fence, prose};
 use super::proposal::{Proposal, is_stale_helper};
 use crate::catalog::sharing::SHARING;
@@ -59,7 +58,7 @@ pub fn renders(proposals: &[Proposal]) -> String {
     let mut text = String::new();
     for proposal in proposals {
         for Render { folder, before, after } in &proposal.migration.renders {
-            let name = code(&as_argument(&proposal.git_path(folder)));
+            let name = code(&proposal.argument(folder));
             let changes = TextDiff::from_lines(before, after).unified_diff().to_string();
             let shown = format!("What {name} renders:\n\n{}\n", fence("diff", &changes));
             if !changes.is_empty() && !text.contains(&shown) {

@@ -7,4 +7,4 @@ mod words;
 
 pub use edit::{Edit, Span, apply};
 pub use file::{Digest, Encoding, SourceFile};
-pub use words::{hex, listing, nearest, plural, printable, shell_word, short_hash};
+pub use words::{hex, listing, nearest, path_argument, plural, printable, shell_word, short_hash};

@@ -65,6 +65,15 @@ pub fn shell_word(word: &str) -> String {
     format!("$'{}'", escaped.collect::<String>())
 }
 
+/// A path as an argument, which can be taken neither for a flag nor for nothing.
+pub fn path_argument(path: &str) -> String {
+    match path {
+        "" => ".".into(),
+        _ if path.starts_with('-') => format!("./{path}"),
+        _ => path.into(),
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -74,5 +83,10 @@ mod tests {
         assert_eq!(shell_word("k8s/app.yaml"), "k8s/app.yaml");
         assert_eq!(shell_word("it's $(x)"), r"'it'\''s $(x)'");
         assert_eq!(shell_word("a\n'b"), r"$'a\x0a\x27b'");
+    }
+
+    #[test]
+    fn a_path_is_never_a_flag_or_empty() {
+        assert_eq!(["k8s/", "--write", ""].map(path_argument), ["k8s/", "./--write", "."]);
     }
 }
