@@ -101,9 +101,8 @@ fn no_fixture_gains_a_fault_by_its_migration() {
         found.map(|each| text(&each["message"])).collect::<Vec<_>>()
     };
     Fixture::all().par_iter().for_each(|fixture| {
-        let (tree, args) = (fixture.tree(), fixture.migration_args());
-        tree.command(&args).arg("--write").run();
-        let mut gained = faults(&tree, &args);
+        let args = fixture.migration_args();
+        let mut gained = faults(&fixture.written().tree(), &args);
         if !gained.is_empty() {
             let before = faults(&fixture.tree(), &args);
             gained.retain(|fault| !before.contains(fault));

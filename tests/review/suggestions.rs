@@ -41,9 +41,8 @@ fn for_every_fixture_the_suggestions_and_the_patch_equal_write() {
             .collect();
         // The others can be applied only by the command.
         let Some(texts) = texts else { return };
-        let expected = Tree::with(&texts);
-        expected.command(&args).arg("--write").run();
-        if expected.files() == files {
+        let expected = fixture.written();
+        if expected.files == files {
             return;
         }
         let change = Change::new(FORGES[index % 2], &[], &texts);
@@ -62,12 +61,7 @@ fn for_every_fixture_the_suggestions_and_the_patch_equal_write() {
             false => vec![change.accept(&[])],
         };
         for result in results {
-            assert!(
-                result.files() == expected.files(),
-                "{}: {:#?}",
-                fixture.name,
-                change.comments()
-            );
+            assert!(result.files() == expected.files, "{}: {:#?}", fixture.name, change.comments());
         }
     });
 }

@@ -1,14 +1,17 @@
 //! The folders `fixtures/AREA/NAME`: `input/`, and optionally `args` and `judge.toml`.
 
+use std::collections::BTreeMap;
+use std::fs::Permissions;
 use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, OnceLock};
 use std::{env, fs};
 
 use regex::Regex;
 use serde::Deserialize;
 
 use super::judge::Judge;
-use super::process::Run;
-use super::tree::Tree;
+use super::process::{Output, Run};
+use super::tree::{Files, Tree};
 
 pub struct Fixture {
     /// `AREA/NAME`.
@@ -24,6 +27,25 @@ pub struct Allowances {
     pub may_rewrite: Vec<String>,
     #[serde(flatten)]
     pub judge: Judge,
+}
+
+/// What `gpu2dra --write` printed for a fixture, and left on the disk.
+pub struct Written {
+    pub output: Output,
+    pub files: Files,
+    modes: BTreeMap<String, Permissions>,
+}
+
+impl Written {
+    /// A fresh copy.
+    pub fn tree(&self) -> Tree {
+        let tree = Tree::empty();
+        for (path, bytes) in &self.files {
+            tree.write(path, bytes);
+            fs::set_permissions(tree.join(path), self.modes[path].clone()).unwrap();
+        }
+        tree
+    }
 }
 
 impl Fixture {
@@ -76,11 +98,26 @@ impl Fixture {
         Tree::copy_of(self.folder.join("input"))
     }
 
-    /// A fresh copy after `gpu2dra --write`.
+    /// Many tests start from the migration, so it runs once for each fixture.
+    pub fn written(&self) -> Arc<Written> {
+        static ALL: Mutex<BTreeMap<String, Arc<OnceLock<Arc<Written>>>>> =
+            Mutex::new(BTreeMap::new());
+        let write = || {
+            let tree = self.tree();
+            let output = tree.command(&self.migration_args()).arg("--write").run();
+            let files = tree.files();
+            let modes = files.keys().map(|path| (path.clone(), tree.mode(path))).collect();
+            Arc::new(Written { output, files, modes })
+        };
+        let once = ALL.lock().unwrap().entry(self.name.clone()).or_default().clone();
+        once.get_or_init(write).clone()
+    }
+
+    /// A fresh copy after a successful `gpu2dra --write`.
     pub fn migrated(&self) -> Tree {
-        let tree = self.tree();
-        tree.command(&self.migration_args()).arg("--write").run().success();
-        tree
+        let written = self.written();
+        written.output.clone().success();
+        written.tree()
     }
 
     fn optional(&self, file: &str) -> String {

@@ -61,6 +61,10 @@ impl Tree {
         fs::read_to_string(&path).unwrap_or_else(|error| panic!("{}: {error}", path.display()))
     }
 
+    pub fn mode(&self, path: impl AsRef<Path>) -> fs::Permissions {
+        self.join(path).metadata().unwrap().permissions()
+    }
+
     /// Every file outside `.git`.
     pub fn files(&self) -> Files {
         let read = |path: PathBuf| {
@@ -105,6 +109,8 @@ impl Tree {
         let mut git = process::isolated("git");
         git.current_dir(&self.root);
         git.args(["-c", "user.name=test", "-c", "user.email=test@example.com"]);
+        // Each commit would start a second process to look for garbage.
+        git.args(["-c", "maintenance.auto=false"]);
         git
     }
 }
