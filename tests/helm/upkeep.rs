@@ -148,8 +148,46 @@ fn a_helper_that_is_written_anew_has_the_names_of_its_new_text() {
     fresh.run(&options).success();
     assert_eq!(renewed.read(HELPER), fresh.read(HELPER));
     assert_eq!(template(&renewed, &gpus(2)), template(&fresh, &gpus(2)));
-    renewed.run(&["--write"]).success();
+    renewed.run(&["--write", "--refresh"]).success();
     assert_eq!(renewed.read(HELPER), usual);
+}
+
+#[test]
+fn only_a_refresh_takes_an_option_away() {
+    let all: [&[&str]; 6] = [
+        &["--topology", "numa"],
+        &["--numa-node", "1"],
+        &["--selector", "device.driver != '*/}}'"],
+        &["--tolerate", "example.com/unhealthy"],
+        &["--no-toleration"],
+        &["--node-selector", "pool=dra"],
+    ];
+    for options in all {
+        let tree = chart();
+        tree.run(&[&["--write"], options].concat()).success();
+        assert_eq!(rules(&tree, &[&["--check"], options].concat()), [""; 0]);
+        let before = tree.files();
+        assert_eq!(rules(&tree, &["--write"]), ["stale-helper"], "{options:?}");
+        assert!(tree.files() == before, "{options:?}");
+        let found = rules(&tree, &["--write", "--refresh"]);
+        assert!(found.iter().any(|rule| rule == "dropped-option"), "{options:?}: {found:?}");
+        assert_eq!(rules(&tree, &["--check"]), [""; 0], "{options:?}");
+    }
+}
+
+#[test]
+fn a_run_with_another_value_of_an_option_extends_nothing_and_still_checks() {
+    let (tree, old, new) = (chart(), "--node-selector=pool=a", "--node-selector=pool=b");
+    tree.run(&["--write", old]).success();
+    let before = tree.files();
+    tree.run(&["--write", new]).success();
+    assert!(tree.files() == before);
+    tree.run(&["--check", "--kube-version", "1.32"]).exits(1);
+
+    tree.write("clusters/lab.yaml", "resources: {limits: {habana.ai/gaudi: 2}}\n");
+    assert!(rules(&tree, &["--check", new]).iter().any(|rule| rule == "dropped-option"));
+    tree.run(&["--write", old]).success();
+    assert_eq!(rules(&tree, &["--check", old]), [""; 0]);
 }
 
 #[test]

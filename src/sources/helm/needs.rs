@@ -9,6 +9,7 @@ use super::deployment::Deployed;
 use super::helper::known::KnownCase;
 use super::helper::{
     ALIGN_NICS_FLAG as ALIGN_NICS, Coverage, Feature, SHARING_FLAG as SHARING, Stored, USUAL,
+    options,
 };
 use super::survey::{Sighting, View, is_whole};
 use super::tailoring::{self, Tailoring};
@@ -94,6 +95,7 @@ impl<'n> Needs<'n> {
             coverage.schedulers.clear();
         }
         coverage.flags = self.flags(&coverage);
+        coverage.options = options::words(self.settings, &coverage, catalog);
         coverage.refused = self.refused(&served, &coverage);
         coverage
     }
@@ -224,6 +226,19 @@ impl<'n> Needs<'n> {
     pub fn lacking_flags(&self) -> impl Iterator<Item = &str> {
         let flags = self.stored.into_iter().flat_map(|stored| &stored.coverage.flags);
         flags.map(String::as_str).filter(|flag| !self.has_flag(flag))
+    }
+
+    /// Another option without which the stored helper is left as it is. `--refresh` drops any.
+    pub fn missing_option(&self) -> Option<&str> {
+        self.lacking_options().pop_first().filter(|_| !self.settings.refresh)
+    }
+
+    /// Those that the stored helper was written with, and that this run lacks or gives another value.
+    pub fn lacking_options(&self) -> BTreeSet<&str> {
+        let Some(Stored { coverage, .. }) = self.stored else { return BTreeSet::new() };
+        let given = options::words(self.settings, coverage, &self.cx.config.catalog);
+        let lacking = coverage.options.iter().filter(|word| !given.contains(*word));
+        lacking.map(|word| options::name(word)).collect()
     }
 
     /// Whether any pod may have whole devices for a limit, as nothing such as time-slicing stands against it.

@@ -32,6 +32,7 @@ impl Surveyed<'_> {
                 wanted.for_each(|(view, sighting, _)| {
                     reporter.refuse(view, sighting, problem.clone().into())
                 });
+                reporter.plan.findings.extend(Upkeep(self.needs()).left_alone());
             }
             None if tasks.is_empty() && self.stored.is_none() => {}
             None => self.migrate(&mut tasks, former, stripped, &mut reporter),

@@ -115,9 +115,10 @@ fn skipped(surveyed: &Surveyed, helper: &Stored) -> Option<Finding> {
 /// Warnings for the options that the helper was written with, and that this run gives up.
 fn losses(surveyed: &Surveyed, helper: &Stored) -> Vec<Finding> {
     let needs = surveyed.needs();
-    let flags = needs.lacking_flags().filter(|_| needs.missing_flag().is_none());
-    let flags = Vec::from_iter(flags.map(|flag| format!("`--{flag}`")));
-    if flags.is_empty() {
+    let flags = needs.lacking_flags().map(|flag| format!("`--{flag}`"));
+    let others = needs.lacking_options().into_iter().map(|option| format!("the old `{option}`"));
+    let options = Vec::from_iter(flags.chain(others));
+    if options.is_empty() || needs.missing_flag().is_some() || needs.missing_option().is_some() {
         return Vec::new();
     }
     let mut reporter = Reporter::new(surveyed.cx, surveyed.deployed);
@@ -129,7 +130,7 @@ fn losses(surveyed: &Surveyed, helper: &Stored) -> Vec<Finding> {
     let dropped = Finding::new(
         &DROPPED_OPTION,
         Location::new(&helper.file, Span::at(0)),
-        format!("the chart's claims no longer have {}", listing(flags, "and")),
+        format!("the chart's claims no longer have {}", listing(options, "and")),
         "if the chart needs that, give the option again, or set it in gpu2dra.toml",
     );
     [vec![Finding { severity: Severity::Warning, ..dropped }], reporter.plan.findings].concat()

@@ -5,7 +5,9 @@ use super::needs::Needs;
 use super::rules::UNSUPPORTED_TEMPLATE;
 use super::survey::{Sighting, View};
 use super::task::FileTask;
+use super::upkeep;
 use crate::migrate::Outcome;
+use crate::migrate::claim_rules::DROPPED_OPTION;
 use crate::migrate::findings::{EXTERNAL_CHART, UNSUPPORTED_OPTION};
 use crate::model::{DataPath, Problem};
 
@@ -29,6 +31,10 @@ pub fn of_chart(needs: Needs) -> Option<Problem> {
             format!("the chart's helper was written with `--{flag}`, which this run lacks");
         let help = format!("pass `--{flag}` again, or set `{flag}` in gpu2dra.toml");
         return Some(Problem::new(&UNSUPPORTED_OPTION, DataPath::ROOT, message, help));
+    }
+    if let Some(option) = needs.missing_option() {
+        let message = format!("the chart's helper {}", upkeep::written_with(option));
+        return Some(Problem::new(&DROPPED_OPTION, DataPath::ROOT, message, upkeep::KEEP_OR_DROP));
     }
     let (message, help) = match stored.map(|stored| stored.format) {
         Some(format) if format > FORMAT => {

@@ -47,10 +47,11 @@ rules! {
 
     /// A chart's `_dra.tpl` is not what the current options and release of gpu2dra would write.
     ///
-    /// `gpu2dra --write` generates the file again. Put the options of the first run in
-    /// `gpu2dra.toml` to keep them. This is an error if the file prints another API version than
-    /// the one for the target Kubernetes version, can give a pod a claim that does not fit it, or
-    /// leaves a pod with a node label that `--replace-node-selectors` is to remove.
+    /// `gpu2dra --write` generates the file again, unless the run lacks or changes an option that
+    /// the file was written with. Put those in `gpu2dra.toml`, or add `--refresh` to drop them.
+    /// This is an error if the file prints another API version than the one for the target
+    /// Kubernetes version, can give a pod a claim that does not fit it, or leaves a pod with a node
+    /// label that `--replace-node-selectors` is to remove.
     STALE_HELPER = warning "stale-helper";
 
     /// A chart's generated `_dra.tpl` has been edited, so gpu2dra no longer updates it.

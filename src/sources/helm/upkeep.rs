@@ -12,6 +12,14 @@ use crate::config::Settings;
 use crate::model::{Finding, Location, Severity};
 use crate::text::{SourceFile, Span, lines};
 
+/// The next step for a run that lacks an option of the stored helper.
+pub const KEEP_OR_DROP: &str =
+    "give that option again or set it in gpu2dra.toml; to drop it, run `gpu2dra --write --refresh`";
+
+pub fn written_with(option: &str) -> String {
+    format!("was written with `{option}`, which this run lacks or changes")
+}
+
 pub struct Upkeep<'u>(pub Needs<'u>);
 
 impl Upkeep<'_> {
@@ -64,7 +72,9 @@ impl Upkeep<'_> {
         coverage: &Coverage,
         edited: Vec<Arc<SourceFile>>,
     ) -> Vec<Arc<SourceFile>> {
-        let is_left_alone = stored.is_edited || self.0.missing_flag().is_some();
+        let is_left_alone = stored.is_edited
+            || self.0.missing_flag().is_some()
+            || self.0.missing_option().is_some();
         if is_left_alone || self.is_current(stored, coverage) && !self.0.deployed.shares_names {
             return edited;
         }
@@ -78,6 +88,14 @@ impl Upkeep<'_> {
             renamed(file, &old, &new).or_else(|| is_edited(file).then(|| file.clone()))
         });
         renamed.chain([Arc::new(self.generate(&new, coverage, Some(&stored.file)))]).collect()
+    }
+
+    /// For a helper that is not written anew only because this run lacks one of its options.
+    pub fn left_alone(&self) -> Option<Finding> {
+        self.0.missing_option()?;
+        let is_renewable =
+            self.0.missing_flag().is_none() && self.0.deployed.chart.archive.is_none();
+        self.finding(self.0.stored.filter(|_| is_renewable)?)
     }
 
     /// `None` if it is outside PATH.
@@ -122,6 +140,8 @@ impl Upkeep<'_> {
             // The DRA nodes may lack a label that was to be replaced, and the pod then stays Pending.
             let keeps_replaced = new_cases.iter().any(|case| !case.replaces.is_empty());
             (if keeps_replaced { Severity::Error } else { Severity::Warning }, message.into())
+        } else if let Some(option) = self.0.missing_option() {
+            (Severity::Warning, format!("this helper {}", written_with(option)))
         } else if self.0.deployed.shares_names {
             (
                 Severity::Warning,
@@ -133,7 +153,13 @@ impl Upkeep<'_> {
                 "this helper was written for other options, or by another release".into(),
             )
         };
-        let help = "run `gpu2dra --write` to write it anew";
+        let help = match self.0.missing_option() {
+            Some(option) if severity == Severity::Error => {
+                format!("run `gpu2dra --write` with the `{option}` that it was written with")
+            }
+            Some(_) => KEEP_OR_DROP.into(),
+            None => "run `gpu2dra --write` to write it anew".into(),
+        };
         Some(Finding { severity, ..Finding::new(&STALE_HELPER, location, message, help) })
     }
 

@@ -10,6 +10,7 @@ const ALLOW: &str = "allow:";
 const SHARED: &str = "shared:";
 const SCHEDULER: &str = "scheduler:";
 const REFUSED: &str = "refused:";
+const OPTION: &str = "with:";
 const FLAG: &str = "--";
 
 pub const SHARING_FLAG: &str = "sharing";
@@ -34,6 +35,8 @@ pub struct Coverage {
     pub refused: BTreeSet<String>,
     /// The flags, without their dashes, that a run needs to write this helper again.
     pub flags: BTreeSet<String>,
+    /// The other options that it was written with, one word for each value.
+    pub options: BTreeSet<String>,
     /// How the table keeps an accelerator whole on a driver that shares it. Not stored.
     pub whole: BTreeMap<String, Allotment>,
     /// The NICs that must be claimed with their accelerator. Not stored.
@@ -117,6 +120,7 @@ impl Coverage {
             .chain(self.schedulers.iter().map(|name| format!("{SCHEDULER}{name}")))
             .chain(self.refused.iter().map(|limits| format!("{REFUSED}{limits}")))
             .chain(self.flags.iter().map(|flag| format!("{FLAG}{flag}")))
+            .chain(self.options.iter().map(|option| format!("{OPTION}{option}")))
             .collect()
     }
 
@@ -137,6 +141,8 @@ impl Coverage {
                 coverage.schedulers.insert(name.to_owned());
             } else if let Some(limits) = word.strip_prefix(REFUSED) {
                 coverage.refused.insert(limits.to_owned());
+            } else if let Some(option) = word.strip_prefix(OPTION) {
+                coverage.options.insert(option.to_owned());
             } else if let Some(flag) = word.strip_prefix(FLAG) {
                 coverage.flags.insert(flag.to_owned());
             } else {

@@ -8,6 +8,7 @@ mod coverage;
 mod flow;
 mod generate;
 pub mod known;
+pub mod options;
 mod pods;
 pub mod shared;
 mod stop;
