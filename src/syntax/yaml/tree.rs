@@ -76,6 +76,20 @@ pub(super) struct Child {
 impl<'a> Document<'a> {
     pub(super) const ROOT: Id = 0;
 
+    /// With no nodes yet.
+    pub(super) fn empty(text: &'a str, span: Span) -> Self {
+        Self {
+            text,
+            span,
+            marker: None,
+            comments: Vec::new(),
+            style: OnceLock::new(),
+            key_positions: OnceLock::new(),
+            later_merge_wins: false,
+            nodes: Vec::with_capacity((span.len() / 12).min(1 << 16)),
+        }
+    }
+
     /// To kubectl, a `<<` overrides the keys above it. To the YAML standard and to kustomize, it does not.
     pub fn read_like_kubectl(self) -> Self {
         Self { later_merge_wins: true, ..self }

@@ -65,10 +65,13 @@ impl Reader<'_> {
             Kind::Scalar { text, typed, .. } => {
                 typed.then(|| scalar::typed(text)).flatten().unwrap_or_else(|| text.as_ref().into())
             }
-            Kind::Sequence { entries, .. } => entries
-                .iter()
-                .map(|item| self.read(item.value, depth + 1))
-                .collect::<Result<_, _>>()?,
+            Kind::Sequence { entries, .. } => {
+                let mut items = Vec::with_capacity(entries.len());
+                for item in entries {
+                    items.push(self.read(item.value, depth + 1)?);
+                }
+                Value::Array(items)
+            }
             Kind::Mapping { entries, .. } => Value::Object(self.mapping(entries, depth)?),
             Kind::Alias(_) => Value::Null,
         })

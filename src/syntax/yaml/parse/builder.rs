@@ -2,7 +2,6 @@
 
 use std::borrow::Cow;
 use std::collections::HashMap;
-use std::sync::OnceLock;
 
 use granit_parser::ScalarKind;
 
@@ -17,7 +16,6 @@ pub(super) struct Builder<'a> {
     open: Vec<Collection>,
     /// The end of the last token placed in the tree.
     cursor: usize,
-    trivia: Span,
 }
 
 /// What is written in front of a node.
@@ -45,18 +43,8 @@ struct Collection {
 
 impl<'a> Builder<'a> {
     pub fn new(text: &'a str, span: Span) -> Self {
-        let document = Document {
-            text,
-            span,
-            marker: None,
-            comments: Vec::new(),
-            style: OnceLock::new(),
-            key_positions: OnceLock::new(),
-            later_merge_wins: false,
-            nodes: Vec::with_capacity((span.len() / 12).min(1 << 16)),
-        };
-        let (cursor, trivia) = (span.start, Span::at(span.start));
-        Self { document, anchors: HashMap::new(), open: Vec::new(), cursor, trivia }
+        let document = Document::empty(text, span);
+        Self { document, anchors: HashMap::new(), open: Vec::new(), cursor: span.start }
     }
 
     pub fn marker(&mut self, span: Span) {
@@ -74,14 +62,8 @@ impl<'a> Builder<'a> {
         self.close_entry(id)
     }
 
-    /// Notes that `span` holds only white space and comments, so that it is not read again.
-    pub fn skipped(&mut self, span: Span) {
-        self.trivia = span;
-    }
-
     fn next_token(&self) -> usize {
-        let is_known = self.cursor == self.trivia.start;
-        skip_trivia(self.document.text, if is_known { self.trivia.end } else { self.cursor })
+        skip_trivia(self.document.text, self.cursor)
     }
 
     /// Steps over `indicator` if it is the next token, and returns where it is.
@@ -233,7 +215,7 @@ impl<'a> Builder<'a> {
 }
 
 /// From the `|` or `>` to the end of the last line that belongs to the value.
-fn block_scalar_span(text: &str, header: usize, reported_end: usize) -> Span {
+pub(super) fn block_scalar_span(text: &str, header: usize, reported_end: usize) -> Span {
     let indicators =
         text[header..].find(char::is_whitespace).map_or(text.len(), |length| header + length);
     let body = &text[..reported_end.max(indicators)];

@@ -1,8 +1,8 @@
 //! Turns text into trees.
 
 mod builder;
-mod common;
 mod general;
+mod shortcut;
 #[cfg(test)]
 mod tests;
 
@@ -86,7 +86,7 @@ pub fn parse_section_within(
     section: Span,
     max_values: usize,
 ) -> Result<Vec<Document<'_>>, Error> {
-    let Some(document) = common::parse(text, section, max_values) else {
+    let Some(document) = shortcut::parse(text, section, max_values) else {
         return general::parse(text, section, max_values);
     };
     let documents = vec![document];

@@ -22,6 +22,16 @@ script: |
   one
 
     two
+folded: >
+  it''s
+  one
+
+   deeper
+  two
+long: {  # open
+  l: ['m''\\', n,
+    o],
+}
 last: |-
   three
 ";
@@ -35,7 +45,7 @@ const PIECES: &[&str] = &[
 /// Whether the shortcut took it. Panics if the general parser then reads it otherwise.
 fn agrees(text: &str) -> bool {
     let whole = Span::new(0, text.len());
-    let Some(document) = common::parse(text, whole, MAX_VALUES) else { return false };
+    let Some(document) = shortcut::parse(text, whole, MAX_VALUES) else { return false };
     assert_eq!(general::parse(text, whole, MAX_VALUES), Ok(vec![document]), "{text}");
     true
 }
@@ -43,9 +53,8 @@ fn agrees(text: &str) -> bool {
 #[test]
 fn the_shortcut_takes_ordinary_yaml_and_leaves_the_rest() {
     assert!(agrees(SAMPLE));
-    for text in
-        ["a: b\n c\n", "a: &x 1\n", "a: \"\\t\"\n", "a: 'it''s'\n", "a: b: c\n", "a: [\n1]\n"]
-    {
+    assert!(agrees("{\n  \"a\": [1, {}],\n  \"b\": null\n}\n"));
+    for text in ["a: b\n c\n", "a: &x 1\n", "a: \"\\t\"\n", "a: |+\n b\n", "a: b: c\n", "a: [\n1]\n"] {
         assert!(!agrees(text), "{text}");
     }
 }
