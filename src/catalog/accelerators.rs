@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::Deserialize;
 
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, Deserialize, PartialEq)]
 #[serde(deny_unknown_fields, rename_all = "kebab-case")]
 pub struct Accelerator {
     /// May hold one `*`, whose text replaces `{profile}` in `name` and `selectors`.
@@ -39,7 +39,7 @@ pub struct Accelerator {
 }
 
 /// Groups of directly linked devices.
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, Deserialize, PartialEq)]
 #[serde(deny_unknown_fields, rename_all = "kebab-case")]
 pub struct Link {
     pub name: String,
@@ -127,10 +127,12 @@ impl Accelerator {
             None => resource.rsplit('/').next().unwrap_or(resource).to_owned(),
         };
         let profile = respelled.as_deref().unwrap_or(legacy);
+        let in_label =
+            |c: char| if c.is_ascii_alphanumeric() { c.to_ascii_lowercase() } else { '-' };
         Some(Device {
             row: self,
             resource: resource.to_owned(),
-            name: name.to_ascii_lowercase().replace(|c: char| !c.is_ascii_alphanumeric(), "-"),
+            name: name.chars().map(in_label).collect(),
             selectors: self
                 .selectors
                 .iter()

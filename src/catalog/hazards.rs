@@ -180,6 +180,9 @@ pub(super) fn matches(pattern: &str, text: &str) -> bool {
     if !pattern.starts_with('*') && pattern.as_bytes().first() != text.as_bytes().first() {
         return false;
     }
+    if text.len() < pattern.bytes().filter(|byte| *byte != b'*').count() {
+        return false;
+    }
     let mut parts = pattern.as_bytes().split(|byte| *byte == b'*');
     let (Some(first), Some(last)) = (parts.next(), parts.next_back()) else {
         return pattern == text;

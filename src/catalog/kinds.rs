@@ -104,8 +104,7 @@ impl<'de> Deserialize<'de> for Kind {
 }
 
 impl Kind {
-    pub fn matches(&self, api_version: &str, kind: &str) -> bool {
-        let (group, version) = api_version.split_once('/').unwrap_or(("", api_version));
+    pub(super) fn matches(&self, group: &str, version: &str, kind: &str) -> bool {
         let admits =
             |names: &[String], name| names.is_empty() || names.iter().any(|known| known == name);
         self.group == group && admits(&self.kinds, kind) && admits(&self.versions, version)

@@ -89,7 +89,9 @@ impl Catalog {
         };
         let unsupported =
             || self.unsupported().find(|row| row.matches(name)).map(Resource::Unsupported);
-        (self.own.device(name).map(Resource::Device))
+        // Only a row with a `*` can also match a name that is unsupported.
+        let exact = || BUILT_IN.accelerators.iter().find(|row| row.resource == name)?.device(name);
+        (self.own.device(name).or_else(exact).map(Resource::Device))
             .or_else(unsupported)
             .or_else(|| BUILT_IN.device(name).map(Resource::Device))
             .or_else(|| is_vendors().then_some(Resource::Unknown))
@@ -101,7 +103,8 @@ impl Catalog {
     }
 
     pub fn kind(&self, api_version: &str, kind: &str) -> Option<&Kind> {
-        self.kinds().find(|row| row.matches(api_version, kind))
+        let (group, version) = api_version.split_once('/').unwrap_or(("", api_version));
+        self.kinds().find(|row| row.matches(group, version, kind))
     }
 
     pub fn kind_of(&self, object: &Value) -> Option<&Kind> {

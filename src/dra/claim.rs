@@ -8,7 +8,7 @@ use super::portion::Portion;
 use super::recent::Recent;
 use super::spec::{Alternative, ClaimSpec, Constraint, Request, Selector, Toleration};
 use super::{Field, KubeVersion, Options, Stated, Topology};
-use crate::catalog::Device;
+use crate::catalog::{Accelerator, Device};
 use crate::model::Count;
 
 /// Above this, a tier that cannot fit takes the scheduler seconds to rule out.
@@ -19,8 +19,18 @@ const NAME_RESERVE: usize = 20;
 pub(super) const SHARED_OWNER: &str = "shared";
 
 thread_local! {
-    static HASHES: Recent<Claim, String> = const { Recent::new() };
+    static CLAIMS: Recent<Recipe, Result<Claim, String>> = const { Recent::new() };
     static DEVICES: Recent<(Claim, KubeVersion), Value> = const { Recent::new() };
+}
+
+/// All that a claim is made from.
+struct Recipe {
+    row: Accelerator,
+    /// The device's resource, name and selectors.
+    device: (String, String, Vec<String>),
+    count: Count,
+    options: Options,
+    form: ClaimForm,
 }
 
 /// What the pod's scheduler and queue accept.
@@ -57,21 +67,42 @@ impl Claim {
         options: &Options,
         form: ClaimForm,
     ) -> Result<Self, String> {
+        let Device { row, resource, name, selectors } = device;
+        let is_key = |known: &Recipe| {
+            (&known.count, known.form) == (count, form)
+                && (&known.device.0, &known.device.1, &known.device.2)
+                    == (resource, name, selectors)
+                && (&known.options, &known.row) == (options, *row)
+        };
+        let compute = || {
+            let recipe = Recipe {
+                row: (*row).clone(),
+                device: (resource.clone(), name.clone(), selectors.clone()),
+                count: count.clone(),
+                options: options.clone(),
+                form,
+            };
+            (recipe, Self::named(device, count, options, form))
+        };
+        CLAIMS.with(|recent| recent.get(is_key, compute))
+    }
+
+    fn named(
+        device: &Device,
+        count: &Count,
+        options: &Options,
+        form: ClaimForm,
+    ) -> Result<Self, String> {
         let allotment = options.allotments.get(&device.resource).cloned().unwrap_or_default();
         let device = &allotment.device(device);
         let mut claim = Self::unnamed(device, count, options, form)?.taking(allotment.portion)?;
         // A template's spec cannot change, so another spec needs another name.
         let hash = match Self::first_released(device, count).is_some_and(|first| first == claim) {
             true => String::new(),
-            false => format!("-{}", claim.name_hash()),
+            false => format!("-{}", claim.spec().name_hash()),
         };
         claim.suffix = format!("-{}-{count}{hash}", device.name);
         Ok(claim)
-    }
-
-    fn name_hash(&self) -> String {
-        let compute = || (self.clone(), self.spec().name_hash());
-        HASHES.with(|recent| recent.get(|known| known == self, compute))
     }
 
     /// What a name without a hash stands for: the first release's claim under its default options.

@@ -3,7 +3,6 @@
 use serde_json::Value;
 
 use super::claim::Claim;
-use super::field::Field;
 use super::portion::Portion;
 use super::spec::{Alternative, ClaimSpec, Request};
 use super::version::KubeVersion;
@@ -30,7 +29,7 @@ pub struct Generated<'a> {
 impl<'a> Generated<'a> {
     /// `None` for a person's template. The name may have gained a Kustomize prefix or suffix.
     pub fn read(template: &'a Value, catalog: &'a Catalog) -> Option<Self> {
-        let spec = ClaimSpec::of(&Field::certain(template))
+        let spec = ClaimSpec::of_written(template)
             .filter(|_| template["kind"] == "ResourceClaimTemplate")?;
         let [request] = &spec.requests[..] else { return None };
         let first = &request.alternatives[0];

@@ -1,9 +1,10 @@
-//! A repository has the same few claims in thousands of workloads, so each is written and read once.
+//! A repository has the same few claims and selectors in thousands of workloads, so each is written,
+//! read and judged once.
 
 use std::cell::RefCell;
 use std::collections::VecDeque;
 
-const CAPACITY: usize = 16;
+const CAPACITY: usize = 64;
 
 /// The latest results of one thread, for keys that take longer to hash than to tell apart.
 pub(super) struct Recent<K, V>(RefCell<VecDeque<(K, V)>>);

@@ -48,7 +48,7 @@ pub struct Outline<'t> {
     /// Of the line that was read last.
     line_start: usize,
     next_line: usize,
-    /// Outermost first.
+    /// Outermost first. Their headings still have their comments.
     scopes: Vec<Scope<'t>>,
     headers: Vec<ObjectHeader<'t>>,
 }
@@ -79,18 +79,19 @@ impl<'t> Outline<'t> {
     pub fn around(&self, offset: usize) -> Vec<Scope<'t>> {
         let mut found = self.within_line(offset);
         let earlier = self.scopes.iter().rev().filter(|scope| scope.start < self.line_start);
-        found.extend(earlier.take(DEPTH));
+        let bare = |scope: &Scope<'t>| Scope { heading: without_comment(scope.heading), ..*scope };
+        found.extend(earlier.take(DEPTH).map(bare));
         found
     }
 
     fn read(&mut self, line: &'t str) {
-        let mut content = line.trim_ascii_start();
-        // The actions of a template stand at any indentation.
-        if content.is_empty() || ["#", "//", "{{", "{%"].iter().any(|it| content.starts_with(it)) {
-            return;
-        }
+        let mut content = line[lines::leading_spaces(line.as_bytes())..].trim_ascii_start();
+        let is_item = match content.as_bytes() {
+            // The actions of a template stand at any indentation.
+            [] | [b'#', ..] | [b'/', b'/', ..] | [b'{', b'{' | b'%', ..] => return,
+            bytes => matches!(bytes, [b'-'] | [b'-', b' ', ..]),
+        };
         let mut indent = line.len() - content.len();
-        let is_item = content.starts_with("- ") || content == "-";
         // The items of a list may stand at the indentation of its key.
         while self
             .scopes
@@ -110,8 +111,7 @@ impl<'t> Outline<'t> {
             indent = line.len() - content.len();
         }
         self.read_header(content, indent);
-        let heading = without_comment(content);
-        self.scopes.push(Scope { heading, start: self.line_start + indent, indent });
+        self.scopes.push(Scope { heading: content, start: self.line_start + indent, indent });
     }
 
     fn read_header(&mut self, content: &'t str, indent: usize) {

@@ -10,7 +10,7 @@ use serde_json::Value;
 use super::{Context, Subject};
 use crate::catalog::Device;
 use crate::catalog::sharing::SHARING;
-use crate::dra::{ClaimSpec, Field, GROUP, Selector};
+use crate::dra::{ClaimSpec, GROUP, Selector};
 use crate::model::Data;
 use crate::render::bundle::Object;
 use crate::repository::{Format, Topics};
@@ -91,7 +91,7 @@ impl TemplateCopy {
 
 /// The DeviceClasses that a claim or a template asks for.
 pub fn classes(claim: &Value) -> Vec<&str> {
-    let spec = ClaimSpec::of(&Field::certain(claim)).unwrap_or_default();
+    let spec = ClaimSpec::of_written(claim).unwrap_or_default();
     let written = spec.alternatives().map(|(_, each)| &each.at.get(claim)["deviceClassName"]);
     written.filter_map(Value::as_str).collect()
 }
@@ -141,8 +141,7 @@ impl Context<'_> {
         owner: Subject,
         applied: &dyn AppliedTemplates,
     ) -> bool {
-        let devices =
-            |template: &Value| ClaimSpec::of(&Field::certain(template)).map(|it| it.name_hash());
+        let devices = |template: &Value| ClaimSpec::of_written(template).map(|it| it.name_hash());
         match applied.named(new.name(), owner.namespace()) {
             Some(there) => devices(&there) == devices(new) && there["spec"]["metadata"].is_null(),
             None => !self.is_name_taken(new, owner) || applied.is_kept_apart(new.name()),

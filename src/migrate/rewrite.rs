@@ -90,6 +90,8 @@ fn misshapen(at: &DataPath, shape: &str) -> Problem {
         &UNSAFE_EDIT,
         at.clone(),
         message,
-        "correct it, or pipe the finished manifest through `gpu2dra -`",
+        format!(
+            "write it as {shape}; if a tool fills it in, pipe that tool's output through `gpu2dra -`"
+        ),
     )
 }

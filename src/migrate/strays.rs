@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::findings::{EMBEDDED_LIMIT, EXTERNAL_CHART, UNKNOWN_KIND, UNSUPPORTED_KIND};
 use super::site::{Site, holders};
-use super::written::{embedded_limit, written_limits};
+use super::written::{embedded_limit, may_write_limit, written_limits};
 use crate::catalog::{Catalog, Kind};
 use crate::model::{Data, DataPath, Problem};
 
@@ -190,17 +190,16 @@ fn row(object: &Value, pods: &[String]) -> String {
 
 /// Strings that hold a manifest with a limit.
 pub(super) fn embedded(object: &Value, catalog: &Catalog) -> Vec<Problem> {
-    fn has_any(value: &Value, test: &dyn Fn(&str) -> bool) -> bool {
-        value.as_str().is_some_and(test)
-            || value
-                .items()
-                .iter()
-                .chain(value.entries().map(|(_, value)| value))
-                .any(|child| has_any(child, test))
+    fn may_hold_one(value: &Value) -> bool {
+        match value {
+            Value::Array(items) => items.iter().any(may_hold_one),
+            Value::Object(entries) => entries.values().any(may_hold_one),
+            _ => may_write_limit(value.text()),
+        }
     }
     let sets_limit = |text: &str| written_limits(text, catalog).next().is_some();
     let mut found = Vec::new();
-    if has_any(object, &sets_limit) {
+    if may_hold_one(object) {
         DataPath::walk(object, &mut |at, value| {
             if sets_limit(value.text())
                 && !at.last_key().is_some_and(|key| key.ends_with("last-applied-configuration"))

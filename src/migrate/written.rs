@@ -15,10 +15,14 @@ static WRITTEN: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r#"(?:^|[\s"'{,=]|limits\.|requests\.)((?:[a-z0-9-]+\\{0,2}\.)+[a-z]+/[a-zA-Z0-9_.-]+)\\?["']?[ \t]*[:=][ \t]*\\?["']?[1-9$<{]|/limits/([a-z0-9.-]+~1[a-zA-Z0-9_.-]+)"#).expect("a valid pattern")
 });
 
+/// False for nearly all text, and quickly.
+pub(super) fn may_write_limit(text: &str) -> bool {
+    text.contains('/') && (text.contains("limits") || text.contains("requests"))
+}
+
 /// Where text that is not parsed seems to set a limit.
 pub fn written_limits<'t>(text: &'t str, catalog: &'t Catalog) -> impl Iterator<Item = Span> + 't {
-    let is_plausible = text.contains('/') && (text.contains("limits") || text.contains("requests"));
-    let names = is_plausible
+    let names = may_write_limit(text)
         .then(|| WRITTEN.captures_iter(text))
         .into_iter()
         .flatten()

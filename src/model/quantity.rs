@@ -27,7 +27,7 @@ impl Quantity {
             (_, Some(thousands)) => 3 * thousands as i32,
             _ => i32::from(suffix.strip_prefix(['e', 'E'])?.parse::<i16>().ok()?) + 9,
         } - i32::try_from(fraction.len()).ok()?;
-        let digits: u128 = format!("{whole}{fraction}").parse().ok()?;
+        let digits: u128 = [whole, fraction].concat().parse().ok()?;
         let digits = digits.checked_mul(binary.map_or(1, |power| 1 << (10 * (power + 1))))?;
         let scale = 10u128.checked_pow(exponent.unsigned_abs())?;
         let nanos = i128::try_from(if exponent < 0 {
@@ -42,7 +42,10 @@ impl Quantity {
     /// A number or a string, as the API server takes either.
     pub fn of(value: &Value) -> Option<Self> {
         match value {
-            Value::Number(number) => Self::parse(&number.to_string()),
+            Value::Number(number) => match number.as_u64() {
+                Some(whole) => Some(Self(i128::from(whole) * NANOS)),
+                None => Self::parse(&number.to_string()),
+            },
             Value::String(text) => Self::parse(text.trim()),
             _ => None,
         }

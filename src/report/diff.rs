@@ -72,10 +72,13 @@ fn header_name(side: &str, path: &Path) -> String {
         path.components().flat_map(|part| [b"/", part.as_os_str().as_encoded_bytes()].concat());
     let bytes: Vec<u8> = side.bytes().chain(parts).collect();
     let is_plain = |byte: &u8| (b' '..0x7f).contains(byte) && !b"\"\\".contains(byte);
-    let escaped: String = bytes
-        .iter()
-        .map(|byte| if is_plain(byte) { char::from(*byte).into() } else { format!("\\{byte:03o}") })
-        .collect();
+    let mut escaped = String::with_capacity(bytes.len());
+    for byte in &bytes {
+        match is_plain(byte) {
+            true => escaped.push(char::from(*byte)),
+            false => escaped.push_str(&format!("\\{byte:03o}")),
+        }
+    }
     match bytes.iter().all(is_plain) {
         true if bytes.contains(&b' ') => escaped + "\t",
         true => escaped,
@@ -118,6 +121,7 @@ fn hunks(file: &SourceFile, edits: &[&Edit], diff: &mut String) {
         };
         diff.push_str(&format!("@@ -{},{old} +{},{new} @@\n", start(0, old), start(gained, new)));
         gained += new as isize - old as isize;
+        diff.reserve(rows.iter().map(|(_, line)| 1 + line.len()).sum());
         for (sign, line) in rows {
             diff.push(*sign);
             diff.push_str(line);
@@ -139,8 +143,7 @@ fn rows<'t>(
     window: Span,
     edits: &[&'t Edit],
 ) -> Vec<(char, std::borrow::Cow<'t, str>)> {
-    let split =
-        |sign, part: &'t str| part.split_inclusive('\n').map(move |line| (sign, line.into()));
+    let split = |sign, part: &'t str| lines::whole(part).map(move |line| (sign, line.into()));
     let is_line_start = |offset: usize| offset == 0 || text.as_bytes()[offset - 1] == b'\n';
     let is_whole = |edit: &Edit| {
         is_line_start(edit.span.start)

@@ -138,7 +138,7 @@ fn work(report: &Report, is_done: bool) -> String {
     let removed: usize = report.migrations().map(pruned).sum();
     let first = match repairs {
         0 => plural(migrated, "workload"),
-        _ if migrated == 0 && resized + refreshed + removed > 0 => plural(repairs, "DRA object"),
+        _ if migrated == 0 => plural(repairs, "DRA object"),
         _ => format!("{} and {}", plural(migrated, "workload"), plural(repairs, "DRA object")),
     };
     let steps = [

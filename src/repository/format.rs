@@ -31,10 +31,15 @@ impl Format {
         match Self::of(&file.path) {
             Self::Other => {
                 file.text.starts_with(SHEBANG)
-                    || ["md", "rst", "adoc", "ipynb", "toml"].iter().any(|it| extension == *it)
+                    || Self::is_prose(&file.path)
+                    || ["ipynb", "toml"].iter().any(|it| extension == *it)
             }
             format => matches!(format, Self::Script | Self::Template),
         }
+    }
+
+    pub fn is_prose(path: &Path) -> bool {
+        path.extension().is_some_and(|it| it == "md" || it == "rst" || it == "adoc")
     }
 
     pub fn of(path: &Path) -> Self {

@@ -30,9 +30,16 @@ pub(super) fn relative<'p>(root: &Path, path: &'p Path) -> Option<&'p Path> {
     as_text().map(Path::new).or_else(|| path.strip_prefix(root).ok())
 }
 
-/// Whether a folder of this name is never entered.
+/// Folders of these names are never entered.
+const FOREIGN: [&str; 2] = [".git", "node_modules"];
+
 pub(super) fn is_foreign(name: &OsStr) -> bool {
-    name == ".git" || name == "node_modules"
+    FOREIGN.iter().any(|foreign| name == *foreign)
+}
+
+/// Most paths are ruled out without being split.
+pub(super) fn ends_in_foreign(path: &Path) -> bool {
+    FOREIGN.iter().any(|name| bytes(path).ends_with(name.as_bytes()) && path.ends_with(name))
 }
 
 /// By the bytes of their paths. Of several with one path, the first stays.

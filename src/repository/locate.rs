@@ -101,8 +101,8 @@ impl Place {
     }
 
     pub(super) fn covers(&self, path: &Path) -> bool {
-        !self.is_on_disk()
-            || self.paths.contains(Path::new(""))
+        // The root, as the empty path, sorts first.
+        self.paths.first().is_none_or(|first| first.as_os_str().is_empty())
             || path.ancestors().any(|folder| self.paths.contains(folder))
     }
 

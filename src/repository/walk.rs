@@ -11,7 +11,7 @@ use rayon::prelude::*;
 use tracing::Level;
 
 use super::format::{Format, SHEBANG};
-use super::index::{self, IndexedFile, MAX_FILE_SIZE, is_foreign, relative};
+use super::index::{self, IndexedFile, MAX_FILE_SIZE, ends_in_foreign, is_foreign, relative};
 use super::locate::Place;
 use super::rules::SKIPPED_FILE;
 use super::scan::{Scanner, Topics};
@@ -26,6 +26,8 @@ const KEPT_BYTES: usize = 16 << 20;
 #[derive(Default)]
 struct Found {
     entries: Vec<IndexedFile>,
+    /// Since `entries` were last sorted.
+    has_grown: bool,
     skipped: Vec<Finding>,
     /// The tops of submodules and nested repositories, as absolute paths.
     work_trees: Vec<PathBuf>,
@@ -39,7 +41,9 @@ pub(super) fn index(
     let (all, room) = (Mutex::new(Found::default()), AtomicUsize::new(KEPT_BYTES));
     let sorted = || {
         let mut found = all.lock().unwrap_or_else(PoisonError::into_inner);
-        index::sort(&mut found.entries);
+        if std::mem::take(&mut found.has_grown) {
+            index::sort(&mut found.entries);
+        }
         found
     };
     let visitor = || Visitor {
@@ -119,7 +123,7 @@ impl<'a> ParallelVisitorBuilder<'a> for Visitor<'a> {
 impl ParallelVisitor for Visitor<'_> {
     fn visit(&mut self, entry: Result<DirEntry, ignore::Error>) -> WalkState {
         match entry {
-            Ok(entry) if entry.depth() > 0 && is_foreign(entry.file_name()) => {
+            Ok(entry) if entry.depth() > 0 && ends_in_foreign(entry.path()) => {
                 let top = entry.path().parent().filter(|_| entry.file_name() == ".git");
                 self.found.work_trees.extend(top.map(Path::to_owned));
                 return WalkState::Skip;
@@ -260,6 +264,7 @@ fn starts_with_shebang(path: &Path) -> bool {
 impl Drop for Visitor<'_> {
     fn drop(&mut self) {
         let mut all = self.all.lock().unwrap_or_else(PoisonError::into_inner);
+        all.has_grown |= !self.found.entries.is_empty();
         all.entries.append(&mut self.found.entries);
         all.work_trees.append(&mut self.found.work_trees);
         all.skipped.append(&mut self.found.skipped);

@@ -9,6 +9,15 @@ pub fn next(text: &str, offset: usize) -> usize {
     memchr::memchr(b'\n', &text.as_bytes()[offset..]).map_or(text.len(), |at| offset + at + 1)
 }
 
+/// Each line with its line break.
+pub fn whole(mut text: &str) -> impl Iterator<Item = &str> {
+    std::iter::from_fn(move || {
+        let line;
+        (line, text) = text.split_at(next(text, 0));
+        (!line.is_empty()).then_some(line)
+    })
+}
+
 /// Before the line break.
 pub fn end(text: &str, offset: usize) -> usize {
     let rest = &text[offset..next(text, offset)];

@@ -18,12 +18,11 @@ use crate::repository::{Format, Repository};
 
 /// Those whose name, or whose folder's name, starts with `helmfile`.
 pub fn files(repository: &Repository) -> Vec<&Arc<Path>> {
-    let finder = memchr::memmem::Finder::new("helmfile");
     let is_helmfile = |path: &&Arc<Path>| {
         let starts_so = |path: &Path| {
             path.file_name().is_some_and(|name| name.to_string_lossy().starts_with("helmfile"))
         };
-        finder.find(path.as_os_str().as_encoded_bytes()).is_some()
+        path.as_os_str().as_encoded_bytes().array_windows().any(|bytes| bytes == b"helmfile")
             && Format::of(path) == Format::Manifest
             && path.ancestors().take(2).any(starts_so)
     };

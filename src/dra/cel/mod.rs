@@ -3,7 +3,6 @@
 
 mod compile;
 mod library;
-mod memo;
 mod operations;
 mod parse;
 mod published;

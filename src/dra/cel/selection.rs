@@ -3,18 +3,18 @@
 use std::collections::HashMap;
 
 use super::compile::{Compiled, compile};
-use super::memo::Memo;
 use super::parse::{parse, with_stack_for};
 use super::published::{self, Presence};
 use super::reads::{Fact, Name, Read, reads};
 use crate::catalog::drivers::{self, ValueType};
+use crate::dra::recent::Recent;
 
 /// The defects of a selector, and what holds for the devices that pass it.
 type Narrowed = Result<(Vec<Defect>, Vec<Fact>), String>;
 
 thread_local! {
-    static COMPILED: Memo<String, Result<Compiled, String>> = Memo::new();
-    static NARROWED: Memo<(Vec<Fact>, String), Narrowed> = Memo::new();
+    static COMPILED: Recent<String, Result<Compiled, String>> = const { Recent::new() };
+    static NARROWED: Recent<(Vec<Fact>, String), Narrowed> = const { Recent::new() };
 }
 
 /// What is known of the devices that have passed the selectors so far.
@@ -56,8 +56,9 @@ impl DefectKind {
 
 /// Compiles a selector as the API server of Kubernetes 1.`minor` does.
 pub fn validate(expression: &str, minor: u32) -> Result<(), String> {
-    let compute = || with_stack_for(expression, || compile(&parse(expression)?, &HashMap::new()));
-    let compiled = COMPILED.with(|memo| memo.get(expression.into(), compute))?;
+    let compile = || compile(&parse(expression)?, &HashMap::new());
+    let compute = || (expression.to_owned(), with_stack_for(expression, compile));
+    let compiled = COMPILED.with(|recent| recent.get(|known| known == expression, compute))?;
     match compiled.needs {
         Some((since, feature)) if minor < since => {
             Err(format!("{feature} needs Kubernetes 1.{since}"))
@@ -88,9 +89,9 @@ impl Selection {
 
     /// Applies the next selector. The error is the API server's reason to reject it.
     pub fn narrow(&mut self, expression: &str) -> Result<Vec<Defect>, String> {
-        let key = (self.facts.clone(), expression.into());
-        let (defects, accepted) =
-            NARROWED.with(|memo| memo.get(key, || self.examine(expression)))?;
+        let is_key = |(facts, known): &(_, String)| known == expression && *facts == self.facts;
+        let compute = || ((self.facts.clone(), expression.to_owned()), self.examine(expression));
+        let (defects, accepted) = NARROWED.with(|recent| recent.get(is_key, compute))?;
         self.facts.extend(accepted);
         Ok(defects)
     }

@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use crate::catalog::nics::{self, Nic};
-use crate::dra::{ClaimSpec, Field, Request};
+use crate::dra::{ClaimSpec, Request};
 use crate::model::Data;
 
 /// A template named `OWNER[-DEVICE-COUNT]-NIC-COUNT-HASH` whose spec is still the one that was written.
@@ -18,7 +18,7 @@ pub struct GeneratedNics<'a> {
 impl<'a> GeneratedNics<'a> {
     /// `configured` are the rows of `[[nics]]`. The name may have gained a Kustomize prefix or suffix.
     pub fn read(template: &Value, configured: &'a [Nic]) -> Option<Self> {
-        let spec = ClaimSpec::of(&Field::certain(template))?;
+        let spec = ClaimSpec::of_written(template)?;
         let count = |request: &Request| request.alternatives[0].device_count();
         let all = spec.requests.iter().map(count).try_fold(0, |sum, n| n?.checked_add(sum))?;
         nics::rows(configured).find_map(|row| {

@@ -120,10 +120,9 @@ fn file_name(path: &Path) -> &str {
 }
 
 fn is_searched(repository: &Repository, path: &Path) -> bool {
-    let is_prose = path.extension().is_some_and(|it| it == "md" || it == "rst" || it == "adoc");
     let is_small =
         || repository.root().join(path).metadata().is_ok_and(|it| it.len() <= MAX_UNKNOWN_FILE);
-    Format::of(path) != Format::Other || !is_prose && is_small()
+    Format::of(path) != Format::Other || !Format::is_prose(path) && is_small()
 }
 
 /// Each name-like word that holds a needle, and each reference with a placeholder.

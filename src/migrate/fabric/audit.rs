@@ -6,7 +6,7 @@ use serde_json::Value;
 use super::limits::NicLimit;
 use crate::catalog::nics::Nic;
 use crate::dra::fabric::GeneratedNics;
-use crate::dra::{ClaimSpec, Field, Role};
+use crate::dra::{ClaimSpec, Role};
 use crate::migrate::findings::UNSAFE_EDIT;
 use crate::migrate::limits::SIDES;
 use crate::migrate::outcome::Migrated;
@@ -71,7 +71,7 @@ impl Reach {
 }
 
 fn devices_in(template: &Value) -> u64 {
-    let spec = ClaimSpec::of(&Field::certain(template)).unwrap_or_default();
+    let spec = ClaimSpec::of_written(template).unwrap_or_default();
     spec.requests.iter().filter_map(|request| request.alternatives[0].device_count()).sum()
 }
 

@@ -1,12 +1,13 @@
 //! Reads which generated claims a pod has, and which containers use each.
 
 use std::collections::HashMap;
+use std::rc::Rc;
 use std::sync::Arc;
 
 use serde_json::Value;
 
 use crate::catalog::Catalog;
-use crate::dra::{ClaimSpec, Field, Generated, Portion, Role};
+use crate::dra::{ClaimSpec, Generated, Portion, Role};
 use crate::migrate::existing::AppliedTemplates;
 use crate::migrate::site::Site;
 use crate::model::{Count, Data};
@@ -84,7 +85,7 @@ impl HeldClaim {
         site.claims().get(object).items().iter().enumerate().filter_map(read).collect()
     }
 
-    pub fn spec(&self) -> ClaimSpec {
-        ClaimSpec::of(&Field::certain(&self.template)).unwrap_or_default()
+    pub fn spec(&self) -> Rc<ClaimSpec> {
+        ClaimSpec::of_written(&self.template).unwrap_or_default()
     }
 }

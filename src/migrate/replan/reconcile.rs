@@ -8,7 +8,7 @@ use super::carried::ClaimOption;
 use super::held::{HeldClaim, REFERENCE};
 use super::reopen::{Reopened, ReopenedPod};
 use crate::catalog::Catalog;
-use crate::dra::{ClaimSpec, Field, Portion};
+use crate::dra::{ClaimSpec, Portion};
 use crate::migrate::claim_rules::DROPPED_OPTION;
 use crate::migrate::limits::SIDES;
 use crate::migrate::outcome::Migrated;
@@ -105,7 +105,7 @@ impl OptionChanges {
     /// For a claim that lives on in another form, such as one with NICs.
     fn add_merged(&mut self, old: &HeldClaim, templates: &[Value], catalog: &Catalog) {
         let Some(device) = catalog.device(&old.resource) else { return };
-        let specs = templates.iter().filter_map(|it| ClaimSpec::of(&Field::certain(it)));
+        let specs = templates.iter().filter_map(ClaimSpec::of_written);
         let has = Vec::from_iter(specs.flat_map(|spec| ClaimOption::all_of(&spec, &device)));
         let had = ClaimOption::all_of(&old.spec(), &device);
         self.gains_selector |= has.iter().any(|it| it.is_test_of_value() && !had.contains(it));

@@ -30,7 +30,8 @@ impl Layout {
     pub const PLAIN: Self = Self { heading: |_| None, compact_lists: &[] };
 
     pub fn emit(&self, value: &Value, style: &Style) -> String {
-        let mut block = Block { compact_lists: self.compact_lists, ..Block::new(style) };
+        let text = String::with_capacity(1024);
+        let mut block = Block { style, compact_lists: self.compact_lists, text };
         if let Some(heading) = (self.heading)(value) {
             block.line(0, &format!("# {heading}"));
         }

@@ -54,7 +54,9 @@ fn agrees(text: &str) -> bool {
 fn the_shortcut_takes_ordinary_yaml_and_leaves_the_rest() {
     assert!(agrees(SAMPLE));
     assert!(agrees("{\n  \"a\": [1, {}],\n  \"b\": null\n}\n"));
-    for text in ["a: b\n c\n", "a: &x 1\n", "a: \"\\t\"\n", "a: |+\n b\n", "a: b: c\n", "a: [\n1]\n"] {
+    for text in
+        ["a: b\n c\n", "a: &x 1\n", "a: \"\\t\"\n", "a: |+\n b\n", "a: b: c\n", "a: [\n1]\n"]
+    {
         assert!(!agrees(text), "{text}");
     }
 }

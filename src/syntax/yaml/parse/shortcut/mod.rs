@@ -99,7 +99,8 @@ impl<'a> Reader<'a> {
 
     fn sequence(&mut self) -> Option<Id> {
         let column = self.cursor.column();
-        let open = self.open(self.cursor.at, Kind::Sequence { flow: false, entries: Vec::new() })?;
+        let open =
+            self.open(self.cursor.at, Kind::Sequence { flow: false, entries: Vec::new() })?;
         while self.cursor.column() == column && self.cursor.is_at(b'-') {
             self.cursor.at += 1;
             self.block_entry(self.cursor.at - 1, None, column)?;
