@@ -104,10 +104,14 @@ impl<'de> Deserialize<'de> for Kind {
 }
 
 impl Kind {
-    pub(super) fn matches(&self, group: &str, version: &str, kind: &str) -> bool {
+    pub fn matches(&self, api_version: &str, kind: &str) -> bool {
         let admits =
             |names: &[String], name| names.is_empty() || names.iter().any(|known| known == name);
-        self.group == group && admits(&self.kinds, kind) && admits(&self.versions, version)
+        if !admits(&self.kinds, kind) {
+            return false;
+        }
+        let (group, version) = api_version.split_once('/').unwrap_or(("", api_version));
+        self.group == group && admits(&self.versions, version)
     }
 }
 

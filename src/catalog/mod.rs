@@ -103,8 +103,7 @@ impl Catalog {
     }
 
     pub fn kind(&self, api_version: &str, kind: &str) -> Option<&Kind> {
-        let (group, version) = api_version.split_once('/').unwrap_or(("", api_version));
-        self.kinds().find(|row| row.matches(group, version, kind))
+        self.kinds().find(|row| row.matches(api_version, kind))
     }
 
     pub fn kind_of(&self, object: &Value) -> Option<&Kind> {

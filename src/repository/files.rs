@@ -6,6 +6,7 @@ use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 use std::{fs, io};
 
+use super::format::KUSTOMIZATION_NAMES;
 use super::index::{self, IndexedFile, MAX_FILE_SIZE};
 use super::locate::Place;
 use super::rules::UNREADABLE_FILE;
@@ -141,6 +142,10 @@ impl Repository {
 
     pub fn is_in_chart(&self, path: &Path) -> bool {
         path.ancestors().skip(1).any(|folder| self.has(&folder.join("Chart.yaml")))
+    }
+
+    pub fn kustomization_in(&self, folder: &Path) -> Option<PathBuf> {
+        KUSTOMIZATION_NAMES.iter().map(|name| folder.join(name)).find(|path| self.has(path))
     }
 
     pub fn mentions(&self, path: &Path, topics: Topics) -> bool {

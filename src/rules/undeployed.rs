@@ -17,7 +17,6 @@ use crate::dra::{self, ClaimReference, Generated};
 use crate::migrate::hazards::{Clusters, Overlap};
 use crate::model::{Data, DataPath, Finding, Location, Presence, Problem, Rollout, Severity};
 use crate::render::Bundle;
-use crate::repository::KUSTOMIZATION_NAMES;
 use crate::sources::Sources;
 use crate::text::Span;
 
@@ -166,8 +165,7 @@ impl<'a> DeploymentCheck<'a> {
     /// `None` where the clusters of its bundle may not all get the same pod.
     fn clusters_of(&self, pod: &Dependence) -> Option<&'a Clusters> {
         let (repository, deployers) = (self.sources.context.repository, &self.sources.deployers);
-        let mut roots = KUSTOMIZATION_NAMES.iter().map(|name| pod.bundle.join(name));
-        let root = roots.find(|path| repository.has(path)).unwrap_or(pod.bundle.to_owned());
+        let root = repository.kustomization_in(pod.bundle).unwrap_or(pod.bundle.to_owned());
         let clusters = deployers.clusters_of(&root).filter(|_| repository.has(&root))?;
         let is_uniform = || {
             let releases = deployers.releases.iter().filter(|it| *it.declaration.file.path == root);

@@ -8,7 +8,7 @@ use super::hosts::{Author, ClaimMention};
 use crate::dra::{self, Claim};
 use crate::migrate::context::Context;
 use crate::model::{Change, Data, Fix};
-use crate::repository::{KUSTOMIZATION_NAMES, Repository};
+use crate::repository::Repository;
 use crate::syntax::yaml::{self, Document, Layout};
 
 pub(super) struct ClaimWriter<'w> {
@@ -56,8 +56,7 @@ impl ClaimWriter<'_> {
     /// A file of its own among the `resources` of the root.
     fn in_kustomization(&self, user: &ClaimMention, claim: &Claim) -> Option<Fix> {
         let (repository, folder) = (self.cx.repository, &user.bundle.path);
-        let mut lists = KUSTOMIZATION_NAMES.iter().map(|name| folder.join(name));
-        let list = lists.find(|path| repository.has(path) && repository.in_scope(path))?;
+        let list = repository.kustomization_in(folder).filter(|path| repository.in_scope(path))?;
         let name = format!("{}.yaml", user.claim);
         let path = Some(folder.join(&name)).filter(|path| !repository.exists(path))?;
         let file = repository.read(&list).ok()?;
