@@ -5,7 +5,7 @@ use std::path::Path;
 
 use super::proposal::Proposal;
 use crate::model::{Assurance, Migration};
-use crate::repository::{KUSTOMIZATION_NAMES, Repository};
+use crate::repository::Repository;
 use crate::text::{path_argument, shell_word};
 
 /// With more files than this, the command names the PATHs of the review instead.
@@ -40,9 +40,9 @@ impl Invocation {
 /// Every overlay of a base must be in PATH, also one that the fix does not edit.
 fn may_have_overlays(proposal: &Proposal) -> bool {
     let changes = proposal.migration.fix.changes.iter();
-    changes.flat_map(|change| change.path.ancestors()).any(|folder| {
-        KUSTOMIZATION_NAMES.iter().any(|name| proposal.repository.has(&folder.join(name)))
-    })
+    changes
+        .flat_map(|change| change.path.ancestors())
+        .any(|folder| proposal.repository.kustomization_in(folder).is_some())
 }
 
 /// What PATH must cover for the fix to be made.

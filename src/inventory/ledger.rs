@@ -9,7 +9,7 @@ use tracing::debug;
 
 use super::feeds::Feeds;
 use super::manual;
-use super::packages::{PackageFolders, Packages};
+use super::packages::{Packages, package_of};
 use super::spelled::{self, FileLimits};
 use super::verdicts::{self, Verdict, Verdicts};
 use super::written::WrittenLimit;
@@ -37,7 +37,6 @@ pub fn manual_requests(plan: &Plan, cx: &Context, feeds: &Feeds) -> Vec<Accelera
     let related = findings.flat_map(|finding| &finding.related).map(|(place, _)| place);
     let pointed_to: HashSet<&Path> =
         related.chain(&plan.patched_away).map(|it| &*it.path).collect();
-    let packages = PackageFolders::new(cx.repository);
     // Most files are manifests whose limits each have a verdict, and explain no other file's.
     let is_settled = |path: &Path, file: &FileLimits| {
         verdicts.get(path).is_some_and(|verdicts| {
@@ -45,7 +44,7 @@ pub fn manual_requests(plan: &Plan, cx: &Context, feeds: &Feeds) -> Vec<Accelera
             let is_followed = |it: &Verdict| it.status != RequestStatus::Manual;
             unspelled.is_empty() && assigned.iter().all(|it| it.is_some_and(is_followed))
         }) && !pointed_to.contains(path)
-            && packages.of(path).is_none()
+            && package_of(cx.repository, path).is_none()
     };
     let (files, settled) = spelled::read_all(cx, is_settled);
     settled.iter().for_each(|path| _ = verdicts.remove(&**path));

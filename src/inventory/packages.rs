@@ -17,35 +17,22 @@ use crate::repository::{Format, Repository, Topics};
 /// Of the requests that a value could feed, so many are compared with it.
 const CANDIDATES: usize = 64;
 
-/// Tells which package a file is part of.
-pub struct PackageFolders<'a> {
-    repository: &'a Repository,
-    has_charts: bool,
-}
-
-impl<'a> PackageFolders<'a> {
-    pub fn new(repository: &'a Repository) -> Self {
-        let is_chart =
-            |path: &Arc<Path>| path.as_os_str().as_encoded_bytes().ends_with(b"Chart.yaml");
-        Self { repository, has_charts: repository.files().any(is_chart) }
-    }
-
-    /// The folder of the outermost chart, or of the nearest program.
-    pub fn of(&self, file: &Path) -> Option<Arc<Path>> {
-        let holding = |name| {
-            file.ancestors().skip(1).filter(move |folder| self.repository.has(&folder.join(name)))
-        };
-        let folder = match Format::of(file) {
-            Format::TypeScript => holding("package.json").next().or(Some(Path::new(""))),
-            Format::Manifest | Format::Template if self.has_charts => holding("Chart.yaml").last(),
-            _ => None,
-        };
-        folder.map(Arc::from)
-    }
+/// The folder of the outermost chart, or of the nearest program, that `file` is part of.
+pub fn package_of(repository: &Repository, file: &Path) -> Option<Arc<Path>> {
+    let holding =
+        |name| file.ancestors().skip(1).filter(move |folder| repository.has(&folder.join(name)));
+    let folder = match Format::of(file) {
+        Format::TypeScript => holding("package.json").next().or(Some(Path::new(""))),
+        Format::Manifest | Format::Template if repository.has_charts() => {
+            holding("Chart.yaml").last()
+        }
+        _ => None,
+    };
+    folder.map(Arc::from)
 }
 
 pub struct Packages<'a, 'c> {
-    folders: PackageFolders<'a>,
+    repository: &'a Repository,
     feeds: &'a Feeds<'c>,
     /// By folder.
     all: BTreeMap<Arc<Path>, Package<'a>>,
@@ -70,12 +57,11 @@ struct Package<'a> {
 
 impl<'a, 'c> Packages<'a, 'c> {
     pub fn new(repository: &'a Repository, feeds: &'a Feeds<'c>) -> Self {
-        let folders = PackageFolders::new(repository);
-        Self { folders, feeds, all: BTreeMap::new(), fed_by: HashMap::new() }
+        Self { repository, feeds, all: BTreeMap::new(), fed_by: HashMap::new() }
     }
 
     fn of(&mut self, file: &Path) -> Option<&mut Package<'a>> {
-        Some(self.all.entry(self.folders.of(file)?).or_default())
+        Some(self.all.entry(package_of(self.repository, file)?).or_default())
     }
 
     /// A request at a line that spells no limit, with the value that feeds it if that is known.
@@ -128,19 +114,21 @@ impl<'a, 'c> Packages<'a, 'c> {
         requests: &mut Vec<AcceleratorRequest>,
     ) -> bool {
         let path = &*limit.location.path;
-        let own = self.folders.of(path);
+        let own = package_of(self.repository, path);
         if own.as_ref().is_some_and(|own| self.take_into(own, limit, requests)) {
             return true;
         }
-        if !self.folders.has_charts || !limit.is_conventional || !limit.is_value() {
+        if !self.repository.has_charts() || !limit.is_conventional || !limit.is_value() {
             return false;
         }
         let fed = self
             .fed_by
             .entry(path)
             .or_insert_with(|| self.feeds.charts_fed_by(path, own.as_deref()));
-        let fed =
-            fed.clone().into_iter().filter_map(|chart| self.folders.of(&chart.join("values.yaml")));
+        let fed = fed
+            .clone()
+            .into_iter()
+            .filter_map(|chart| package_of(self.repository, &chart.join("values.yaml")));
         let mut charts = Vec::from_iter(fed);
         let value = (limit.resource.as_str(), &limit.keys[..]);
         charts.sort_by_key(|chart| {
@@ -172,7 +160,7 @@ impl<'a, 'c> Packages<'a, 'c> {
         // Claims that were written by hand convert no limit.
         let (status, worst) = package.worst.unzip();
         let status = status.unwrap_or(RequestStatus::Claim);
-        let is_migrated = || has_helper(self.folders.repository, folder);
+        let is_migrated = || has_helper(self.repository, folder);
         if status == RequestStatus::Claim && !*package.has_helper.get_or_insert_with(is_migrated) {
             return false;
         }

@@ -92,7 +92,7 @@ impl Audit<'_> {
         let mut by_name: HashMap<&str, Vec<&Value>> = HashMap::new();
         entries
             .iter()
-            .for_each(|entry| by_name.entry(entry["name"].text()).or_default().push(entry));
+            .for_each(|entry| by_name.entry(entry.field("name").text()).or_default().push(entry));
         let (mut running, mut peak, mut owned) = (Totals::new(), Totals::new(), HashSet::new());
         let (mut rest, mut holders) = (meanings, HashMap::new());
         for (position, container) in site.containers.iter().enumerate() {
@@ -104,7 +104,8 @@ impl Audit<'_> {
             } else {
                 entries
             };
-            let names: BTreeSet<&str> = references.iter().map(|it| it["name"].text()).collect();
+            let names: BTreeSet<&str> =
+                references.iter().map(|it| it.field("name").text()).collect();
             let named = names.iter().filter_map(|name| by_name.get(name)).flatten().copied();
             let reached = self.reached(named, own)?;
             holders.extend(names.iter().map(|name| (*name, own)));
@@ -142,7 +143,7 @@ impl Audit<'_> {
         }
         let mut held = DeviceCounts::new();
         for entry in entries {
-            let own = holders.get(entry["name"].text()).copied().unwrap_or_default();
+            let own = holders.get(entry.field("name").text()).copied().unwrap_or_default();
             for (device, counts) in self.reached([entry].into_iter(), own)? {
                 held.entry(device).or_default().extend(counts);
             }

@@ -88,7 +88,7 @@ pub(super) fn asks<'a>(
         let resources = container.resources.get(subject.object);
         let unlimited = resources["requests"]
             .entries()
-            .filter(|(name, _)| resources["limits"].get(name).is_none());
+            .filter(|(name, _)| resources.field("limits").get(name).is_none());
         let named = resources["limits"]
             .entries()
             .map(|(name, _)| ("limits", name))
@@ -195,7 +195,7 @@ fn valid_count(
             "ask for a whole number of devices",
         );
     };
-    if resources["limits"].get(name).is_none() {
+    if resources.field("limits").get(name).is_none() {
         return invalid(
             format!("the API server rejects a request for `{name}` without a limit"),
             "add the same count under `limits`",

@@ -50,7 +50,7 @@ impl<'a> Container<'a> {
         } else {
             role
         };
-        Self { resources: at.key("resources"), name: container["name"].text(), role, at }
+        Self { resources: at.key("resources"), name: container.field("name").text(), role, at }
     }
 }
 

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::io::Read;
 use std::path::{Component, Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::{fs, io};
 
 use super::format::KUSTOMIZATION_NAMES;
@@ -23,6 +23,7 @@ pub struct Repository {
     scanner: Arc<Scanner>,
     /// Sorted by the bytes of their paths.
     entries: Vec<IndexedFile>,
+    has_charts: OnceLock<bool>,
     /// Contents that stand in for the disk's.
     overlay: HashMap<Arc<Path>, Arc<SourceFile>>,
     /// What the walk had to pass over.
@@ -37,6 +38,7 @@ impl Repository {
             exclude,
             scanner: Arc::new(scanner),
             entries,
+            has_charts: OnceLock::new(),
             overlay: HashMap::new(),
             skipped,
         }
@@ -50,6 +52,7 @@ impl Repository {
             exclude,
             scanner: Arc::new(scanner),
             entries: Vec::new(),
+            has_charts: OnceLock::new(),
             overlay: HashMap::new(),
             skipped: Vec::new(),
         }
@@ -70,12 +73,14 @@ impl Repository {
         entries.append(&mut changed.entries);
         index::sort(&mut entries);
         changed.entries = entries;
+        changed.has_charts.take();
         changed
     }
 
     /// The same repository with only the files that `is_kept` accepts.
     pub fn retaining(mut self, is_kept: impl Fn(&Path) -> bool) -> Self {
         self.entries.retain(|entry| is_kept(&entry.path));
+        self.has_charts.take();
         self
     }
 
@@ -140,8 +145,15 @@ impl Repository {
         self.has(path) || self.root().join(path).symlink_metadata().is_ok()
     }
 
+    /// Where there are none, no search above each file is needed.
+    pub fn has_charts(&self) -> bool {
+        let is_chart = |path: &Arc<Path>| index::bytes(path).ends_with(b"Chart.yaml");
+        *self.has_charts.get_or_init(|| self.files().any(is_chart))
+    }
+
     pub fn is_in_chart(&self, path: &Path) -> bool {
-        path.ancestors().skip(1).any(|folder| self.has(&folder.join("Chart.yaml")))
+        self.has_charts()
+            && path.ancestors().skip(1).any(|folder| self.has(&folder.join("Chart.yaml")))
     }
 
     pub fn kustomization_in(&self, folder: &Path) -> Option<PathBuf> {

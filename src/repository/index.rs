@@ -1,5 +1,6 @@
 //! What is remembered of each file.
 
+use std::cmp::Ordering;
 use std::ffi::OsStr;
 use std::path::{MAIN_SEPARATOR, Path};
 use std::sync::Arc;
@@ -44,12 +45,24 @@ pub(super) fn ends_in_foreign(path: &Path) -> bool {
 
 /// By the bytes of their paths. Of several with one path, the first stays.
 pub(super) fn sort(files: &mut Vec<IndexedFile>) {
-    files.par_sort_by(|a, b| bytes(&a.path).cmp(bytes(&b.path)));
-    files.dedup_by(|a, b| bytes(&a.path) == bytes(&b.path));
+    files.par_sort_by(|a, b| order(&a.path, &b.path));
+    files.dedup_by(|a, b| order(&a.path, &b.path).is_eq());
+}
+
+/// That of their bytes. Paths are short, so eight bytes at a time beats a call of `memcmp`.
+fn order(a: &Path, b: &Path) -> Ordering {
+    let (mut a, mut b) = (bytes(a), bytes(b));
+    while let Some((one, other)) = a.first_chunk().zip(b.first_chunk()) {
+        if one != other {
+            return u64::from_be_bytes(*one).cmp(&u64::from_be_bytes(*other));
+        }
+        (a, b) = (&a[8..], &b[8..]);
+    }
+    a.iter().cmp(b)
 }
 
 pub(super) fn position(sorted: &[IndexedFile], path: &Path) -> Result<usize, usize> {
-    sorted.binary_search_by(|file| bytes(&file.path).cmp(bytes(path)))
+    sorted.binary_search_by(|file| order(&file.path, path))
 }
 
 /// The file at `folder`, or those below it.

@@ -1,8 +1,10 @@
 //! Finds many words in a text, in a time that does not depend on how many there are.
 //!
 //! A vectorized search slows down with each dozen words, and the catalog has about a hundred. But
-//! the last eight bytes of a word hold five runs of four bytes, and wherever the word stands, one of
-//! those starts at a multiple of five. So only every fifth run of the text is looked up.
+//! any eight bytes of a word hold five runs of four bytes, and wherever the word stands, one of those
+//! starts at a multiple of five. So only every fifth run of the text is looked up.
+
+use std::collections::HashSet;
 
 use aho_corasick::{AhoCorasick, AhoCorasickKind, Input, MatchKind};
 
@@ -10,19 +12,24 @@ use aho_corasick::{AhoCorasick, AhoCorasickKind, Input, MatchKind};
 const RUN: usize = size_of::<u32>();
 const STRIDE: usize = 5;
 /// Shorter words are left to the vectorized search.
-const ENDING: usize = RUN + STRIDE - 1;
+const WINDOW: usize = RUN + STRIDE - 1;
 /// The bytes whose runs are looked up together, without a branch.
 const BLOCK: usize = STRIDE * u32::BITS as usize;
 const HASHES: usize = 1 << 16;
 /// How many hashes share a list of runs.
 const BUCKET: usize = 64;
+/// What most manifests say. A word is looked up by its part that is least like this.
+const COMMON: &str = "apiVersion: apps/v1 kind: Deployment Service metadata: namespace: default labels: \
+    annotations: app.kubernetes.io/name: selector: matchLabels: template: containers: - name: \
+    image: .com/ .k8s.io/ imagePullPolicy: command: value: resources: requests: limits: memory: \
+    volumeMounts: configMap: cluster config description: version: ";
 
 #[derive(Clone, Debug)]
 struct Run {
-    /// The last bytes of its word, which rule out most false hits.
-    ending: [u8; ENDING],
-    /// From the start of the run to the end of the word.
-    reach: usize,
+    /// Its own bytes, which rule out most false hits.
+    bytes: [u8; RUN],
+    /// Where it starts in its word.
+    offset: usize,
     /// The index of its word.
     word: usize,
 }
@@ -40,14 +47,17 @@ pub(super) struct Needles<T> {
 impl<T: Copy> Needles<T> {
     pub fn new<'w>(words: impl Iterator<Item = (&'w str, T)>) -> anyhow::Result<Self> {
         let words = words.map(|(word, tag)| (Box::<[u8]>::from(word.as_bytes()), tag));
-        let (long, short): (Vec<_>, Vec<_>) = words.partition(|(word, _)| word.len() >= ENDING);
+        let (long, short): (Vec<_>, Vec<_>) = words.partition(|(word, _)| word.len() >= WINDOW);
         let mut is_known = Box::new([false; HASHES]);
         let mut buckets = vec![Vec::new(); HASHES / BUCKET];
-        let endings = long.iter().filter_map(|(word, _)| word.last_chunk::<ENDING>());
-        for (word, &ending) in endings.enumerate() {
-            for (offset, run) in ending.array_windows().enumerate() {
-                is_known[hash(run)] = true;
-                buckets[hash(run) / BUCKET].push(Run { ending, reach: ENDING - offset, word });
+        let common = HashSet::<&[u8; RUN]>::from_iter(COMMON.as_bytes().array_windows());
+        for (index, (word, _)) in long.iter().enumerate() {
+            let runs = word.array_windows().enumerate();
+            let runs = Vec::from_iter(runs.map(|(at, run)| (at, *run, common.contains(run))));
+            let commonness = |window: &&[(_, _, bool)]| window.iter().filter(|run| run.2).count();
+            for &(offset, bytes, _) in runs.windows(STRIDE).min_by_key(commonness).unwrap_or(&[]) {
+                is_known[hash(&bytes)] = true;
+                buckets[hash(&bytes) / BUCKET].push(Run { bytes, offset, word: index });
             }
         }
         let short_search = AhoCorasick::builder()
@@ -89,11 +99,11 @@ impl<T: Copy> Needles<T> {
 
     fn confirm(&self, text: &[u8], at: usize, found: &mut impl FnMut(T)) {
         let Some(run) = text.get(at..).and_then(<[u8]>::first_chunk) else { return };
-        for Run { ending, reach, word } in &self.buckets[hash(run) / BUCKET] {
-            if let Some(through_word) = text.get(..at + reach)
-                && through_word.last_chunk() == Some(ending)
+        for Run { bytes, offset, word } in &self.buckets[hash(run) / BUCKET] {
+            if bytes == run
+                && let Some(start) = at.checked_sub(*offset)
                 && let (word, tag) = &self.long[*word]
-                && through_word.ends_with(word)
+                && text[start..].starts_with(word)
             {
                 found(*tag);
             }

@@ -15,7 +15,7 @@ use crate::model::{Data, DataPath, Workload};
 use crate::render::bundle::Origin;
 use crate::render::cdk8s::interpreter::STAND_IN;
 use crate::render::{Bundle, Object};
-use crate::repository::{KUSTOMIZATION_NAMES, Repository};
+use crate::repository::Repository;
 
 pub struct BundleContents {
     /// Its file or folder, as it is shown.
@@ -66,8 +66,7 @@ impl BundleContents {
         };
         let quotas = bundle.objects.iter().filter(is_quota);
         // The folder of an overlay says nothing, since another cluster may build one above it.
-        let mut kustomizations = KUSTOMIZATION_NAMES.iter().map(|name| bundle.path.join(name));
-        let clusters = match kustomizations.find(|path| repository.has(path)) {
+        let clusters = match repository.kustomization_in(&bundle.path) {
             Some(kustomization) => deployers.clusters_of(&kustomization).cloned(),
             None => {
                 deployers.clusters_of(&bundle.path).cloned().or_else(|| of_all(bundle, deployers))

@@ -16,7 +16,7 @@ pub fn protect_inflated_charts(cx: &Context, overlays: &[Arc<Overlay>], plan: &m
         let mut folders = migration.fix.changes.iter().flat_map(|change| change.path.ancestors());
         folders.any(|folder| cx.repository.has(&folder.join("Chart.yaml")))
     };
-    if !plan.migrations.iter().any(is_in_chart) {
+    if !cx.repository.has_charts() || !plan.migrations.iter().any(is_in_chart) {
         return;
     }
     let workspace = Workspace::new(cx.repository, &cx.config.catalog);
