@@ -134,8 +134,9 @@ rules! {
     /// that a selector picks by address or NUMA node.
     ///
     /// If the option `topology` is `nvlink`, `pcie` or `numa`, this is an error, and every
-    /// alternative needs that constraint. For a template that gpu2dra generated it is then a
-    /// warning, which `--refresh` corrects. With `topology = "none"` it is not reported.
+    /// alternative needs that constraint. `--refresh` corrects what gpu2dra generated. For an
+    /// unedited template in a file it is only a warning, since the old one stays for its running
+    /// pods. With `topology = "none"` it is not reported.
     NO_TOPOLOGY = note "no-topology";
 
     /// A DeviceTaintRule has an empty selector, so it taints every device.

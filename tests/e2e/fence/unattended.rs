@@ -58,7 +58,9 @@ impl CronPod {
     /// Another command under the same role. Its standard input is the example alert.
     fn fence(&self, args: &str) -> Output {
         let mut command = self.files.command(&["fence", "--kubeconfig=kubeconfig"]);
-        command.args(args.split(' ')).run_with_stdin(ALERT)
+        // The simulated driver names each card after its place.
+        let alert = ALERT.replace("GPU-00000000-0000-4000-8000-000000000105", "GPU-h100-1-5");
+        command.args(args.split(' ')).run_with_stdin(&alert)
     }
 }
 
