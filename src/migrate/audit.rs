@@ -12,7 +12,7 @@ use super::{Migrated, Site, Subject, sharing};
 use crate::catalog::sharing::SHARING;
 use crate::catalog::{Catalog, Device};
 use crate::dra::{Allotment, Alternative, Ask, ClaimSpec, Portion, Role};
-use crate::model::{Count, Data, DataPath, Problem, Step};
+use crate::model::{Count, Data, DataPath, Problem};
 
 /// Counts by resource name.
 type DeviceCounts = BTreeMap<String, Vec<Count>>;
@@ -62,13 +62,11 @@ pub(super) fn audit(
     }
     editable.sort_unstable();
     let is_expected = |at: &DataPath| {
-        let is_editable =
-            |above: &[Step]| editable.binary_search_by(|it| it.0[..].cmp(above)).is_ok();
-        // The paths below one sort right after it.
-        let next = editable.get(editable.partition_point(|field| field < at));
-        let is_holder = next.is_some_and(|field| field.starts_with(at));
-        let comes_or_goes = [subject.object, new].iter().any(|side| at.get(side).is_null());
-        ancestors(at).rev().any(is_editable) || comes_or_goes && is_holder
+        // The paths below one sort right after it, and no editable field is below another.
+        let (before, after) = editable.split_at(editable.partition_point(|field| field <= at));
+        let comes_or_goes = || [subject.object, new].iter().any(|side| at.get(side).is_null());
+        before.last().is_some_and(|field| at.starts_with(field))
+            || after.first().is_some_and(|field| field.starts_with(at)) && comes_or_goes()
     };
     let unexpected =
         DataPath::differences(subject.object, new).into_iter().find(|at| !is_expected(at));
@@ -132,7 +130,7 @@ impl Audit<'_> {
             }
             if container.role != Role::Init {
                 let is_exclusive = |name: &&str| {
-                    by_name.get(name).is_none_or(|it| it[0]["resourceClaimName"].is_null())
+                    by_name.get(name).is_none_or(|it| it[0].field("resourceClaimName").is_null())
                 };
                 if names.iter().any(|name| owned.contains(name) && is_exclusive(name)) {
                     return Err("two running containers would share devices".into());
@@ -178,10 +176,14 @@ impl Audit<'_> {
         let stays = |(name, value): &(&String, _)| {
             count(name, *value).is_none() && !(is_metered && SHARING.hami.is_meter(name))
         };
-        if !SIDES.iter().all(|side| old[side].entries().filter(stays).eq(new[side].entries())) {
+        if !SIDES
+            .iter()
+            .all(|side| old.field(side).entries().filter(stays).eq(new.field(side).entries()))
+        {
             return Err(format!("`{resources}` would keep a limit, or lose another"));
         }
-        Ok(old["limits"]
+        Ok(old
+            .field("limits")
             .entries()
             .filter_map(|(name, value)| Some((name.clone(), vec![count(name, value)?])))
             .collect())
@@ -203,12 +205,12 @@ impl Audit<'_> {
         let is_named =
             |name: &str, (ask, _): &Meaning| name.contains(&format!("-{}-", ask.device.name));
         for entry in entries {
-            if let Some(name) = entry["resourceClaimName"].as_str() {
+            if let Some(name) = entry.field("resourceClaimName").as_str() {
                 let limit = own.iter().find(|it| is_shared_claim(it) && is_named(name, it));
                 add(limit, Some(Count::Exact(1)))?;
                 continue;
             }
-            let name = entry["resourceClaimTemplateName"].text();
+            let name = entry.field("resourceClaimTemplateName").text();
             let claim = self.claims.get(name).ok_or("a claim would have no template")?;
             for request in claim.requests.iter() {
                 let alternatives = &request.alternatives;
@@ -235,7 +237,12 @@ impl Audit<'_> {
             };
             alternative.class.shown() == class
                 && device.selectors.iter().all(has)
-                && sharing::takes(alternative, &allotment.portion, resource, &resources["limits"])
+                && sharing::takes(
+                    alternative,
+                    &allotment.portion,
+                    resource,
+                    resources.field("limits"),
+                )
         };
         let is_renamed = || self.catalog.device(resource).is_none();
         (allotment.portion.is_shared() || !is_renamed()) && alternatives.iter().all(serves)
@@ -266,9 +273,4 @@ fn total(counts: &[Count]) -> Total {
     let mut total = Total::default();
     total.add(counts);
     total
-}
-
-/// From the root down to the path itself.
-fn ancestors(at: &DataPath) -> impl DoubleEndedIterator<Item = &[Step]> {
-    (0..=at.0.len()).map(|depth| &at.0[..depth])
 }

@@ -86,10 +86,12 @@ pub(super) fn asks<'a>(
     let mut asks = Vec::new();
     for (position, container) in site.containers.iter().enumerate() {
         let resources = container.resources.get(subject.object);
-        let unlimited = resources["requests"]
+        let unlimited = resources
+            .field("requests")
             .entries()
             .filter(|(name, _)| resources.field("limits").get(name).is_none());
-        let named = resources["limits"]
+        let named = resources
+            .field("limits")
             .entries()
             .map(|(name, _)| ("limits", name))
             .chain(unlimited.map(|(name, _)| ("requests", name)));
@@ -102,7 +104,7 @@ pub(super) fn asks<'a>(
                     .at(subject.object, &path(side))
                     .is_some_and(|doubt| doubt.gap == Gap::Value || side == "limits")
             });
-            let is_zero = |side| Count::of(&resources[side][name]) == Some(Count::ZERO);
+            let is_zero = |side| Count::of(resources.field(side).field(name)) == Some(Count::ZERO);
             if !is_unknown && SIDES.into_iter().all(is_zero) {
                 continue;
             }
@@ -126,7 +128,7 @@ pub(super) fn asks<'a>(
                     continue;
                 }
             };
-            let count = match valid_count(resources, name, &resources[side][name], &at) {
+            let count = match valid_count(resources, name, resources.field(side).field(name), &at) {
                 _ if is_unknown => STAND_IN,
                 Ok(count) => {
                     blockers.extend(placeholder(&count, at, subject.settings));

@@ -1,6 +1,6 @@
 //! Limits that are not in a pod that can take claims, and why.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 
 use serde_json::Value;
 
@@ -63,15 +63,19 @@ fn loose_limit(at: DataPath) -> Problem {
 }
 
 /// The limits that no container of `sites` holds, but for those of refused kinds.
-pub(super) fn outside_containers(
+pub(super) fn outside_containers<'l>(
     object: &Value,
     sites: &[Site],
-    limits: &[DataPath],
+    limits: &'l [DataPath],
     catalog: &Catalog,
 ) -> Vec<Problem> {
     let containers = sites.iter().flat_map(|site| &site.containers);
-    let mut seen: HashSet<DataPath> = containers.map(|found| found.resources.clone()).collect();
-    let strays = limits.iter().filter(|limit| seen.insert(limit.parent().parent()));
+    let mut seen = BTreeSet::from_iter(containers.map(|found| &found.resources.0[..]));
+    let is_stray = |limit: &&'l DataPath| seen.insert(&limit.0[..limit.0.len().saturating_sub(2)]);
+    let strays = Vec::from_iter(limits.iter().filter(is_stray));
+    if strays.is_empty() {
+        return Vec::new();
+    }
     let holders = holders(object, catalog);
     let mut unknown = HashSet::new();
     let problem = |stray: &DataPath| {
@@ -98,7 +102,7 @@ pub(super) fn outside_containers(
             None => unknown_kind(object, holder, limits, stray),
         })
     };
-    strays.filter_map(problem).collect()
+    strays.into_iter().filter_map(problem).collect()
 }
 
 /// Also at the end of a Helm parameter, such as `resources.limits.nvidia\.com/gpu`.

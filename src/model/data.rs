@@ -76,7 +76,7 @@ impl DataPath {
 
     pub fn get_mut<'v>(&self, root: &'v mut Value) -> Option<&'v mut Value> {
         self.0.iter().try_fold(root, |value, step| match step {
-            Step::Key(key) => value.get_mut(key.as_str()),
+            Step::Key(key) => value_at_mut(value.as_object_mut()?, key),
             Step::Index(index) => value.get_mut(index),
         })
     }
@@ -84,6 +84,9 @@ impl DataPath {
     /// Creates missing mappings on the way. `None` where something else is in the way.
     pub fn make<'v>(&self, root: &'v mut Value) -> Option<&'v mut Value> {
         self.0.iter().try_fold(root, |value, step| match step {
+            Step::Key(key) if !value.field(key).is_null() => {
+                value_at_mut(value.as_object_mut()?, key)
+            }
             Step::Key(key) if value.is_null() || value.is_object() => {
                 Some(&mut value[key.as_str()])
             }
@@ -159,7 +162,7 @@ impl DataPath {
                 let mut kept = 0;
                 for (key, old) in before {
                     self.0.push(Step::Key(key.into()));
-                    match find(after, key) {
+                    match value_at(after, key) {
                         Some(new) => {
                             kept += 1;
                             self.compare(old, new, found);
@@ -169,7 +172,7 @@ impl DataPath {
                     self.0.pop();
                 }
                 if kept < after.len() {
-                    let added = after.keys().filter(|key| find(before, key).is_none());
+                    let added = after.keys().filter(|key| value_at(before, key).is_none());
                     found.extend(added.map(|key| self.key(key)));
                 }
             }
@@ -198,10 +201,20 @@ fn children(value: &Value) -> impl Iterator<Item = (Step, &Value)> {
 }
 
 /// Most mappings are so small that a look at each key is quicker than a hash.
-fn find<'v>(map: &'v Map<String, Value>, key: &str) -> Option<&'v Value> {
+const FEW_KEYS: usize = 16;
+
+/// As `map.get(key)`, and quicker.
+pub fn value_at<'v>(map: &'v Map<String, Value>, key: &str) -> Option<&'v Value> {
     match map.len() {
-        ..=16 => map.iter().find(|(own, _)| *own == key).map(|(_, found)| found),
+        ..=FEW_KEYS => map.iter().find(|(own, _)| *own == key).map(|(_, found)| found),
         _ => map.get(key),
+    }
+}
+
+fn value_at_mut<'v>(map: &'v mut Map<String, Value>, key: &str) -> Option<&'v mut Value> {
+    match map.len() {
+        ..=FEW_KEYS => map.iter_mut().find(|(own, _)| *own == key).map(|(_, found)| found),
+        _ => map.get_mut(key),
     }
 }
 
@@ -243,7 +256,7 @@ pub trait Data {
 
 impl Data for Value {
     fn field(&self, key: &str) -> &Value {
-        self.as_object().and_then(|map| find(map, key)).unwrap_or(&Value::Null)
+        self.as_object().and_then(|map| value_at(map, key)).unwrap_or(&Value::Null)
     }
 
     fn text(&self) -> &str {

@@ -12,7 +12,7 @@ mod rollout;
 mod rule;
 mod unknown;
 
-pub use data::{Data, DataPath, Step, is_identical};
+pub use data::{Data, DataPath, Step, is_identical, value_at};
 pub use extents::Extents;
 pub use finding::{Finding, Location, Problem};
 pub use fix::{Change, Fix};

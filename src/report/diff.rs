@@ -14,6 +14,8 @@ use crate::repository::{Patch, Repository, is_removed};
 use crate::text::{Edit, Encoding, SourceFile, Span, lines};
 
 const CONTEXT: usize = 3;
+/// Room for the lines of most hunks, which hold a template.
+const USUAL_ROWS: usize = 64;
 /// Files whose diffs are held in memory at once.
 const BATCH: usize = 256;
 
@@ -157,7 +159,7 @@ fn rows<'t>(
             Span::new(lines::start(text, edit.span.start), lines::next(text, edit.span.end))
         }
     };
-    let (mut rows, mut copied) = (Vec::new(), window.start);
+    let (mut rows, mut copied) = (Vec::with_capacity(USUAL_ROWS), window.start);
     for together in edits.chunk_by(|a, b| {
         !is_whole(a) && share_line(text, a, b)
             || touched(b).start < touched(a).end

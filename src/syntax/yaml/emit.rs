@@ -160,7 +160,7 @@ impl Flow<'_> {
     }
 
     pub fn entry(&self, key: Option<&str>, value: &Value, indentation: &str) -> String {
-        let mut text = String::new();
+        let mut text = String::with_capacity(WIDTH);
         self.write(key, value, indentation, &mut text);
         text
     }

@@ -18,6 +18,7 @@ use serde_json::{Map, Value};
 
 use super::Error;
 use super::tree::{Child, Document, Id, Kind};
+use crate::model::value_at;
 use crate::text::Edit;
 use align::{align, identity};
 use output::Output;
@@ -133,7 +134,7 @@ impl Rewriter<'_> {
                     return Err(Error::new(span, format!("duplicate key `{key}`")));
                 }
                 true
-            } else if let Some(value) = desired.get(key) {
+            } else if let Some(value) = value_at(desired, key) {
                 own_count += 1;
                 self.node(entry.value, value, Parent::of(*entry, flow))?;
                 true
