@@ -372,3 +372,14 @@ fn flags_that_do_not_go_together_are_errors() {
         assert!(run.stderr.contains(expected), "{run}");
     }
 }
+
+#[test]
+fn a_step_that_only_some_requests_of_a_blocker_need_says_how_many() {
+    let tree = Tree::with(&[("a.yaml", &pinned()), ("b.yaml", &pinned())]);
+    let steps = |tree: &Tree| tree.run(&["--inventory"]).success().stdout;
+    assert!(steps(&tree).contains("→ replace `nodeName`"));
+    let static_pod = "apiVersion: v1\nkind: Pod\nmetadata: {name: a}\nspec:\n  containers:\n  \
+                      - {name: a, resources: {limits: {nvidia.com/gpu: 1}}}\n";
+    tree.write("etc/kubernetes/manifests/a.yaml", static_pod);
+    assert!(steps(&tree).contains("→ for 2 of them, replace `nodeName`"), "{}", steps(&tree));
+}

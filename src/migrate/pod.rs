@@ -116,7 +116,7 @@ impl<'a> PodPlan<'a> {
             let resource = &ask.device.resource;
             let reason = self.site.kind.keeps.get(resource)?;
             let kind = self.site.holder.get(self.subject.object)["kind"].text();
-            let message = format!("`{resource}` is not migrated in a {kind}: {reason}");
+            let message = format!("`{resource}` is not migrated in this {kind}: {reason}");
             let at = self.limit(ask.container, resource);
             Some(Problem::new(&UNSUPPORTED_KIND, at, message, "keep the limit"))
         })

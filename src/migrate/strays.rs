@@ -58,7 +58,7 @@ fn loose_limit(at: DataPath) -> Problem {
         &EMBEDDED_LIMIT,
         at,
         "this limit is in no Kubernetes object, so the pod that it reaches is unknown",
-        "if these are values, run gpu2dra on the repository that holds their chart or their release",
+        "if these are values, run gpu2dra on the repository that holds their release, or on their chart with `--values FILE`",
     )
 }
 
@@ -87,7 +87,8 @@ pub(super) fn outside_containers<'l>(
         let own = holder.get(object);
         let name = own["kind"].text();
         if kind.is_some() {
-            let message = format!("a {name} cannot have a claim at `{}`", stray.parent().parent());
+            let message =
+                format!("this {name} cannot have a claim at `{}`", stray.parent().parent());
             let help = "move it to a container's `resources`, or remove it";
             return Some(Problem::new(&UNSUPPORTED_KIND, stray.clone(), message, help));
         }

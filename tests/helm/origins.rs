@@ -15,6 +15,32 @@ fn a_values_file_outside_the_repository_counts_when_it_is_given() {
 }
 
 #[test]
+fn given_values_that_stop_the_render_are_reported() {
+    let tree = chart();
+    let scoped =
+        "{{- with .Values.resources }}{{ toYaml .Values.resources | nindent 12 }}{{ end }}";
+    replace(&tree, TEMPLATE, "{{- toYaml .Values.resources | nindent 12 }}", scoped);
+    let elsewhere = Tree::with(&[("gpu.yaml", &gpus(1))]);
+    let values = elsewhere.join("gpu.yaml");
+    let output = tree.write(VALUES, "{}\n").run(&["--check", "--values", values.to_str().unwrap()]);
+    assert!(output.to_string().contains("the chart does not render: `.Values` is nil"), "{output}");
+}
+
+#[test]
+fn values_may_have_a_key_that_only_the_templates_name() {
+    let tree = chart();
+    tree.write(VALUES, format!("fullnameOverride: demo\n{}", gpus(1)));
+    assert_eq!(rules(&tree, &["--check"]), ["embedded-limit"]);
+    replace(
+        &tree,
+        TEMPLATE,
+        "name: app",
+        r#"name: {{ .Values.fullnameOverride | default "app" }}"#,
+    );
+    assert_eq!(rules(&tree, &["--check"]), ["legacy-limit"]);
+}
+
+#[test]
 fn one_finding_names_every_value_that_feeds_its_line() {
     let tree = chart();
     let report =

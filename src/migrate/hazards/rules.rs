@@ -29,6 +29,14 @@ rules! {
     /// such pools.
     AUTOPILOT = hazard "autopilot";
 
+    /// The pod selects the nodes that run the device plugin.
+    ///
+    /// The GPU Operator puts its device plugin on the nodes with the label
+    /// `nvidia.com/gpu.deploy.device-plugin=true`, so a DRA node beside them has it set to `false`.
+    /// The pod would stay Pending. Select its nodes by another label. If the plugin is switched off
+    /// for the whole cluster and the label has stayed, pass `--allow device-plugin-node`.
+    DEVICE_PLUGIN_NODE = hazard "device-plugin-node";
+
     /// The pod selects a custom compute class of GKE, whose node pools must be set up for DRA.
     ///
     /// DRA works on node pools that you create yourself. Give each of them the label

@@ -60,6 +60,10 @@ fn generate(
         _ => Vec::new(),
     };
     let workspace = build.workspace;
+    let why_unread = match kind {
+        "Secret" => "the data of a Secret's generator is not read",
+        _ => "a file of this generator cannot be read, or takes a value from the environment",
+    };
     let fill = |resource: &mut Resource| {
         let at = DataPath::ROOT.key("data");
         if behavior == "replace" {
@@ -69,8 +73,7 @@ fn generate(
             Some(data) => data
                 .iter()
                 .for_each(|(key, value)| at.key(key).set(resource.value_mut(), value.clone())),
-            None => resource
-                .doubt(at, &workspace.unknown(entry, "the data of this generator is not read")),
+            None => resource.doubt(at, &workspace.unknown(entry, why_unread)),
         }
         for field in ["labels", "annotations"] {
             let pairs =

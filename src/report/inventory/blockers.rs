@@ -40,13 +40,18 @@ pub fn of<'r>(all: &[Listing<'r>]) -> Vec<SharedBlocker<'r>> {
 fn shared<'r>(held: &[(Listing<'r>, &Hindrance)]) -> Option<SharedBlocker<'r>> {
     let mut by_step: BTreeMap<&str, Vec<_>> = BTreeMap::new();
     held.iter().for_each(|each| by_step.entry(&each.1.step).or_default().push(each));
-    let (first, hindrance) = *by_step.values().min_by_key(|same| Reverse(same.len()))?[0];
+    let most = by_step.values().min_by_key(|same| Reverse(same.len()))?;
+    let (first, hindrance) = *most[0];
     let mut lines = hindrance.step.lines();
     let step = match (lines.next()?, lines.next()) {
         (line, Some(_)) => {
             format!("{} the lines that `gpu2dra --check` gives", line.trim_end_matches(':'))
         }
         (line, None) => line.to_owned(),
+    };
+    let step = match most.len() {
+        count if count < held.len() => format!("for {count} of them, {step}"),
+        _ => step,
     };
     let rule = hindrance.rule.filter(|_| first.request.status == RequestStatus::Refused);
     Some(SharedBlocker { rule, cause: hindrance.cause, step, first, count: held.len() })

@@ -74,8 +74,20 @@ impl ChartFolder {
         let own = top_keys(&self.defaults(), repository).unwrap_or_default();
         own.into_iter()
             .chain(self.dependency_keys.iter().cloned())
+            .chain(self.keys_in_templates(repository))
             .chain(["global".into(), "gpu2dra".into()])
             .collect()
+    }
+
+    /// Those that follow `.Values.`, since the defaults may leave out one such as `fullnameOverride`.
+    fn keys_in_templates(&self, repository: &Repository) -> HashSet<String> {
+        let (folder, mut keys) = (self.path.join("templates"), HashSet::new());
+        for file in repository.files_under(&folder).filter_map(|path| repository.read(path).ok()) {
+            let rests = file.text.split(".Values.").skip(1);
+            let names = rests.filter_map(|rest| rest.split(ends_field).next());
+            keys.extend(names.map(str::to_owned));
+        }
+        keys
     }
 }
 
@@ -177,21 +189,24 @@ impl Index {
             && self.around(path).is_some_and(|around| around.path == chart.path)
     }
 
-    /// A file without a `kind` counts as values for every chart that has all of its keys.
+    /// A file without a `kind` counts as values for every chart that knows all of its keys.
     fn adopt_outside_values(&mut self, repository: &Repository) {
         let is_outside = |path: &&Arc<Path>| !self.0.is_empty() && self.around(path).is_none();
         let outside = repository.files_with(Topics::ACCELERATOR).filter(is_outside);
         let files =
             Vec::from_iter(outside.filter_map(|path| Some((path, top_keys(path, repository)?))));
-        for chart in
-            self.0.iter_mut().filter(|chart| !files.is_empty() && repository.has(&chart.defaults()))
-        {
+        let charts = self.0.par_iter_mut().filter(|_| !files.is_empty());
+        charts.filter(|chart| repository.has(&chart.defaults())).for_each(|chart| {
             let known = chart.keys(repository);
             let adopted =
                 files.iter().filter(|(_, keys)| keys.iter().all(|key| known.contains(key)));
             chart.outside_values = adopted.map(|(path, _)| Arc::clone(path)).collect();
-        }
+        });
     }
+}
+
+fn ends_field(letter: char) -> bool {
+    !letter.is_alphanumeric() && letter != '_'
 }
 
 fn first_document(path: &Path, repository: &Repository) -> Option<Value> {

@@ -75,11 +75,8 @@ impl Strays<'_> {
             {
                 continue;
             }
-            let is_overridden = || {
-                self.views
-                    .iter()
-                    .all(|view| view.before.locate_value(in_root).as_ref() != Some(location))
-            };
+            let has_it =
+                |view: &&View| view.before.locate_value(in_root).as_ref() == Some(location);
             if let Some(missing) = chart.missing.iter().find(|missing| missing.key == *key) {
                 let message = format!(
                     "this limit is for the dependency `{}`, which is not in the repository",
@@ -94,7 +91,7 @@ impl Strays<'_> {
                         plan,
                     );
                 }
-            } else if is_overridden()
+            } else if !self.views.iter().any(|view| has_it(&view))
                 || key == "global"
                     && chart.subcharts.iter().any(|subchart| !subchart.chart.is_library)
             {
@@ -108,8 +105,21 @@ impl Strays<'_> {
                     "if `helm template` prints the limit, pass the values that use it with `--values`",
                 );
                 plan.findings.push(Finding::new(&EMBEDDED_LIMIT, location.clone(), message, help));
+            } else {
+                let mut views = self.views.iter().filter(has_it);
+                plan.findings.extend(views.find_map(|view| self.failed_render(view, location)));
             }
         }
+    }
+
+    /// Why a limit outside PATH, as in a file of `--values`, reaches no pod.
+    fn failed_render(&self, view: &View, limit: &Location) -> Option<Finding> {
+        let failure = view.before.failures.first().filter(|it| self.is_shown(&it.location))?;
+        let with = view.deployment.describe(self.cx.repository);
+        let message = format!("with {with}, the chart does not render: {}", failure.message);
+        let help = "correct the template, or pass the values that it needs with `--values`";
+        let finding = Finding::new(&EMBEDDED_LIMIT, failure.location.clone(), message, help);
+        Some(finding.with_related(limit.clone(), "so this limit reaches no pod"))
     }
 
     /// An unknown that stands for whole objects, or for a container's resources.

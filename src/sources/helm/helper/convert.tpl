@@ -86,6 +86,11 @@
 ?ray       {{- else }}{{ $_ := set $start "num-gpus" (toString .count) | set $.group "rayStartParams" }}
 ?ray       {{- end }}
 ?ray     {{- end }}
+?kserve     {{- with get (default dict $own.annotations) "serving.kserve.io/deploymentMode" }}
+?kserve       {{- if not (has . (list "Standard" "RawDeployment")) }}
+?kserve         {{- $_ := set $state "kept" "KServe cannot pass claims on in this deployment mode" }}
+?kserve       {{- end }}
+?kserve     {{- end }}
 ?kserve     {{- /* KServe picks the GPU image of these runtimes only where it sees the limit. */}}
 ?kserve     {{- range .users }}{{ $image := default "" .image }}
 ?kserve       {{- $runtime := coalesce .runtime (.modelFormat).name | default "" }}
