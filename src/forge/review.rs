@@ -82,8 +82,7 @@ impl<'r> Review<'r> {
     fn text(&self, is_patched: impl Fn(&Inline) -> bool, limit: usize) -> Result<Option<String>> {
         let patched =
             self.proposals.iter().filter(|(_, inline)| inline.as_ref().is_none_or(&is_patched));
-        let mut findings = self.report.entries();
-        findings.retain(|entry| entry.migration.is_none());
+        let mut findings = self.report.entries(|entry| entry.migration.is_none());
         findings.sort_by_key(|entry| entry.finding.severity);
         let refused = self.report.parts.iter().flat_map(|part| &part.plan.refused);
         let blockers: HashSet<_> =

@@ -41,11 +41,14 @@ impl<'a> PodPlan<'a> {
         mut asks: Vec<Ask<'a>>,
         blockers: &mut Vec<Problem>,
     ) -> Self {
-        let Reading { allotments, problems, needs } = sharing::read(cx, subject, site, &asks);
-        for (Ask { device, .. }, allotment) in asks.iter_mut().zip(&allotments) {
-            *device = Device { resource: device.resource.clone(), ..allotment.device(device) };
-        }
-        let mut assessment = assess(cx, subject, site, &asks, &allotments);
+        let as_named = limits::assessed(cx, subject, site, &asks);
+        let facts = hazards::facts(&as_named, &cx.surroundings);
+        let Reading { allotments, problems, needs } =
+            sharing::read(cx, subject, site, &asks, &facts);
+        let mut assessment = match allotments.iter().all(|it| *it == Allotment::default()) {
+            true => hazards::assess(&as_named, &facts, &cx.surroundings),
+            false => allot(cx, subject, site, &mut asks, &allotments),
+        };
         assessment.problems.extend(problems);
         assessment.needs.extend(needs);
         let (catalog, claims, notes) = (&cx.config.catalog, Vec::new(), Vec::new());
@@ -272,22 +275,23 @@ impl<'a> PodPlan<'a> {
     }
 }
 
-/// The hazards of a pod whose `asks` have the devices that will be claimed.
-fn assess(
+/// Gives `asks` the devices that will be claimed, and returns the pod's hazards with those.
+fn allot(
     cx: &Context,
     subject: Subject,
     site: &Site,
-    asks: &[Ask],
+    asks: &mut [Ask],
     allotments: &[Allotment],
 ) -> Assessment {
     // A quota or a queue must count the class that is claimed, which a share may change.
     let mut settings = Cow::Borrowed(subject.settings);
-    for (Ask { device, .. }, allotment) in asks.iter().zip(allotments) {
+    for (Ask { device, .. }, allotment) in asks.iter_mut().zip(allotments) {
+        *device = Device { resource: device.resource.clone(), ..allotment.device(device) };
         if *allotment != Allotment::default() {
             let class = subject.settings.claims.class(&allotment.device(device)).to_owned();
             settings.to_mut().claims.classes.insert(device.resource.clone(), class);
         }
     }
     let pod = limits::assessed(cx, Subject { settings: &settings, ..subject }, site, asks);
-    hazards::assess(&pod, &cx.surroundings)
+    hazards::assess(&pod, &hazards::facts(&pod, &cx.surroundings), &cx.surroundings)
 }

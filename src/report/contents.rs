@@ -60,16 +60,13 @@ impl Report {
         readable(&format!("gpu2dra{action}{}", self.arguments))
     }
 
-    /// By file and position.
-    pub fn entries(&self) -> Vec<Entry<'_>> {
+    /// Those that are wanted, by file and position.
+    pub fn entries(&self, is_wanted: impl Fn(&Entry) -> bool) -> Vec<Entry<'_>> {
         let mut all = Vec::new();
         for Part { repository, plan } in &self.parts {
             let first = all.len();
-            all.extend(plan.all_findings().map(|(finding, migration)| Entry {
-                finding,
-                migration,
-                repository,
-            }));
+            let entry = |(finding, migration)| Entry { finding, migration, repository };
+            all.extend(plan.all_findings().map(entry).filter(&is_wanted));
             all[first..].sort_by_key(|Entry { finding, .. }| {
                 (
                     finding.location.path.as_os_str().as_encoded_bytes(),
@@ -86,12 +83,10 @@ impl Report {
     /// The entries that hold for the files as they now are: without what a fix has removed, and without
     /// the notes on a fix, which are in the summary.
     pub fn standing(&self) -> Vec<Entry<'_>> {
-        let mut entries = self.entries();
-        entries.retain(|Entry { finding, migration, .. }| match finding.fixable {
+        self.entries(|Entry { finding, migration, .. }| match finding.fixable {
             true => self.mode != Mode::Applied,
             false => finding.severity != Severity::Note || migration.is_none(),
-        });
-        entries
+        })
     }
 
     pub fn migrations(&self) -> impl Iterator<Item = &Migration> {

@@ -16,21 +16,25 @@ use crate::text::{Edit, Encoding, SourceFile, Span, lines};
 const CONTEXT: usize = 3;
 /// Room for the lines of most hunks, which hold a template.
 const USUAL_ROWS: usize = 64;
-/// Files whose diffs are held in memory at once.
+/// Files whose diffs are made together.
 const BATCH: usize = 256;
 
 pub(super) fn write(report: &Report, out: &mut dyn Write) -> Result<()> {
     for part in &report.parts {
         let patches = Patch::all(part.plan.migrations.iter().map(|migration| &migration.fix));
-        for batch in patches.chunks(BATCH) {
-            let of_patch = |patch: &Patch| {
-                unified(&part.repository, patch, &part.repository.diff_name(patch.path))
-            };
-            for diff in batch.par_iter().map(of_patch).collect::<Result<Vec<_>>>()? {
-                out.write_all(
-                    if report.colour { coloured(&diff) } else { fenced(diff) }.as_bytes(),
-                )?;
-            }
+        let shown = |patch: &Patch| {
+            let diff = unified(&part.repository, patch, &part.repository.diff_name(patch.path))?;
+            Ok(if report.colour { coloured(&diff) } else { fenced(diff) })
+        };
+        // Each batch is written while the next is made.
+        let mut ready = Vec::new();
+        for batch in patches.chunks(BATCH).chain([&[][..]]) {
+            let mut next = Ok(Vec::new());
+            rayon::in_place_scope(|scope| {
+                scope.spawn(|_| next = batch.par_iter().map(shown).collect::<Result<_>>());
+                ready.drain(..).try_for_each(|diff: String| out.write_all(diff.as_bytes()))
+            })?;
+            ready = next?;
         }
     }
     Ok(())

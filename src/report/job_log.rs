@@ -6,7 +6,7 @@ use std::borrow::Cow;
 
 use sha2::{Digest, Sha256};
 
-use crate::text::printable;
+use crate::text::{hex, printable};
 
 const OPENERS: [&str; 2] = ["##[", "##vso["];
 
@@ -32,6 +32,6 @@ pub fn fenced(text: String) -> String {
     if !may_have_any || !text.split(['\n', '\r']).any(is_command) {
         return text;
     }
-    let token = String::from_iter(Sha256::digest(&text)[..16].iter().map(|it| format!("{it:02x}")));
+    let token = hex(&Sha256::digest(&text)[..16]);
     format!("::stop-commands::{token}\n{text}::{token}::\n")
 }

@@ -60,7 +60,8 @@ pub(super) fn write(report: &Report, out: &mut dyn Write) -> Result<()> {
         manual: report.manual(),
         needs,
     };
-    let output = Output { findings: report.entries().into_iter().map(finding).collect(), summary };
+    let output =
+        Output { findings: report.entries(|_| true).into_iter().map(finding).collect(), summary };
     write_json(&output, out)
 }
 

@@ -61,11 +61,9 @@ fn next_step(report: &Report) -> Option<String> {
 
 fn notes(report: &Report, out: &mut dyn Write) -> io::Result<()> {
     let mut groups: BTreeMap<_, Vec<Entry>> = BTreeMap::new();
-    for entry in report
-        .entries()
-        .into_iter()
-        .filter(|entry| entry.finding.severity == Severity::Note && entry.migration.is_some())
-    {
+    let is_note_on_fix =
+        |entry: &Entry| entry.finding.severity == Severity::Note && entry.migration.is_some();
+    for entry in report.entries(is_note_on_fix) {
         groups
             .entry((entry.finding.rule.id, &entry.finding.message, &entry.finding.help))
             .or_default()

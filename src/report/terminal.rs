@@ -28,7 +28,7 @@ pub fn findings(report: &Report, with_fixable: bool, out: &mut dyn Write) -> Res
     let mut groups: Vec<Vec<Entry>> = Vec::new();
     let mut repeated = HashMap::new();
     let is_verbose = tracing::enabled!(tracing::Level::DEBUG);
-    for entry in report.entries().into_iter().filter(is_shown) {
+    for entry in report.entries(is_shown) {
         let group = match is_verbose {
             true => groups.len(),
             false => *repeated.entry(cause(entry.finding)).or_insert(groups.len()),

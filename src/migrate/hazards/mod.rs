@@ -35,11 +35,10 @@ pub(super) fn facts<'a>(pod: &'a AssessedPod, surroundings: &'a Surroundings) ->
     facts
 }
 
-pub(super) fn assess(pod: &AssessedPod, surroundings: &Surroundings) -> Assessment {
-    let facts = facts(pod, surroundings);
+pub(super) fn assess(pod: &AssessedPod, facts: &Facts, surroundings: &Surroundings) -> Assessment {
     let mut assessment = Assessment::default();
-    placement::assess(pod, &facts, &mut assessment);
-    table::assess(pod, &facts, &mut assessment);
+    placement::assess(pod, facts, &mut assessment);
+    table::assess(pod, facts, &mut assessment);
     surroundings.budgets.assess(pod, &surroundings.clusters, &mut assessment);
     assessment
 }

@@ -9,6 +9,7 @@ use super::signs::Signs;
 use crate::catalog::sharing::SHARING;
 use crate::dra::{Allotment, Ask};
 use crate::migrate::context::Context;
+use crate::migrate::hazards::Facts;
 use crate::migrate::site::Site;
 use crate::migrate::sites::sites;
 use crate::migrate::subject::Subject;
@@ -19,16 +20,16 @@ pub fn allotments(cx: &Context, subject: Subject) -> BTreeMap<String, Allotment>
     let (catalog, mut all) = (&cx.config.catalog, BTreeMap::new());
     for site in sites(subject.object, catalog) {
         let asks = limits::asks(subject, &site, catalog, &mut Vec::new());
-        let allotments = read(cx, subject, &site, &asks).allotments;
+        let pod = limits::assessed(cx, subject, &site, &asks);
+        let facts = hazards::facts(&pod, &cx.surroundings);
+        let allotments = read(cx, subject, &site, &asks, &facts).allotments;
         all.extend(asks.into_iter().map(|ask| ask.device.resource).zip(allotments));
     }
     all.retain(|_, allotment| *allotment != Allotment::default());
     all
 }
 
-pub fn read(cx: &Context, subject: Subject, site: &Site, asks: &[Ask]) -> Reading {
-    let pod = limits::assessed(cx, subject, site, asks);
-    let facts = hazards::facts(&pod, &cx.surroundings);
+pub fn read(cx: &Context, subject: Subject, site: &Site, asks: &[Ask], facts: &Facts) -> Reading {
     let amount = |ask: &Ask| {
         hami::first_amount(subject.object, &site.containers[ask.container].resources)
             .filter(|_| ask.device.resource == SHARING.hami.count)
@@ -44,7 +45,7 @@ pub fn read(cx: &Context, subject: Subject, site: &Site, asks: &[Ask]) -> Readin
             site,
             ask,
             options: &subject.settings.claims,
-            signs: Signs { facts: &facts, resource },
+            signs: Signs { facts, resource },
             fraction: amount(ask).or_else(|| is_renamed.then(|| limit.clone())),
             is_metered: is_pod_metered && *resource == SHARING.hami.count,
             limit,
