@@ -4,7 +4,7 @@
   description: Fail on legacy GPU limits and on faults in DRA claims.
   entry: gpu2dra --check
   language: python
-  files: &sources (\.(ya?ml|json|tpl|[cm]?ts)|(^|/)(Kustomization|gpu2dra\.toml))$
+  files: &sources (\.(ya?ml|json|tpl|gotmpl|[cm]?ts)|(^|/)(Kustomization|gpu2dra\.toml))$
   pass_filenames: false
 
 - id: gpu2dra-write
