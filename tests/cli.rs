@@ -267,3 +267,35 @@ fn a_path_within_another_is_migrated_once_outside_git() {
     tree.run(&["--write", ".", "values.yaml"]).success();
     assert_eq!(tree.files(), once.files());
 }
+
+/// What Kustomize hands a function: the Job as an item, with `opening` after its dash.
+fn resource_list(opening: &str, configuration: &str) -> String {
+    let job = include_str!("../examples/inference/finetune.yaml").replace('\n', "\n  ");
+    format!(
+        "apiVersion: config.kubernetes.io/v1\nkind: ResourceList\nfunctionConfig: {configuration}\n\
+         items:\n- {opening}\n  {}\n",
+        job.trim_end()
+    )
+}
+
+#[test]
+fn as_a_function_it_heeds_the_ignore_comment_above_an_object() {
+    let ignored = resource_list("# gpu2dra: ignore[legacy-limit] old pool", "{}");
+    assert_eq!(filter(&ignored, &[]), ignored);
+    assert!(filter(&resource_list("", "{}"), &[]).contains("resourceClaims"));
+}
+
+#[test]
+fn as_a_function_it_refuses_options_that_it_would_not_read() {
+    let input = resource_list("", "{data: {kube-version: '1.32'}}");
+    let output = Tree::empty().command(&["-"]).run_with_stdin(input).exits(2);
+    assert!(output.stderr.contains("`functionConfig.data` is not read"), "{output}");
+}
+
+#[test]
+fn a_workload_that_kustomize_leaves_out_takes_its_template_with_it() {
+    let local = "config.kubernetes.io/local-config: \"true\"";
+    let job = include_str!("../examples/inference/finetune.yaml");
+    let job = job.replacen("metadata:\n", &format!("metadata:\n  annotations:\n    {local}\n"), 1);
+    assert_eq!(filter(&job, &[]).matches(local).count(), 2);
+}

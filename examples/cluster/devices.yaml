@@ -14,7 +14,7 @@ items:
   kind: Node
   metadata:
     name: h100-1
-    labels: {nvidia.com/gpu.product: NVIDIA-H100-80GB-HBM3}
+    labels: {nvidia.com/gpu.product: NVIDIA-H100-80GB-HBM3, example.com/pool: dra}
   spec:
     taints: [{key: nvidia.com/gpu, value: present, effect: NoSchedule}]
   status:
@@ -119,7 +119,7 @@ items:
   kind: Node
   metadata:
     name: l40s-1
-    labels: {nvidia.com/gpu.product: NVIDIA-L40S}
+    labels: {nvidia.com/gpu.product: NVIDIA-L40S, example.com/pool: dra}
   spec:
     taints: [{key: nvidia.com/gpu, value: present, effect: NoSchedule}]
   status:

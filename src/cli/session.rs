@@ -10,8 +10,9 @@ use super::progress;
 use crate::cluster::{self, saved};
 use crate::config::Config;
 use crate::engine;
-use crate::model::Plan;
+use crate::model::{Data, Plan};
 use crate::repository::{self, MAX_FILE_SIZE, Place, Repository};
+use crate::syntax::yaml;
 use crate::text::SourceFile;
 
 pub const STDIN: &str = "<stdin>";
@@ -67,6 +68,7 @@ impl Session {
                 read.line(read.text.len())
             )
         })?;
+        refuse_function_options(&file.text)?;
         Ok(Self { repository: engine::open_stream(file, &config)?, config })
     }
 
@@ -85,6 +87,20 @@ impl Session {
         let gate = cluster::gate(&inventory, &self.config.catalog);
         Ok(engine::plan(&self.repository, &self.config, Some(&gate)))
     }
+}
+
+/// Other Kustomize functions take their options there, and they must not be dropped unseen.
+fn refuse_function_options(input: &str) -> Result<()> {
+    let documents = input.contains("functionConfig").then(|| yaml::values(input).ok()).flatten();
+    for list in documents.iter().flatten().filter(|it| it["kind"] == "ResourceList") {
+        for field in ["spec", "data"] {
+            ensure!(
+                list["functionConfig"][field].entries().next().is_none(),
+                "`functionConfig.{field}` is not read; give those options in the function's `args`, or in gpu2dra.toml"
+            );
+        }
+    }
+    Ok(())
 }
 
 /// For what is wrong with the run rather than with a file.

@@ -8,7 +8,7 @@ use super::findings::{EMBEDDED_LIMIT, EXTERNAL_CHART, UNKNOWN_KIND, UNSUPPORTED_
 use super::site::{Site, holders};
 use super::written::{embedded_limit, may_write_limit, written_limits};
 use crate::catalog::{Catalog, Kind};
-use crate::model::{Data, DataPath, Problem};
+use crate::model::{Data, DataPath, Problem, Step};
 
 /// One problem for each object, outer or embedded, that asks for accelerators and whose kind is refused.
 pub(super) fn in_refused_kinds(
@@ -116,6 +116,11 @@ fn names_accelerator(text: &str, catalog: &Catalog) -> bool {
 
 fn refused_kind(object: &Value, kind: &Kind, at: DataPath) -> Problem {
     let name = object["kind"].text();
+    if kind.chart_values && at.0.contains(&Step::Key("kustomize".into())) {
+        let message = format!("this {name} patches a limit in a folder that gpu2dra cannot see");
+        let help = "migrate that folder, and then have the patch name one of its templates";
+        return Problem::new(&EXTERNAL_CHART, at, message, help);
+    }
     if kind.chart_values {
         let help = "migrate the chart itself; or keep this object as plain YAML in a repository, where gpu2dra migrates its release";
         return Problem::new(

@@ -91,7 +91,7 @@ fn comments(file: &SourceFile) -> Vec<Ignore> {
             continue;
         }
         // The comments of one block speak of the same line, which is looked for once.
-        if line <= span.start || !lines::opens_line(text, span.start) {
+        if line <= span.start || !stands_alone(text, span.start) {
             line = target_line(text, span.start);
         }
         let ids: Vec<Option<String>> = captures.get(2).map_or(vec![None], |ids| {
@@ -109,11 +109,18 @@ fn comments(file: &SourceFile) -> Vec<Ignore> {
     found
 }
 
+/// A dash may come first: that is how Kustomize hands a function the comment above an object.
+fn stands_alone(text: &str, comment: usize) -> bool {
+    let before = text[..comment].trim_end_matches([' ', '\t']);
+    lines::opens_line(text, before.strip_suffix('-').unwrap_or(before).len())
+}
+
 /// The comment's own line, or where it stands alone, the next line that is not a comment.
 fn target_line(text: &str, comment: usize) -> usize {
     let own = lines::start(text, comment);
     let mut line = lines::next(text, comment);
-    while lines::opens_line(text, comment) && line < text.len() {
+    let is_alone = stands_alone(text, comment);
+    while is_alone && line < text.len() {
         let content = text[line..lines::end(text, line)].trim();
         // An indented comment at the end of a document does not speak of the next one.
         if content == "---" && own != comment {

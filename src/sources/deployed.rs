@@ -6,11 +6,12 @@ use std::path::Path;
 use serde_json::Value;
 
 use crate::deploy::Deployers;
-use crate::migrate::findings::{EMBEDDED_LIMIT, EXTERNAL_CHART};
+use crate::migrate::findings::{EMBEDDED_LIMIT, EXTERNAL_CHART, unparsable};
 use crate::migrate::{Context, Migrated};
 use crate::model::{Data, DataPath, Extents, Finding, Fix, Plan, Problem, Refusal, Unknown, rules};
-use crate::render::kustomize::Workspace;
-use crate::repository::Topics;
+use crate::render::kustomize::{LOCAL_CONFIG, Workspace};
+use crate::repository::{Format, Topics};
+use crate::syntax::yaml;
 
 rules! {
     /// Argo CD would refuse to deploy the ResourceClaimTemplate of this workload.
@@ -33,9 +34,16 @@ rules! {
 }
 
 /// Whatever selects the workload by its labels, such as `kubectl apply -l`, then takes its templates too.
+/// Where Kustomize leaves the workload out of its output, it leaves them out.
 pub fn label_templates(migrated: &mut Migrated) {
-    let labels = &migrated.object["metadata"]["labels"];
-    migrated.templates.iter_mut().for_each(|template| set_labels(template, labels));
+    let metadata = migrated.object.field("metadata");
+    let local = metadata.field("annotations").field(LOCAL_CONFIG);
+    for template in &mut migrated.templates {
+        set_labels(template, metadata.field("labels"));
+        if !local.is_null() {
+            template["metadata"]["annotations"][LOCAL_CONFIG] = local.clone();
+        }
+    }
 }
 
 pub fn set_labels(template: &mut Value, labels: &Value) {
@@ -88,6 +96,23 @@ pub fn excuse_templated_releases(plan: &mut Plan) {
         let finding = Finding::new(&EMBEDDED_LIMIT, workload.location, message, FOR_TEMPLATES);
         plan.findings.push(finding.within(workload.extent));
     }
+}
+
+/// Values such as ollama's `gpu:` ask for a device without naming it, so no source takes their file.
+pub fn broken_releases(cx: &Context) -> Vec<Finding> {
+    let repository = cx.repository;
+    let is_unclaimed = |path: &Path| {
+        Format::of(path) == Format::Manifest
+            && !repository.mentions(path, Topics::ACCELERATOR | Topics::DRA)
+            && repository.in_scope(path)
+    };
+    let fault = |path: &Path| {
+        let file = repository.read(path).ok().filter(|file| file.text.contains(" gpu:"))?;
+        let is_templated = ["{{", "{%", "<%"].iter().any(|opener| file.text.contains(opener));
+        Some(unparsable(&file, &yaml::parse(&file.text).err().filter(|_| !is_templated)?))
+    };
+    let files = repository.files_with(Topics::DEPLOYER).filter(|path| is_unclaimed(path));
+    files.filter_map(|path| fault(path)).collect()
 }
 
 /// The step for a limit in a file of which [`is_template`] holds.

@@ -142,6 +142,7 @@ impl<'a> Sources<'a> {
             &beside_release,
         );
         deployed::excuse_templated_releases(&mut plan);
+        plan.findings.extend(deployed::broken_releases(&self.context));
         deployed::drop_findings_in_patches(&self.context, &self.deployers, &mut plan);
         plan
     }

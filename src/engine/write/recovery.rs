@@ -114,7 +114,7 @@ fn recover_one(root: &Path, journal: &Path) -> Result<String> {
         ("Took back the fix of an interrupted run, because its files have changed since", written)
     } else {
         bail!(
-            "{} changed after an interrupted `gpu2dra --write`, which had already written {}; take the migration out of the latter, remove {}, and run again",
+            "{} changed after an interrupted `gpu2dra --write`, so its fix cannot be finished; undo the migration in {}, remove {}, and run again",
             named(&having(&[State::Unwritten, State::Edited])),
             named(&having(&[State::Written, State::PresumablyWritten, State::Edited])),
             journal.display()

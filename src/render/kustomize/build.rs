@@ -15,6 +15,9 @@ use super::workspace::Workspace;
 use crate::model::{DataPath, Unknown};
 use crate::render::bundle::{Object, Origin};
 
+/// The annotation that keeps an object out of what a build prints.
+pub const LOCAL_CONFIG: &str = "config.kubernetes.io/local-config";
+
 pub struct Build {
     /// As an overlay receives them: references still have the names that are written.
     pub resources: Vec<Rc<Resource>>,
@@ -126,7 +129,7 @@ impl Build {
     ) -> Vec<Object> {
         let is_applied = |resource: &Resource| {
             let value = resource.value.read();
-            let local = &value["metadata"]["annotations"]["config.kubernetes.io/local-config"];
+            let local = &value["metadata"]["annotations"][LOCAL_CONFIG];
             local.is_null() || local == "false"
         };
         let object = |resource: &Rc<Resource>| {

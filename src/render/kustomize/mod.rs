@@ -26,7 +26,7 @@ mod transform;
 mod workspace;
 
 pub use address::{Address, ListedPatch, ObjectOrigin};
-pub use build::Build;
+pub use build::{Build, LOCAL_CONFIG};
 pub use builder::Builder;
 pub use graph::Graph;
 pub use keys::{as_written, respell};
