@@ -1,7 +1,8 @@
 //! One source of settings, and the settings that result from several.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use serde::Deserialize;
 
@@ -52,6 +53,16 @@ pub enum Level {
 }
 
 impl Settings {
+    /// The files of `--values`: from the repository's `root` if they are in it, and else absolute.
+    pub fn values_files(&self, root: &Path) -> Vec<Arc<Path>> {
+        let resolve = |path: &PathBuf| {
+            let absolute =
+                path.canonicalize().or_else(|_| std::path::absolute(path)).unwrap_or(path.clone());
+            absolute.strip_prefix(root).unwrap_or(&absolute).into()
+        };
+        self.values.iter().map(resolve).collect()
+    }
+
     pub fn allows(&self, rule: &Rule) -> bool {
         rule.allowable && self.allow.contains(rule.id)
     }

@@ -9,9 +9,10 @@ use super::delivery::Delivery;
 use super::reader::{Reader, has_placeholder};
 use super::release::Companion;
 use super::variables::Variables;
+use crate::dra::is_subdomain;
 use crate::migrate::hazards::Clusters;
 use crate::model::{Data, DataPath, Unknown};
-use crate::render::kustomize::{Address, Resource};
+use crate::render::kustomize::{Address, ListedPatch, Resource};
 
 pub struct Applied {
     /// As it is built, before variables are substituted.
@@ -89,7 +90,24 @@ impl Applied {
             kustomization,
             stamped_namespace: self.value().namespace().filter(|_| is_stamped).map(Into::into),
             is_renamed: !prefixes.is_empty() || !suffixes.is_empty(),
-            obstacle: self.delivery.file_obstacle.clone(),
+            obstacle: self.delivery.file_obstacle.clone().or_else(|| self.wide_patch(reader)),
         }
+    }
+
+    /// A patch of it that would also select a template, which has the same labels and namespace.
+    fn wide_patch(&self, reader: &Reader) -> Option<Unknown> {
+        let is_wide = |listed: &&Rc<ListedPatch>| {
+            let [entry, patch] = [&listed.entry, &listed.patch].map(|it| reader.workspace.get(it));
+            let narrowing = ["kind", "group", "version", "annotationSelector"];
+            let is_of_metadata =
+                |key: &String| ["apiVersion", "kind", "metadata"].contains(&&**key);
+            entry["target"].is_object()
+                && narrowing.iter().all(|key| entry["target"][key].text().is_empty())
+                && !is_subdomain(entry["target"]["name"].text())
+                && (patch.is_array() || !patch.entries().all(|(key, _)| is_of_metadata(key)))
+        };
+        let ListedPatch { entry, .. } = &**self.resource.patches.iter().find(is_wide)?;
+        let help = format!("add `kind: {}` to that patch's `target`", self.resource.id.kind);
+        Some(reader.unknown(entry, "a patch that names no kind would change it too", help))
     }
 }

@@ -68,7 +68,7 @@ impl Deployers {
             Traversal::run(&reader);
         releases.extend(helm_charts::releases(&reader, &reach, &overlays));
         releases.extend(helmfiles.iter().flat_map(|path| helmfile::releases(&reader, path)));
-        releases.extend(wrapper::releases(&reader, &charts, &releases));
+        releases.extend(wrapper::releases(&reader, config, &charts, &releases));
         let releases = merge_equal(releases);
         for release in &releases {
             reach.add_release(&reader, release);

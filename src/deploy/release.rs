@@ -106,7 +106,7 @@ pub enum Companion {
         stamped_namespace: Option<String>,
         /// Whether the build adds a prefix or a suffix to its name.
         is_renamed: bool,
-        /// Argo CD's `directory` globs or Flux's ignore patterns, if they would leave it out.
+        /// What would leave it out or break it, such as Flux's ignore patterns or a patch for any kind.
         obstacle: Option<Unknown>,
     },
     /// The `templates/` of this wrapper chart.

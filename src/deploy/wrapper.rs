@@ -1,17 +1,19 @@
 //! Reads each dependency of a chart that is not at hand as a release of its own.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::path::Path;
 use std::sync::Arc;
 
 use serde_json::Value;
 
 use super::layers::LayerStack;
-use super::reader::{Reader, scalar};
+use super::reader::{Reader, has_extension, scalar};
 use super::release::{ChartSource, Companion, Deployer, Release, ValuesLayer, ValuesOrigin};
+use crate::config::Config;
+use crate::migrate::limits_in;
 use crate::model::{Data, DataPath};
 use crate::render::kustomize::Address;
-use crate::repository::Repository;
+use crate::repository::{Repository, Topics};
 
 /// The files that may list dependencies.
 pub fn files(repository: &Repository) -> Vec<&Arc<Path>> {
@@ -23,8 +25,14 @@ pub fn files(repository: &Repository) -> Vec<&Arc<Path>> {
     repository.files().filter(lists_dependencies).collect()
 }
 
-/// One for each of `others` that installs the wrapper, or one with its defaults if none does.
-pub fn releases(reader: &Reader, files: &[&Arc<Path>], others: &[Release]) -> Vec<Release> {
+/// One for each of `others` that installs the wrapper. If none does, one with its defaults, and one
+/// for each file of values that someone may give it by hand.
+pub fn releases(
+    reader: &Reader,
+    config: &Config,
+    files: &[&Arc<Path>],
+    others: &[Release],
+) -> Vec<Release> {
     let mut installs: HashMap<&Path, Vec<Option<&Release>>> = HashMap::new();
     for release in others {
         if let ChartSource::Local(folder) = &release.chart {
@@ -40,16 +48,58 @@ pub fn releases(reader: &Reader, files: &[&Arc<Path>], others: &[Release]) -> Ve
         if missing.is_empty() {
             continue;
         }
-        let mut defaults = LayerStack::new(reader);
-        if reader.repository.has(&folder.join("values.yaml")) {
-            defaults.add_path(&here, folder, "values.yaml");
-        }
+        let defaults = || {
+            let mut stack = LayerStack::new(reader);
+            if reader.repository.has(&folder.join("values.yaml")) {
+                stack.add_path(&here, folder, "values.yaml");
+            }
+            stack
+        };
+        let dependencies = |values: &LayerStack, outer| {
+            let of = |at: &DataPath| dependency(reader, &here.join(at), values, outer);
+            Vec::from_iter(missing.iter().filter_map(of))
+        };
+        let own = defaults();
         for outer in installs.get(folder).map_or(&[None][..], Vec::as_slice) {
-            let of = |at: &DataPath| dependency(reader, &here.join(at), &defaults, *outer);
-            releases.extend(missing.iter().filter_map(of));
+            releases.extend(dependencies(&own, *outer));
+        }
+        if !installs.contains_key(folder) {
+            for file in values_files(reader, config, folder) {
+                let mut stack = defaults();
+                stack.add_file(&here, &file, None);
+                let all = dependencies(&stack, None).into_iter();
+                releases.extend(all.filter_map(|release| given_by_hand(reader, release, &file)));
+            }
         }
     }
     releases
+}
+
+/// `None` if `file` has no values for it. One with a limit or a claim of its own is named after the
+/// file, so that it has templates of its own.
+fn given_by_hand(reader: &Reader, mut release: Release, file: &Arc<Path>) -> Option<Release> {
+    let layer = release.values.iter().find(|layer| layer.origin.path() == file)?;
+    let has_claims = reader.repository.topics_in(&layer.data.to_string()).any_of(Topics::DRA);
+    if has_claims || !limits_in(&layer.data, reader.workspace.catalog).is_empty() {
+        let stem = file.file_stem()?.to_string_lossy().to_lowercase();
+        let words = stem.split(|letter: char| !letter.is_ascii_alphanumeric());
+        let parts = [&*release.name].into_iter().chain(words.filter(|word| *word != "values"));
+        release.name = Vec::from_iter(parts.filter(|part| !part.is_empty())).join("-");
+    }
+    Some(release)
+}
+
+/// The wrapper's other YAML, and the files of `--values`.
+fn values_files(reader: &Reader, config: &Config, wrapper: &Path) -> BTreeSet<Arc<Path>> {
+    let (repository, defaults) = (reader.repository, wrapper.join("values.yaml"));
+    let is_beside = |file: &&Arc<Path>| {
+        let mut between = file.ancestors().skip(1).take_while(|above| *above != wrapper);
+        has_extension(file, &["yaml", "yml"])
+            && !between.any(|above| above.ends_with("templates") || reader.is_chart(above))
+    };
+    let beside = repository.files_under(wrapper).filter(is_beside).cloned();
+    let given = config.settings(&defaults).values_files(repository.root());
+    beside.chain(given).filter(|file| **file != *defaults).collect()
 }
 
 fn is_at_hand(reader: &Reader, wrapper: &Path, entry: &Value) -> bool {

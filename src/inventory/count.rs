@@ -7,9 +7,9 @@ const MAX_LENGTH: usize = 80;
 /// How many bytes around a JSON pointer are searched for the rest of its operation.
 const OPERATION_REACH: usize = 300;
 const QUOTES: [char; 4] = ['"', '\'', '`', '\\'];
-/// The values of a label, or of no limit.
-const NOT_COUNTS: [&str; 12] =
-    ["", "true", "false", "present", "yes", "no", "on", "off", "null", "nil", "none", "~"];
+/// The values of a label or of no limit, and what opens a property of a JSON schema.
+const NOT_COUNTS: [&str; 13] =
+    ["", "{", "true", "false", "present", "yes", "no", "on", "off", "null", "nil", "none", "~"];
 
 /// What the name before `rest` is set to, unless that is nothing or 0.
 pub fn assigned(rest: &str) -> Option<&str> {

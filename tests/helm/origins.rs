@@ -1,6 +1,6 @@
 //! Which values count, and where a limit comes from.
 
-use super::{TEMPLATE, VALUES, chart, gpus, replace, rules};
+use super::{TEMPLATE, VALUES, chart, gpus, replace, rules, template};
 use crate::support::fixture::Fixture;
 use crate::support::tree::Tree;
 
@@ -138,4 +138,47 @@ fn an_optional_kind_without_claims_fails_the_gate_only_once_it_has_a_limit() {
     assert_eq!(rules(&tree, &["--check"]), ["unsupported-kind"]);
     tree.run(&["--check"]).success();
     tree.write(VALUES, gpus(1) + "serverless: true\n").run(&["--check"]).exits(1);
+}
+
+#[test]
+fn values_that_the_template_changes_inside_the_pod_reach_the_claim() {
+    let merge = "{{- $_ := mergeOverwrite .Values.resources (.Values.override | default dict) }}";
+    for action in [merge, r#"{{- include "adjust" . }}"#] {
+        let tree = chart();
+        tree.write(
+            "chart/templates/_adjust.tpl",
+            format!(r#"{{{{ define "adjust" }}}}{merge}{{{{ end }}}}"#),
+        );
+        replace(
+            &tree,
+            TEMPLATE,
+            "          resources:",
+            &format!("          {action}\n          resources:"),
+        );
+        tree.run(&["--write"]).success();
+        let values = gpus(2) + "override: {limits: {nvidia.com/gpu: 1}}\n";
+        let request = &template(&tree, &values)["spec"]["spec"]["devices"]["requests"][0];
+        assert_eq!(request["exactly"]["count"], 1, "{action}");
+    }
+}
+
+#[test]
+fn values_that_gpu2dra_makes_up_are_no_fault_of_the_chart() {
+    let side = |side| {
+        format!(
+            "{side}:\n              cpu: 1\n              {{{{- if .Values.{side} }}}}\n              \
+             nvidia.com/gpu: {{{{ .Values.{side} }}}}\n              {{{{- end }}}}"
+        )
+    };
+    let apart = format!("{}\n            {}", side("requests"), side("limits"));
+    let computed = r#"{{- $limits := dict }}{{ if .Values.gpus }}
+            {{- $_ := set $limits "nvidia.com/gpu" .Values.gpus }}{{ end }}
+            {{- toYaml (dict "limits" $limits) | nindent 12 }}"#;
+    for resources in [&apart, computed] {
+        let tree = chart();
+        replace(&tree, TEMPLATE, "{{- toYaml .Values.resources | nindent 12 }}", resources);
+        tree.write(VALUES, "{}\n").run(&["--write"]).success();
+        assert_eq!(rules(&tree, &["--check"]), [""; 0], "{resources}");
+        template(&tree, "gpus: 1\nlimits: 1\nrequests: 1\n");
+    }
 }

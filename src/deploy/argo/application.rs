@@ -1,8 +1,9 @@
 //! What the sources of one Application deploy.
 
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
+use regex::Regex;
 use serde_json::{Value, json};
 
 use super::{plugin, project, values};
@@ -42,7 +43,7 @@ pub struct Application<'r> {
 impl Application<'_> {
     pub fn add_to(&self, deployed: &mut Deployed) {
         let barred = project::barred_kinds(self.reader, self.spec()["project"].text());
-        let (mut charts, mut deliveries) = (Vec::new(), Vec::new());
+        let (mut charts, mut deliveries, mut companion) = (Vec::new(), Vec::new(), None);
         for at in self.sources() {
             let (source, address) = (at.get(&self.applied), self.address.join(&at));
             let (url, path) = (source["repoURL"].text(), source["path"].text());
@@ -79,11 +80,13 @@ impl Application<'_> {
                     charts.push((ChartSource::Local(folder), source, address.clone()));
                 } else {
                     let delivery = self.delivery(&source, &address, folder);
+                    let pinned = || self.pinned(&source, &address);
+                    companion.get_or_insert_with(|| self.companion(&delivery, pinned()));
                     deliveries.push(Delivery { barred: barred.clone(), ..delivery });
                 }
             }
         }
-        let companion = deliveries.first().map_or(Companion::None, |first| self.companion(first));
+        let companion = companion.unwrap_or(Companion::None);
         for (chart, source, address) in charts {
             let release = self.release(chart, &source, &address, companion.clone());
             deployed.releases.extend(release.map(|it| Release { barred: barred.clone(), ..it }));
@@ -180,10 +183,9 @@ impl Application<'_> {
                 Overlay::new(declaration, folder, Contents::Scan(files))
             }
         };
+        let is_excluded = folders::matcher(directory["exclude"].text(), true);
         let is_filtered = !directory["include"].text().is_empty()
-            || folders::matcher(directory["exclude"].text(), true)(Path::new(
-                "claim-templates.yaml",
-            ));
+            || self.new_file_names().any(|name| is_excluded(Path::new(&name)));
         let file_obstacle = is_filtered.then(|| {
             let cause = "the globs of this Application's `directory` may leave a new file out";
             let at = address.join(&DataPath::ROOT.key("directory"));
@@ -203,6 +205,30 @@ impl Application<'_> {
         }
     }
 
+    fn new_file_names(&self) -> impl Iterator<Item = String> {
+        let releases = self.spec()["sources"].items().iter();
+        let named = releases.filter_map(|source| source["helm"]["releaseName"].as_str());
+        let of_releases = named.chain([self.applied.name()]).map(|it| format!("{it}-claims.yaml"));
+        of_releases.chain(["claim-templates.yaml".into()])
+    }
+
+    /// A source at a tag or a commit gets no new file, while the values of a chart beside it change.
+    fn pinned(&self, source: &Value, address: &Address) -> Option<Unknown> {
+        static FIXED: LazyLock<Regex> = LazyLock::new(|| {
+            Regex::new(r"^(refs/tags/.*|v?\d+(\.\d+)+(-.+)?|[0-9a-f]{7,40})$")
+                .expect("a valid pattern")
+        });
+        let (sources, revision) = (self.spec()["sources"].items(), &source["targetRevision"]);
+        let gives_values =
+            |other: &Value| other["ref"].is_string() && other["targetRevision"] == *revision;
+        let is_apart = sources.len() > 1 && !sources.iter().any(gives_values);
+        (is_apart && FIXED.is_match(&scalar(revision)?)).then(|| {
+            let cause = "this source is pinned to a tag or a commit, which lacks a new file";
+            let at = address.join(&DataPath::ROOT.key("targetRevision"));
+            self.reader.unknown(&at, cause, "have that source follow a branch")
+        })
+    }
+
     fn directory(&self, options: &Value, folder: &Path) -> Vec<Arc<Path>> {
         let glob = |key: &str| scalar(&options[key]).map(|glob| folders::matcher(&glob, true));
         let (include, exclude) = (glob("include"), glob("exclude"));
@@ -218,7 +244,7 @@ impl Application<'_> {
     }
 
     /// Another source of the Application can carry a template for its chart.
-    fn companion(&self, delivery: &Delivery) -> Companion {
+    fn companion(&self, delivery: &Delivery, pinned: Option<Unknown>) -> Companion {
         let Delivery { overlay, file_obstacle, .. } = delivery;
         let settings = overlay.kustomization(&self.reader.workspace);
         Companion::Folder {
@@ -228,7 +254,7 @@ impl Application<'_> {
             is_renamed: ["namePrefix", "nameSuffix"]
                 .iter()
                 .any(|key| scalar(&settings[key]).is_some()),
-            obstacle: file_obstacle.clone(),
+            obstacle: file_obstacle.clone().or(pinned),
         }
     }
 

@@ -11,7 +11,7 @@ use super::helper::{Naming, Stored};
 use super::index::{ChartFolder, Index};
 use super::libraries::{Completed, Libraries};
 use super::releases::{self, Releases};
-use crate::config::{Config, Settings};
+use crate::config::Config;
 use crate::migrate::findings::unparsable;
 use crate::model::{DataPath, Finding};
 use crate::render::helm::{Chart, Library, Release, Values};
@@ -99,7 +99,7 @@ impl Finder<'_> {
         );
         let is_asked =
             holder.is_none_or(|holder| !repository.in_scope(&holder.path.join("Chart.yaml")));
-        let given = if is_asked { given_files(repository, &settings) } else { Vec::new() };
+        let given = if is_asked { settings.values_files(repository.root()) } else { Vec::new() };
         let is_forced =
             topics.any_of(Topics::ACCELERATOR) && (settings.all_charts || !given.is_empty());
         let mut layers = released.iter().flat_map(|release| &release.values);
@@ -218,14 +218,4 @@ fn value_sets(
     let sets =
         [Vec::new()].into_iter().chain(alone).chain((given.len() > 1).then(|| given.clone()));
     (sets.collect(), findings)
-}
-
-/// The files of `--values`: from the repository's root if they are in it, and else absolute.
-pub fn given_files(repository: &Repository, settings: &Settings) -> Vec<Arc<Path>> {
-    let resolve = |path: &PathBuf| {
-        let absolute =
-            path.canonicalize().or_else(|_| std::path::absolute(path)).unwrap_or(path.clone());
-        absolute.strip_prefix(repository.root()).unwrap_or(&absolute).into()
-    };
-    settings.values.iter().map(resolve).collect()
 }

@@ -79,7 +79,9 @@ impl Helm {
         let relevant = repository
             .files_with(Topics::ACCELERATOR | Topics::DRA)
             .filter(|path| index.owns(path, repository));
-        let given = finder::given_files(repository, config.base())
+        let given = config
+            .base()
+            .values_files(repository.root())
             .into_iter()
             .filter(|_| !index.0.is_empty());
         let mut owned =

@@ -1,18 +1,20 @@
 //! A chart with all that its renders show.
 
 use std::borrow::Cow;
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use super::audit::Audit;
-use super::deployment::Deployed;
+use super::deployment::{Cause, Deployed};
 use super::helper::{Feature, Stored};
 use super::mentions::{self, Mention};
 use super::needs::Needs;
 use super::strays::Strays;
-use super::survey::View;
+use super::survey::{Sighting, View, limit_of};
 use super::{plain, witness};
 use crate::config::Settings;
-use crate::migrate::Context;
+use crate::migrate::findings::INVALID_COUNT;
+use crate::migrate::{Context, Outcome};
 use crate::model::Plan;
 use crate::render::helm::{Rendering, Values};
 use crate::repository::Topics;
@@ -97,6 +99,7 @@ impl<'s> Surveyed<'s> {
             currents.extend(current);
         }
         surveyed.keep_plain(&currents);
+        surveyed.excuse_made_up_counts();
         surveyed.audit(&currents);
         let faults = deployed
             .chart
@@ -127,6 +130,28 @@ impl<'s> Surveyed<'s> {
         };
         self.views =
             std::mem::take(&mut self.views).into_iter().enumerate().map(decide_again).collect();
+    }
+
+    /// Made-up values may set a request without its limit. That is no fault of a template that other
+    /// values have shown with a valid count.
+    fn excuse_made_up_counts(&mut self) {
+        let is_invalid = |sighting: &Sighting| match &sighting.outcome {
+            Outcome::Refused(_, blockers) => blockers.iter().all(|it| it.rule == &INVALID_COUNT),
+            _ => false,
+        };
+        let template =
+            |before: &Rendering, it: &Sighting| before.files[it.file].template.file.path.clone();
+        let mut judged = HashSet::new();
+        for View { before, sightings, .. } in &self.views {
+            let valid =
+                sightings.iter().filter(|it| limit_of(&it.outcome).is_some() && !is_invalid(it));
+            judged.extend(valid.map(|it| template(before, it)));
+        }
+        for View { deployment, before, sightings } in &mut self.views {
+            if deployment.cause == Cause::Witness {
+                sightings.retain(|it| !is_invalid(it) || !judged.contains(&template(before, it)));
+            }
+        }
     }
 
     /// `currents` are the renders of the views with claims on.

@@ -30,6 +30,7 @@ pub fn ask_for_copy(release: &Installation) -> String {
         (Some(version), Some(given)) => format!(
             "pass a copy of version {version} as `--chart {name}=PATH` (the one given is {given}, so it is not used)"
         ),
+        _ if name.is_empty() => "run gpu2dra on the repository that names its chart".into(),
         _ => format!("pass `--fetch-charts` or `--chart {name}=PATH`"),
     }
 }

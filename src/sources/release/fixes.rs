@@ -174,7 +174,7 @@ fn identity(release: &Release) -> ReleaseId<'_> {
 }
 
 /// Reads the deployers again with all fixes made. Each release must have the values and patches of
-/// its proposal, or else the ones that it had.
+/// its proposal, or else the pods that it had.
 fn confirm(
     cx: &Context,
     releases: &[Installation],
@@ -196,6 +196,8 @@ fn confirm(
             planned.insert(std::ptr::from_ref(releases[at].release), proposal);
         }
     }
+    let installations =
+        HashMap::<_, _>::from_iter(releases.iter().map(|it| (std::ptr::from_ref(it.release), it)));
     let deployers = Deployers::read(&changed, cx.config);
     let mut after: HashMap<ReleaseId, Vec<&Release>> = HashMap::new();
     deployers.releases.iter().rev().for_each(|it| after.entry(identity(it)).or_default().push(it));
@@ -221,12 +223,21 @@ fn confirm(
             }
             // A wrapper's values hold those of its dependencies.
             None if matches!(old.chart, ChartSource::Local(_)) => true,
-            None => merged(new) == merged(old) && post_renderers(new) == post_renderers(old),
+            None if post_renderers(new) != post_renderers(old) => false,
+            None => {
+                let installation = installations.get(&std::ptr::from_ref(old));
+                merged(new) == merged(old) || installation.is_some_and(|it| keeps_its_pods(it, new))
+            }
         };
         if !concerned.is_empty() && !new.is_some_and(is_right) {
+            let strongest = old.values.last().map(|layer| layer.origin.path());
+            let with = strongest
+                .filter(|path| **path != old.declaration.file.path)
+                .map(|path| format!(" with {}", cx.repository.display(path).display()));
             let cause = format!(
-                "the release `{}` reads the same text, and would not get what it needs",
-                old.name
+                "the release `{}`{} reads the same text, and would not get what it needs",
+                old.name,
+                with.unwrap_or_default()
             );
             let problem = advice::unsafe_edit(cause).caused_by(
                 &Location::new(&old.declaration.file, old.declaration.document),
@@ -235,4 +246,13 @@ fn confirm(
             concerned.into_iter().for_each(|number| groups[*number].fix = Err(problem.clone()));
         }
     }
+}
+
+/// Whether a known chart ignores the values that `new` has gained, as where its GPU is switched off.
+fn keeps_its_pods(old: &Installation, new: &Release) -> bool {
+    let pods = |release: &Release| {
+        let layers = Vec::from_iter(release.values.iter().map(|layer| layer.data.clone()));
+        Vec::from_iter(old.stand_ins(&old.merge(&layers)).into_iter().map(|it| it.object))
+    };
+    old.current_row().is_some() && pods(new) == pods(old.release)
 }

@@ -60,6 +60,10 @@ impl PodReader<'_, '_> {
 
         let lifter = Lifter { outline, to: outline.lines[spec].span.end };
         let (resources, asked) = self.resources(&lifter, spec, written)?;
+        let inside = outline.nodes_within(Span::new(lifter.to, outline.extent(spec).end));
+        if inside.into_iter().any(|node| self.calls.changes_values(node)) {
+            return Err("a template that it calls changes the values");
+        }
         let tolerations = Tolerations::read(
             &lifter,
             &outline.children_named(spec, "tolerations"),

@@ -2,6 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
+use super::lift::MUTATORS;
 use crate::render::helm::Template;
 use crate::syntax::gotmpl::{Node, NodeKind, Pipeline};
 
@@ -29,6 +30,12 @@ impl<'t> Calls<'t> {
 
     pub fn callers(&self, name: &str) -> &[(&'t Template, &'t Node)] {
         self.callers.get(name).map_or(&[], Vec::as_slice)
+    }
+
+    /// Whether a template that `node` calls, at any depth, changes in place what it is given.
+    pub fn changes_values(&self, node: &'t Node) -> bool {
+        let calls = MUTATORS.map(|name| [format!("{name} ."), format!("{name} $.")]);
+        self.reaches(node, &Vec::from_iter(calls.iter().flatten().map(String::as_str)))
     }
 
     /// Whether a template that `node` calls, at any depth, has one of `words` in its source.

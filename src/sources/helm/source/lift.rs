@@ -8,7 +8,7 @@ use crate::syntax::gotmpl::{Branch, Command, Keyword, NodeKind, Operand, Pipelin
 use crate::text::Span;
 
 /// These change their first argument, so an expression may mean something else after them.
-const MUTATORS: [&str; 6] =
+pub const MUTATORS: [&str; 6] =
     ["set", "unset", "merge", "mergeOverwrite", "mustMerge", "mustMergeOverwrite"];
 /// Variables that each use the one before twice would otherwise double the text each time.
 const MAX_LENGTH: usize = 400;
@@ -55,16 +55,18 @@ impl<'t> Lifter<'_, 't> {
         Some(conditions)
     }
 
-    pub fn pipeline(&self, commands: &[Command]) -> Option<Expression> {
-        let at = commands.first()?.span.start;
+    fn is_mutated_on_the_way(&self, at: usize) -> bool {
         let between = Span::new(at.min(self.to), at.max(self.to));
         let mutates =
             |command: &Command| command.function().is_some_and(|name| MUTATORS.contains(&name));
         let nodes =
             self.outline.nodes_within(between).into_iter().flat_map(|node| node.pipelines());
-        if nodes.flat_map(Pipeline::all_commands).any(mutates) {
-            return None;
-        }
+        nodes.flat_map(Pipeline::all_commands).any(mutates)
+    }
+
+    pub fn pipeline(&self, commands: &[Command]) -> Option<Expression> {
+        let at =
+            Some(commands.first()?.span.start).filter(|at| !self.is_mutated_on_the_way(*at))?;
         let command = |command: &Command| {
             let operands = command.operands.iter().map(|operand| self.operand(operand, at));
             let mut operands = operands.collect::<Option<Vec<_>>>()?;
@@ -81,7 +83,12 @@ impl<'t> Lifter<'_, 't> {
         (whole.bare().len() <= MAX_LENGTH).then_some(whole)
     }
 
-    pub fn operand(&self, operand: &Operand, at: usize) -> Option<Expression> {
+    fn first_argument(&self, command: &Command) -> Option<Expression> {
+        let at = Some(command.span.start).filter(|at| !self.is_mutated_on_the_way(*at))?;
+        self.operand(command.arguments().first()?, at)
+    }
+
+    fn operand(&self, operand: &Operand, at: usize) -> Option<Expression> {
         self.term(&operand.term, at).map(|base| base.select(&operand.fields))
     }
 
@@ -170,7 +177,7 @@ impl<'t> Lifter<'_, 't> {
             _ if printer.encoded(self.outline.text).is_none() => {
                 Some(self.printed(printer)?.piped(decoder))
             }
-            [only] => self.operand(&only.arguments()[0], only.span.start),
+            [only] => self.first_argument(only),
             several => self.pipeline(&several[..several.len() - 1]),
         }
     }
@@ -251,9 +258,7 @@ impl<'t> Lifter<'_, 't> {
     fn unquoted(&self, printer: Printer) -> Option<Expression> {
         let quotes = |command: &Command| matches!(command.function(), Some("quote" | "squote"));
         match printer.commands {
-            [only] if quotes(only) && only.arguments().len() == 1 => {
-                self.operand(&only.arguments()[0], only.span.start)
-            }
+            [only] if quotes(only) && only.arguments().len() == 1 => self.first_argument(only),
             [rest @ .., last] if quotes(last) => self.pipeline(rest),
             _ => self.printed(printer),
         }

@@ -171,8 +171,9 @@ fn candidates(turn: &Turn, at: &DataPath) -> Vec<Value> {
             .map_or(Vec::new(), |number| vec![number.saturating_add(1).into(), number.into()]),
         _ => Vec::new(),
     });
-    let is_resources =
-        at.last_key().is_some_and(|key| key.to_ascii_lowercase().ends_with("resources"));
+    let key = at.last_key().unwrap_or_default().to_ascii_lowercase();
+    let is_resources = key.ends_with("resources");
+    let is_count = ["gpus", "count", "number"].iter().any(|word| key.ends_with(word));
     let usual = match (turn.is_taken, turn.branch.keyword) {
         (true, Keyword::Range)
             if turn.branch.pipeline.iter().any(|own| own.variables.len() == 2) =>
@@ -182,6 +183,7 @@ fn candidates(turn: &Turn, at: &DataPath) -> Vec<Value> {
         (true, Keyword::Range) => vec![json!([{"name": "a"}]), json!(["a"])],
         (true, _) if is_resources => vec![json!({"limits": {"cpu": 1}})],
         (true, _) if is_numeric => vec![json!(1), json!(2), json!(true)],
+        (true, _) if is_count => vec![json!(1), json!(true), json!(false), Value::Null],
         (true, _) => vec![json!(true), json!(false), json!(1), Value::Null],
         (false, _) => vec![json!(false), json!(true), json!(0), Value::Null],
     };
