@@ -473,7 +473,11 @@ fn an_overlay_may_switch_the_gpu_of_a_shared_release_off() {
 #[test]
 fn a_template_stays_out_of_reach_of_a_patch_that_names_no_kind() {
     let patch = "[{op: add, path: /spec/values/replicaCount, value: 2}]";
-    for (target, place) in [("namespace: ai", "release.yaml"), ("name: chat", "chat-claims.yaml")] {
+    for (target, place) in [
+        ("namespace: ai", "release.yaml"),
+        ("kind: .*", "release.yaml"),
+        ("name: chat", "chat-claims.yaml"),
+    ] {
         let tree = flux_release("ollama", OLLAMA_GPU);
         let patches = format!("patches:\n  - target: {{{target}}}\n    patch: '{patch}'\n");
         tree.write("kustomization.yaml", tree.read("kustomization.yaml") + &patches);
@@ -513,8 +517,19 @@ fn a_wrappers_other_values_files_count_where_no_deployer_installs_it() {
         "{}",
         tree.read("values-big.yaml")
     );
+    assert_eq!(templates_in(&tree, "values-big.yaml"), 1, "other releases must not print it");
     assert_eq!(checked(&tree, 0), "");
 
     let without = migrated("wrapper", |tree| _ = tree.write("values-cpu.yaml", limit(0)), &[]);
     assert!(checked(&without, 1).contains("with values-cpu.yaml reads the same text"));
+}
+
+#[test]
+fn the_template_of_a_hook_does_not_go_where_it_would_be_no_hook() {
+    let job = "controllers: {warm: {type: job, annotations: {helm.sh/hook: pre-install}, \
+               containers: {app: {resources: {limits: {nvidia.com/gpu: 1}}}}}}";
+    let tree = flux_release("app-template", job);
+    tree.write("release.yaml", tree.read("release.yaml").replace("1.77.0", "5.0.1"));
+    tree.write("kustomization.yaml", tree.read("kustomization.yaml") + "namePrefix: a-\n");
+    assert!(checked(&tree, 1).contains("its claim template cannot be deployed with it"));
 }

@@ -3,7 +3,7 @@
 use std::cell::OnceCell;
 use std::rc::Rc;
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::delivery::Delivery;
 use super::reader::{Reader, has_placeholder};
@@ -12,7 +12,7 @@ use super::variables::Variables;
 use crate::dra::is_subdomain;
 use crate::migrate::hazards::Clusters;
 use crate::model::{Data, DataPath, Unknown};
-use crate::render::kustomize::{Address, ListedPatch, Resource};
+use crate::render::kustomize::{Address, ListedPatch, Resource, Selector};
 
 pub struct Applied {
     /// As it is built, before variables are substituted.
@@ -96,18 +96,19 @@ impl Applied {
 
     /// A patch of it that would also select a template, which has the same labels and namespace.
     fn wide_patch(&self, reader: &Reader) -> Option<Unknown> {
+        let template = json!({"apiVersion": "resource.k8s.io/v1", "kind": "ResourceClaimTemplate"});
         let is_wide = |listed: &&Rc<ListedPatch>| {
             let [entry, patch] = [&listed.entry, &listed.patch].map(|it| reader.workspace.get(it));
-            let narrowing = ["kind", "group", "version", "annotationSelector"];
             let is_of_metadata =
                 |key: &String| ["apiVersion", "kind", "metadata"].contains(&&**key);
             entry["target"].is_object()
-                && narrowing.iter().all(|key| entry["target"][key].text().is_empty())
+                && Selector::new(&entry["target"]).admits_type_of(&template)
+                && entry["target"]["annotationSelector"].text().is_empty()
                 && !is_subdomain(entry["target"]["name"].text())
                 && (patch.is_array() || !patch.entries().all(|(key, _)| is_of_metadata(key)))
         };
         let ListedPatch { entry, .. } = &**self.resource.patches.iter().find(is_wide)?;
-        let help = format!("add `kind: {}` to that patch's `target`", self.resource.id.kind);
-        Some(reader.unknown(entry, "a patch that names no kind would change it too", help))
+        let help = format!("set `kind: {}` in that patch's `target`", self.resource.id.kind);
+        Some(reader.unknown(entry, "a patch for objects of any kind would change it too", help))
     }
 }

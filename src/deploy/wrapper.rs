@@ -25,8 +25,8 @@ pub fn files(repository: &Repository) -> Vec<&Arc<Path>> {
     repository.files().filter(lists_dependencies).collect()
 }
 
-/// One for each of `others` that installs the wrapper. If none does, one with its defaults, and one
-/// for each file of values that someone may give it by hand.
+/// One for each of `others` that installs the wrapper. If none does, one with its defaults and one for
+/// each of its values files. The files of `--values` count in either case.
 pub fn releases(
     reader: &Reader,
     config: &Config,
@@ -63,25 +63,32 @@ pub fn releases(
         for outer in installs.get(folder).map_or(&[None][..], Vec::as_slice) {
             releases.extend(dependencies(&own, *outer));
         }
-        if !installs.contains_key(folder) {
-            for file in values_files(reader, config, folder) {
-                let mut stack = defaults();
-                stack.add_file(&here, &file, None);
-                let all = dependencies(&stack, None).into_iter();
-                releases.extend(all.filter_map(|release| given_by_hand(reader, release, &file)));
-            }
+        let given =
+            config.settings(&folder.join("values.yaml")).values_files(reader.repository.root());
+        let beside = (!installs.contains_key(folder)).then(|| values_files(reader, folder));
+        let alone = BTreeSet::from_iter(beside.into_iter().flatten().chain(&given));
+        let together = (given.len() > 1).then_some(&given[..]);
+        for files in alone.into_iter().map(std::slice::from_ref).chain(together) {
+            let mut stack = defaults();
+            files.iter().for_each(|file| stack.add_file(&here, file, None));
+            let all = dependencies(&stack, None).into_iter();
+            releases.extend(all.filter_map(|release| given_by_hand(reader, release, files)));
         }
     }
     releases
 }
 
-/// `None` if `file` has no values for it. One with a limit or a claim of its own is named after the
-/// file, so that it has templates of its own.
-fn given_by_hand(reader: &Reader, mut release: Release, file: &Arc<Path>) -> Option<Release> {
-    let layer = release.values.iter().find(|layer| layer.origin.path() == file)?;
-    let has_claims = reader.repository.topics_in(&layer.data.to_string()).any_of(Topics::DRA);
-    if has_claims || !limits_in(&layer.data, reader.workspace.catalog).is_empty() {
-        let stem = file.file_stem()?.to_string_lossy().to_lowercase();
+/// `None` if `files` have no values for it. It is named after the last of them with a limit or a claim,
+/// so that this has templates of its own.
+fn given_by_hand(reader: &Reader, mut release: Release, files: &[Arc<Path>]) -> Option<Release> {
+    let is_given = |layer: &&ValuesLayer| files.contains(layer.origin.path());
+    let asks = |layer: &&ValuesLayer| {
+        reader.repository.topics_in(&layer.data.to_string()).any_of(Topics::DRA)
+            || !limits_in(&layer.data, reader.workspace.catalog).is_empty()
+    };
+    release.values.iter().find(is_given)?;
+    if let Some(layer) = release.values.iter().filter(is_given).rfind(asks) {
+        let stem = layer.origin.path().file_stem()?.to_string_lossy().to_lowercase();
         let words = stem.split(|letter: char| !letter.is_ascii_alphanumeric());
         let parts = [&*release.name].into_iter().chain(words.filter(|word| *word != "values"));
         release.name = Vec::from_iter(parts.filter(|part| !part.is_empty())).join("-");
@@ -89,17 +96,14 @@ fn given_by_hand(reader: &Reader, mut release: Release, file: &Arc<Path>) -> Opt
     Some(release)
 }
 
-/// The wrapper's other YAML, and the files of `--values`.
-fn values_files(reader: &Reader, config: &Config, wrapper: &Path) -> BTreeSet<Arc<Path>> {
-    let (repository, defaults) = (reader.repository, wrapper.join("values.yaml"));
-    let is_beside = |file: &&Arc<Path>| {
+/// The wrapper's YAML other than its defaults and its templates.
+fn values_files<'r>(reader: &'r Reader, wrapper: &'r Path) -> impl Iterator<Item = &'r Arc<Path>> {
+    reader.repository.files_under(wrapper).filter(move |file| {
         let mut between = file.ancestors().skip(1).take_while(|above| *above != wrapper);
         has_extension(file, &["yaml", "yml"])
+            && ***file != *wrapper.join("values.yaml")
             && !between.any(|above| above.ends_with("templates") || reader.is_chart(above))
-    };
-    let beside = repository.files_under(wrapper).filter(is_beside).cloned();
-    let given = config.settings(&defaults).values_files(repository.root());
-    beside.chain(given).filter(|file| **file != *defaults).collect()
+    })
 }
 
 fn is_at_hand(reader: &Reader, wrapper: &Path, entry: &Value) -> bool {

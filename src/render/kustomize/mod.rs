@@ -33,6 +33,7 @@ pub use keys::{as_written, respell};
 pub use overlay::{Contents, Overlay};
 pub use reach::may_touch_devices;
 pub use resource::{Lineage, Resource, ResourceId};
+pub use selector::Selector;
 pub use stored::StoredValue;
 pub use target::Target;
 pub use transform::{json_patch, merge, patches_of};

@@ -150,6 +150,11 @@ impl Selector {
             && self.annotations.iter().all(|label| label.holds(&metadata["annotations"]))
     }
 
+    /// Whether its group, version and kind admit `object`.
+    pub fn admits_type_of(&self, object: &Value) -> bool {
+        self.selects_type(&ResourceId::of(object))
+    }
+
     fn selects_type(&self, id: &ResourceId) -> bool {
         let (group, version) = id.group_and_version();
         self.kind.matches(&id.kind) && self.group.matches(group) && self.version.matches(version)

@@ -55,6 +55,7 @@ pub fn propose(
     // New templates go where the earlier ones are. Under helmfile, the values are simpler than a new chart.
     let prefers_values = present.files.is_empty()
         && (release.release.deployer == Deployer::Helmfile
+            || release.kept.keeps_to_its_values
             || present.in_values.iter().any(|(_, it)| present.is_named(it)));
 
     if prefers_values && embed(release, &reader, &beside, &mut layers, home) {

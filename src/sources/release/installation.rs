@@ -24,6 +24,8 @@ pub type Rendering = Result<Option<Vec<RenderedObject>>, Box<Unknown>>;
 pub struct ForeignRelease {
     /// Among the releases of the deployers.
     pub position: usize,
+    /// Whether its templates belong in its own values, since other releases print its wrapper's too.
+    pub keeps_to_its_values: bool,
     copy: ChartCopy,
     passed_over: Option<String>,
     owner: String,
@@ -39,7 +41,7 @@ impl ForeignRelease {
         owner: String,
     ) -> Self {
         let (patches, rendering) = Default::default();
-        Self { position, copy, passed_over, owner, patches, rendering }
+        Self { position, keeps_to_its_values: false, copy, passed_over, owner, patches, rendering }
     }
 }
 
@@ -47,7 +49,7 @@ pub struct Installation<'a> {
     pub cx: &'a Context<'a>,
     pub documents: &'a Documents<'a>,
     pub release: &'a Release,
-    kept: &'a ForeignRelease,
+    pub kept: &'a ForeignRelease,
     /// What the names of its templates start with.
     pub owner: &'a str,
     pub row: Option<&'a ChartRow>,

@@ -53,7 +53,7 @@ use super::Source;
 use super::copies::Copies;
 use crate::catalog::charts::ChartAdapter;
 use crate::config::Config;
-use crate::deploy::{ChartSource, Deployer, Deployers, Release};
+use crate::deploy::{ChartSource, Companion, Deployer, Deployers, Release};
 use crate::migrate::Context;
 use crate::model::{Data, Fix, Plan};
 use crate::render::Bundle;
@@ -79,6 +79,7 @@ pub(super) fn around(
     }
     let (mut copies, mut owners, mut foreign) =
         (Copies::new(repository, config), HashMap::new(), Vec::new());
+    let crowded = wrapper::installed_twice(&deployers.releases);
     for (position, release) in deployers.releases.iter().enumerate() {
         if matches!(release.chart, ChartSource::Local(_)) {
             continue;
@@ -94,7 +95,11 @@ pub(super) fn around(
         if let Some(written) = shared {
             owner = owners.entry((documents::id(written), &written.at)).or_insert(owner).clone();
         }
-        foreign.push(ForeignRelease::new(position, copy, copies.passed_over(release), owner));
+        let mut kept = ForeignRelease::new(position, copy, copies.passed_over(release), owner);
+        kept.keeps_to_its_values = matches!(&release.companion, Companion::Chart(folder)
+            if crowded.contains(&**folder)
+                && asking.is_some_and(|it| **it.origin.path() != *folder.join("values.yaml")));
+        foreign.push(kept);
     }
     vec![Box::new(Releases { others, deployers: deployers.clone(), foreign })]
 }

@@ -1,8 +1,11 @@
 //! What the release of a wrapper chart means for a dependency of it.
 
+use std::collections::{HashMap, HashSet};
+use std::path::Path;
+
 use super::installation::Installation;
 use super::{advice, patches};
-use crate::deploy::Deployer;
+use crate::deploy::{Companion, Deployer, Release};
 use crate::model::{DataPath, Problem};
 use crate::render::kustomize::may_touch_devices;
 use crate::sources::helm::CHART_VERSION;
@@ -35,4 +38,16 @@ pub fn version_warning(release: &Installation) -> Option<Problem> {
         Problem::new(&CHART_VERSION, DataPath::ROOT, message, help)
             .caused_by(&chart, "this release"),
     )
+}
+
+/// The wrappers that may be installed twice into one namespace. Each release prints all of a wrapper's
+/// `templates/`, and Helm lets only one own an object.
+pub fn installed_twice(releases: &[Release]) -> HashSet<&Path> {
+    let mut names = HashMap::new();
+    let folders = releases.iter().filter_map(|release| {
+        let Companion::Chart(folder) = &release.companion else { return None };
+        let first = names.entry((folder, &release.namespace, &release.clusters));
+        (*first.or_insert(&release.name) != &release.name).then_some(folder.as_path())
+    });
+    folders.collect()
 }

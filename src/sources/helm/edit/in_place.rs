@@ -7,8 +7,8 @@ use super::writer::{Writer, tag};
 use super::written::WrittenPod;
 use crate::catalog::Catalog;
 use crate::sources::helm::helper::{Coverage, Naming};
-use crate::sources::helm::source::{Block, Calls, Expression, Outline, Printer};
-use crate::syntax::gotmpl::{Command, Node, NodeKind};
+use crate::sources::helm::source::{Block, Calls, Expression, Line, Outline, Printer};
+use crate::syntax::gotmpl::{Command, Keyword, Node, NodeKind};
 use crate::text::{Edit, Span};
 
 pub struct InPlace<'e> {
@@ -41,6 +41,9 @@ impl<'e> InPlace<'e> {
         for (pod, (_, written)) in editable.iter().zip(pods) {
             let (root, spec) = (&outline.lines[pod.root], &outline.lines[pod.spec]);
             let body = self.whole_objects(outline, pod)?;
+            let specs = editable.iter().map(|other| other.spec);
+            let last = specs.filter(|at| body.contains(outline.lines[*at].span)).max();
+            let end = self.end_of_objects(outline, root.start, last.unwrap_or(pod.spec))?;
             if outline.extent(pod.spec).of(outline.text).contains(&self.naming.quoted("claim")) {
                 return Err("it has gained a container since it was migrated");
             }
@@ -54,11 +57,11 @@ impl<'e> InPlace<'e> {
             let print =
                 |claim: &str| tag(format!("include {} {claim}", self.naming.quoted("template")));
             if !is_collected {
-                closing.insert(body.end, 0, &[print(&claim)]);
+                closing.insert(end, 0, &[print(&claim)]);
             } else if bodies.insert(body) {
                 writer.insert(root.start, 0, &[tag(format!("{templates} := dict"))]);
                 closing.insert(
-                    body.end,
+                    end,
                     0,
                     &[tag(format!("range {templates}")), print("."), tag("end")],
                 );
@@ -131,6 +134,40 @@ impl<'e> InPlace<'e> {
         }
         lines.push(tag("end"));
         lines
+    }
+
+    /// Where the templates are printed in the block around `root`, whose last pod is on the line `spec`.
+    /// After a `---` that closes the block, the next object would join their document.
+    fn end_of_objects(
+        &self,
+        outline: &Outline<'e>,
+        root: usize,
+        spec: usize,
+    ) -> Result<usize, Misfit> {
+        let (blocks, body) = (outline.blocks(root), outline.body(root));
+        let (inside, after) = outline.lines[spec..]
+            .split_at(outline.lines[spec..].partition_point(|line| line.start < body.end));
+        let is_repeated =
+            |block: &Block| matches!(block.branch().keyword, Keyword::Range | Keyword::Define);
+        let may_separate = |line: &Line<'e>| {
+            line.is_separator()
+                || line.column().is_none_or(|column| column == 0)
+                    && line.actions().any(|node| self.calls.reaches(node, &["\n---"]))
+        };
+        let may_be_followed = !after.is_empty() || blocks.iter().any(is_repeated);
+        let Some(at) = inside.iter().rposition(may_separate).filter(|_| may_be_followed) else {
+            return Ok(body.end);
+        };
+        let (separator, around) = (&inside[at], outline.blocks(inside[at].start));
+        let comes_with_it =
+            |line: &Line| line.key().is_some() && around.starts_with(&outline.blocks(line.start));
+        if inside[at..].iter().any(comes_with_it) {
+            Ok(body.end)
+        } else if separator.is_separator() && around == blocks {
+            Ok(separator.start)
+        } else {
+            Err("its block may end with `---`")
+        }
     }
 
     /// The block around a pod's object, if it ends where a document does: the templates are printed there.

@@ -16,6 +16,7 @@
       {{- if $index }}---{{ end }}{{ $text }}
     {{- end }}
     {{- range $templates }}{{ include "@CHART@.template" . }}{{ "\n" }}{{ end }}
+    {{- if and $templates (last . | trim | hasSuffix "---") }}{{ "---\n" }}{{ end }}
   {{- else }}{{ last . }}{{ end }}
 {{- end }}
 

@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use super::lift::MUTATORS;
 use crate::render::helm::Template;
-use crate::syntax::gotmpl::{Node, NodeKind, Pipeline};
+use crate::syntax::gotmpl::{Command, Node, NodeKind, Pipeline};
 
 #[derive(Default)]
 pub struct Calls<'t> {
@@ -35,12 +35,24 @@ impl<'t> Calls<'t> {
     /// Whether a template that `node` calls, at any depth, changes in place what it is given.
     pub fn changes_values(&self, node: &'t Node) -> bool {
         let calls = MUTATORS.map(|name| [format!("{name} ."), format!("{name} $.")]);
-        self.reaches(node, &Vec::from_iter(calls.iter().flatten().map(String::as_str)))
+        let words = Vec::from_iter(calls.iter().flatten().map(String::as_str));
+        let is_computed = |command: &Command| {
+            command.function() == Some("include")
+                && command.arguments().first().is_some_and(|name| name.as_str().is_none())
+        };
+        match node.pipelines().flat_map(Pipeline::all_commands).any(is_computed) {
+            true => self.any_has(self.definitions.keys().copied().collect(), &words),
+            false => self.reaches(node, &words),
+        }
     }
 
     /// Whether a template that `node` calls, at any depth, has one of `words` in its source.
     pub fn reaches(&self, node: &'t Node, words: &[&str]) -> bool {
-        let (mut pending, mut seen) = (Vec::from_iter(called_by(node)), HashSet::new());
+        self.any_has(called_by(node).collect(), words)
+    }
+
+    fn any_has(&self, mut pending: Vec<&'t str>, words: &[&str]) -> bool {
+        let mut seen = HashSet::new();
         while let Some(name) = pending.pop() {
             let Some((template, definition)) =
                 self.definitions.get(name).filter(|_| seen.insert(name))

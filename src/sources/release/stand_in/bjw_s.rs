@@ -59,6 +59,9 @@ pub fn add_raw_resources(
     if matches!(present[..], [only] if !is_set(&only["forceRename"])) {
         return Err("a second entry of `rawResources` would rename the first");
     }
+    if templates.iter().any(|template| !template["metadata"]["annotations"].is_null()) {
+        return Err("`rawResources` would not have the hook or the sync wave of a template");
+    }
     for template in templates {
         let (api_version, kind, spec) =
             (&template["apiVersion"], &template["kind"], &template["spec"]);
