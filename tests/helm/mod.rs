@@ -5,6 +5,7 @@ mod origins;
 mod plain;
 mod shared_claim;
 mod unknowns;
+mod unseen;
 mod upkeep;
 
 use serde_json::Value;

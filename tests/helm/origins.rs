@@ -1,6 +1,6 @@
 //! Which values count, and where a limit comes from.
 
-use super::{TEMPLATE, VALUES, chart, gpus, rendered, replace, rules, template};
+use super::{TEMPLATE, VALUES, chart, gpus, replace, rules, template};
 use crate::support::fixture::Fixture;
 use crate::support::tree::Tree;
 
@@ -141,28 +141,6 @@ fn an_optional_kind_without_claims_fails_the_gate_only_once_it_has_a_limit() {
 }
 
 #[test]
-fn values_that_the_template_changes_inside_the_pod_reach_the_claim() {
-    let merge = "{{- $_ := mergeOverwrite .Values.resources (.Values.override | default dict) }}";
-    for action in [merge, r#"{{- include "adjust" . }}"#, r#"{{- include (lower "Adjust") . }}"#] {
-        let tree = chart();
-        tree.write(
-            "chart/templates/_adjust.tpl",
-            format!(r#"{{{{ define "adjust" }}}}{merge}{{{{ end }}}}"#),
-        );
-        replace(
-            &tree,
-            TEMPLATE,
-            "          resources:",
-            &format!("          {action}\n          resources:"),
-        );
-        tree.run(&["--write"]).success();
-        let values = gpus(2) + "override: {limits: {nvidia.com/gpu: 1}}\n";
-        let request = &template(&tree, &values)["spec"]["spec"]["devices"]["requests"][0];
-        assert_eq!(request["exactly"]["count"], 1, "{action}");
-    }
-}
-
-#[test]
 fn values_that_gpu2dra_makes_up_are_no_fault_of_the_chart() {
     let side = |side| {
         format!(
@@ -180,25 +158,5 @@ fn values_that_gpu2dra_makes_up_are_no_fault_of_the_chart() {
         tree.write(VALUES, "{}\n").run(&["--write"]).success();
         assert_eq!(rules(&tree, &["--check"]), [""; 0], "{resources}");
         template(&tree, "gpus: 1\nlimits: 1\nrequests: 1\n");
-    }
-}
-
-#[test]
-fn a_template_never_shares_a_document_with_the_object_after_a_closing_separator() {
-    let job =
-        chart().read(TEMPLATE).replace("name: app", "name: {{ .name }}").replace(".Values.", ".");
-    let each = "{{- range .Values.jobs }}";
-    for (text, is_in_place) in [
-        (format!("{each}\n{job}---\n{{{{- end }}}}\n"), true),
-        (format!("{each}\n{job}{{{{- if .name }}}}\n---\n{{{{- end }}}}\n{{{{- end }}}}\n"), false),
-    ] {
-        let tree = chart();
-        let one = format!("jobs:\n  - name: a\n    {}", gpus(1));
-        tree.write(TEMPLATE, &text).write("chart/values.yaml", &one).write(VALUES, "{}\n");
-        tree.run(&["--write"]).success();
-        assert_eq!(!tree.read(TEMPLATE).contains("convert"), is_in_place, "{text}");
-        let objects = rendered(&tree, &format!("{one}  - name: b\n    {}", gpus(1)));
-        let count = |kind| objects.iter().filter(|object| object["kind"] == kind).count();
-        assert_eq!([count("Job"), count("ResourceClaimTemplate")], [2, 2], "{text}");
     }
 }

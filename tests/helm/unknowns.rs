@@ -1,6 +1,6 @@
 //! What cannot be known offline, and libraries that a chart does not hold.
 
-use super::{TEMPLATE, VALUES, chart, gpus, rendered, replace, rules, template};
+use super::{TEMPLATE, VALUES, chart, gpus, replace, rules, template};
 use crate::support::fixture::Fixture;
 use crate::support::tree::Tree;
 
@@ -157,30 +157,5 @@ fn required_of_a_literal_stands_for_no_value() {
         assert_eq!(rules(&tree, &["--check"]), ["legacy-limit"]);
         tree.run(&["--write"]).success();
         assert_eq!(template(&tree, "{team: a, gpus: 1}")["metadata"]["name"], "app-job-gpu-1");
-    }
-}
-
-#[test]
-fn a_kserve_service_keeps_its_limit_where_unseen_values_make_it_serverless() {
-    let service = "apiVersion: serving.kserve.io/v1beta1
-kind: InferenceService
-metadata:
-  name: demo
-  annotations:
-    serving.kserve.io/deploymentMode: {{ .Values.mode | default \"Standard\" }}
-spec:
-  predictor:
-    containers:
-      - name: kserve-container
-        resources: {{ toJson .Values.resources }}
-";
-    let tree = chart();
-    tree.write(TEMPLATE, service).run(&["--write"]).success();
-    for (mode, has_claim) in [("Standard", true), ("RawDeployment", true), ("Serverless", false)] {
-        let objects = rendered(&tree, &format!("mode: {mode}\n{}", gpus(1)));
-        let predictor = &objects[0]["spec"]["predictor"];
-        let limit = &predictor["containers"][0]["resources"]["limits"]["nvidia.com/gpu"];
-        assert_eq!(predictor["resourceClaims"].is_array(), has_claim, "{mode}");
-        assert_eq!(limit.is_null(), has_claim, "{mode}");
     }
 }

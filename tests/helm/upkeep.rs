@@ -321,3 +321,22 @@ fn a_limit_that_only_made_up_values_reach_passes_the_check_once_it_is_migrated()
     tree.run(&["--check"]).success();
     tree.write("real.yaml", "gpu:\n  emulated: false\n").run(&["--check"]).success();
 }
+
+#[test]
+fn every_schema_that_would_reject_the_switch_admits_it() {
+    let closed = r#"{"additionalProperties": false, "properties": {"resources": {}}}"#;
+    let tree = chart();
+    tree.write("chart/values.schema.json", format!(r#"{{"allOf": [{closed}]}}"#));
+    let dependency = "{name: app, alias: worker, version: '*', repository: 'file://../chart'}";
+    tree.write(
+        "parent/Chart.yaml",
+        format!("name: parent\nversion: 1.0.0\ndependencies: [{dependency}]\n"),
+    );
+    tree.write("parent/values.schema.json", format!(r#"{{"properties": {{"worker": {closed}}}}}"#));
+    tree.run(&["--write"]).success();
+    for (chart, at) in [("chart", "/allOf/0"), ("parent", "/properties/worker")] {
+        let text = tree.read(format!("{chart}/values.schema.json"));
+        let schema: serde_json::Value = serde_json::from_str(&text).unwrap();
+        assert!(schema.pointer(&format!("{at}/properties/gpu2dra")).is_some(), "{text}");
+    }
+}

@@ -1,6 +1,6 @@
 //! Turns a chart's proved files into one fix, with the switch in its values and schemas.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use similar::{DiffTag, TextDiff};
@@ -9,7 +9,7 @@ use super::deployment::Deployed;
 use super::edit::{schema, switch};
 use crate::config::Settings;
 use crate::migrate::findings::unsafe_edit;
-use crate::model::{Change, Finding, Fix, Location};
+use crate::model::{Change, DataPath, Finding, Fix, Location};
 use crate::repository::Repository;
 use crate::text::{Edit, SourceFile, Span};
 
@@ -35,12 +35,16 @@ pub fn fix(
     if let Some(values) = switched {
         fix.add(change(repository, &values)?);
     }
-    let tops = deployed.deployments.iter().map(|deployment| &deployment.root.folder);
-    for folder in BTreeSet::from_iter(tops.chain([&chart.folder])) {
+    let mut scopes = BTreeMap::from([(&chart.folder, BTreeSet::from([DataPath::ROOT]))]);
+    for deployment in &deployed.deployments {
+        let mounts = deployment.mounts.iter().map(|mount| mount.scope.clone());
+        scopes.entry(&deployment.root.folder).or_default().extend(mounts);
+    }
+    for (folder, scopes) in scopes {
         let path = folder.join("values.schema.json");
         if repository.has(&path) && (*folder == chart.folder || repository.in_scope(&path)) {
             let file = repository.read(&path)?;
-            let opened = schema::open(&file, *folder == chart.folder)
+            let opened = schema::open(&file, &scopes)
                 .map_err(|error| unsafe_edit(Location::new(&file, error.span), &error.message))?;
             opened.into_iter().for_each(|change| fix.add(change));
         }

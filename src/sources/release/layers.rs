@@ -6,8 +6,9 @@ use super::installation::Installation;
 use super::proposal::{DocumentEdit, Proposal};
 use super::values::{self, Operation};
 use super::{advice, documents, names};
-use crate::deploy::ValuesOrigin;
+use crate::deploy::{ValuesLayer, ValuesOrigin};
 use crate::model::{Data, DataPath, Problem, Step};
+use crate::syntax::yaml;
 
 /// A release's layers of values while they are changed.
 pub struct Layers<'r, 'a> {
@@ -70,11 +71,31 @@ impl<'r, 'a> Layers<'r, 'a> {
                 Some(_) => {}
             }
         }
+        let mut removed = planned.iter().filter(|(.., it)| matches!(it, Operation::Remove));
+        if let Some((_, at, _)) = removed.find(|(layer, at, _)| self.is_variable(*layer, at)) {
+            let message = format!("`{at}` comes from a variable, which a claim would not follow");
+            return Err(advice::external(message, "write its value out"));
+        }
         for (layer, at, operation) in planned {
             operation.apply(&mut self.data[layer], &at);
             self.operations[layer].push((at, operation));
         }
         Ok(())
+    }
+
+    /// Whether the deployer fills in the value at `at` of that layer.
+    fn is_variable(&self, layer: usize, at: &DataPath) -> bool {
+        let ValuesLayer { data, origin } = &self.release.release.values[layer];
+        let written = match origin {
+            ValuesOrigin::Mapping(written) => self.release.documents.value(written),
+            ValuesOrigin::Text { string, within } => {
+                let inner = yaml::values(self.release.documents.value(string).text());
+                within.get(&inner.unwrap_or_default().pop().unwrap_or_default()).clone()
+            }
+            ValuesOrigin::Computed(_) => return false,
+        };
+        let value = values::as_written(&written, at).get(&written);
+        value.is_string() && value != at.get(data)
     }
 
     pub fn finish(self, proposal: &mut Proposal) {

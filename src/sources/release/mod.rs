@@ -20,6 +20,7 @@ mod installation;
 mod layers;
 mod names;
 mod nics;
+mod owners;
 mod patches;
 mod pod_values;
 mod present;
@@ -38,12 +39,12 @@ mod values;
 mod ways;
 mod wrapper;
 
-use std::collections::HashMap;
 use std::path::Path;
 use std::sync::Arc;
 
 use documents::Documents;
 use installation::{ForeignRelease, Installation};
+use owners::Owners;
 use proposal::Proposal;
 use rayon::prelude::*;
 use repeats::Accounts;
@@ -53,7 +54,7 @@ use super::Source;
 use super::copies::Copies;
 use crate::catalog::charts::ChartAdapter;
 use crate::config::Config;
-use crate::deploy::{ChartSource, Companion, Deployer, Deployers, Release};
+use crate::deploy::{ChartSource, Companion, Deployers, Release};
 use crate::migrate::Context;
 use crate::model::{Data, Fix, Plan};
 use crate::render::Bundle;
@@ -77,24 +78,17 @@ pub(super) fn around(
     if deployers.releases.is_empty() {
         return others;
     }
-    let (mut copies, mut owners, mut foreign) =
-        (Copies::new(repository, config), HashMap::new(), Vec::new());
-    let crowded = wrapper::installed_twice(&deployers.releases);
+    let (mut copies, mut owners) =
+        (Copies::new(repository, config), Owners::of(&deployers.releases));
+    let (crowded, mut foreign) = (wrapper::installed_twice(&deployers.releases), Vec::new());
     for (position, release) in deployers.releases.iter().enumerate() {
         if matches!(release.chart, ChartSource::Local(_)) {
             continue;
         }
         let copy = copies.of(release, may_ask(release, repository, config));
-        let mut owner = own_name(release);
-        // Releases that share the file with their limit can share only one name for its template.
         let mut layers = release.values.iter().rev();
         let asking = layers.find(|layer| !requests::paths(&layer.data, &config.catalog).is_empty());
-        let shared = asking
-            .and_then(documents::holder)
-            .filter(|it| it.file.path != release.declaration.file.path);
-        if let Some(written) = shared {
-            owner = owners.entry((documents::id(written), &written.at)).or_insert(owner).clone();
-        }
+        let owner = owners.name(release, asking);
         let mut kept = ForeignRelease::new(position, copy, copies.passed_over(release), owner);
         kept.keeps_to_its_values = matches!(&release.companion, Companion::Chart(folder)
             if crowded.contains(&**folder)
@@ -112,20 +106,6 @@ fn may_ask(release: &Release, repository: &Repository, config: &Config) -> bool 
             text.to_ascii_lowercase().contains("gpu")
                 || repository.topics_in(&text).any_of(Topics::ACCELERATOR)
         })
-}
-
-fn own_name(release: &Release) -> String {
-    match (release.deployer, release.applied["alias"].as_str()) {
-        (Deployer::Flux, _) => release.applied.name().to_owned(),
-        (Deployer::Wrapper, Some(alias)) if release.name.is_empty() => alias.into(),
-        (Deployer::Wrapper, Some(alias)) if alias != release.name => {
-            format!("{}-{alias}", release.name)
-        }
-        (Deployer::Wrapper, None) if release.name.is_empty() => {
-            release.applied["name"].text().into()
-        }
-        _ => release.name.clone(),
-    }
 }
 
 impl Releases {

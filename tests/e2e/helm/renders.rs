@@ -120,14 +120,14 @@ fn verify_accepts_the_fixtures() {
 fn verify_takes_required_values_from_a_file_and_overlooks_random_ones() {
     let chart = example();
     let secret = "apiVersion: v1\nkind: Secret\nmetadata:\n  name: {{ required \"name it\" .Values.secret }}\nstringData:\n  token: {{ randAlpha 20 }}\n";
-    chart.write("templates/secret.yaml", secret).write("given.yaml", "secret: token\n");
+    chart.write("templates/secret.yaml", secret);
+    let elsewhere = Tree::with(&[("given.yaml", "secret: token\n")]);
+    let given = elsewhere.join("given.yaml");
     let refused = verify(Version::V1_34, &chart, &[]);
     assert_eq!(refused.rules(), ["unverified-chart"]);
     assert!(refused.stdout.contains("name it"), "{refused}");
-    assert_eq!(
-        verify(Version::V1_34, &chart, &["--values", "given.yaml"]).json()["summary"]["migrated"],
-        1
-    );
+    let verified = verify(Version::V1_34, &chart, &["--values", given.to_str().unwrap()]);
+    assert_eq!(verified.json()["summary"]["migrated"], 1);
 }
 
 #[test]

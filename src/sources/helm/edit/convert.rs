@@ -58,6 +58,9 @@ pub fn pipe(
             wrap(&action).join(lines::newline(outline.text, span.start)).trim_start(),
         ))
     };
+    if !actions.iter().all(|span| outline.document_ends_at(span.start, span.end)) {
+        return Err("its object goes on after the action that prints it");
+    }
     actions.iter().map(piped).collect::<Option<_>>().ok_or("it is not printed by an action")
 }
 

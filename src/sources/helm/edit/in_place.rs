@@ -6,6 +6,7 @@ use super::pod::{EditablePod, Misfit, PodReader};
 use super::writer::{Writer, tag};
 use super::written::WrittenPod;
 use crate::catalog::Catalog;
+use crate::render::helm::Template;
 use crate::sources::helm::helper::{Coverage, Naming};
 use crate::sources::helm::source::{Block, Calls, Expression, Line, Outline, Printer};
 use crate::syntax::gotmpl::{Command, Keyword, Node, NodeKind};
@@ -175,7 +176,12 @@ impl<'e> InPlace<'e> {
         let root = outline.lines[pod.root].start;
         let (blocks, body) = (outline.blocks(root), outline.body(root));
         let definition = blocks.first().filter(|block| block.defined_name().is_some());
-        let is_printed_bare = |(_, node): &(_, &Node)| match &node.kind {
+        let is_printed_bare = |(caller, node): &(&Template, &Node)| match &node.kind {
+            _ if !Outline::new(&caller.file.text, &caller.nodes)
+                .document_ends_at(node.span.start, node.span.end) =>
+            {
+                false
+            }
             NodeKind::Action(_, pipeline) => {
                 let printer = Printer::of(node);
                 pipeline.variables.is_empty()
@@ -190,23 +196,7 @@ impl<'e> InPlace<'e> {
         {
             return Err("its template is also printed inside something else");
         }
-        // Another branch of a block around it does not follow it.
-        let follows = |offset: usize| {
-            let own = outline.blocks(offset);
-            let is_alternative =
-                own.iter().zip(&blocks).any(|(a, b)| std::ptr::eq(a.node, b.node) && a != b);
-            !is_alternative
-                && own.first().filter(|block| block.defined_name().is_some()) == definition
-        };
-        let next = outline.lines[outline.lines.partition_point(|line| line.start < body.end)..]
-            .iter()
-            .find(|line| follows(line.start));
-        let opens_document = next.is_none_or(|line| {
-            line.is_separator()
-                || line.printer().is_some() && line.column().is_none_or(|column| column == 0)
-                || line.margin == 0 && matches!(line.key(), Some("apiVersion" | "kind"))
-        });
-        if opens_document {
+        if outline.document_ends_at(root, body.end) {
             Ok(body)
         } else {
             Err("its object goes on after the block that it starts in")

@@ -147,6 +147,32 @@ impl PodReader<'_, '_> {
         if is_opaque { Err("an action can print any field of the pod") } else { Ok(()) }
     }
 
+    /// Whether other `resources`, or a template that prints containers, name a value that `seen` do.
+    fn is_read_for_another_container(&self, spec: usize, seen: &[&Resources]) -> bool {
+        let outline = self.outline;
+        let words = seen.iter().flat_map(|own| own.data.bare().split([' ', '(', ')']));
+        let values =
+            words.map(|word| word.trim_start_matches('$')).filter(|it| it.starts_with(".Values."));
+        let spellings =
+            Vec::from_iter(values.flat_map(|it| [' ', ')', '}'].map(|end| format!("{it}{end}"))));
+        let spellings = Vec::from_iter(spellings.iter().map(String::as_str));
+        let reads = |at: usize| {
+            let line = &outline.lines[at];
+            if line.key() == Some("resources") {
+                let text = outline.extent(at).of(outline.text);
+                let is_beside = |own: &&Resources| {
+                    !exclude_each_other(outline, &[line.start, outline.lines[own.line].start])
+                };
+                return spellings.iter().any(|it| text.contains(it)) && seen.iter().any(is_beside);
+            }
+            let list = || outline.lines[outline.parent(at)?].key();
+            line.printer().is_some()
+                && matches!(list(), Some("containers" | "initContainers"))
+                && line.actions().any(|node| self.calls.reaches(node, &spellings))
+        };
+        outline.below(spec).filter(|at| seen.iter().all(|own| own.line != *at)).any(reads)
+    }
+
     /// The containers' `resources`, which must all stand for one claim, and what that claim is for.
     fn resources(
         &self,
@@ -184,7 +210,15 @@ impl PodReader<'_, '_> {
                     && all.iter().any(|(own, _)| own.data == twin.data)
             })
         };
-        if !exclude_each_other(outline, &running)
+        let is_any_list = |(offset, own): (&usize, &WrittenResources)| {
+            let printer = outline.line_at(*offset).and_then(|at| outline.lines[at].printer());
+            let data = printer.and_then(|it| it.encoded(outline.text));
+            own.is_listed && data.is_some_and(|it| !it.of(outline.text).starts_with("(list "))
+        };
+        let seen = Vec::from_iter(all.iter().map(|(resources, _)| resources));
+        if written.resources.iter().any(is_any_list)
+            || self.is_read_for_another_container(spec, &seen)
+            || !exclude_each_other(outline, &running)
             || has_init && !is_one_amount
             || outline.below(spec).any(is_twin)
         {

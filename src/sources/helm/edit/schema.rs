@@ -1,5 +1,7 @@
 //! The switch, in a chart's `values.schema.json`.
 
+use std::collections::{BTreeSet, HashSet};
+
 use serde_json::{Value, json};
 
 use super::switch::{DESCRIPTION, KEY as SWITCH};
@@ -12,19 +14,19 @@ use crate::text::{Edit, SourceFile, lines};
 const PROPERTIES: &str = r#"{ "enabled": { "type": "boolean" } }"#;
 const PLACEHOLDER: &str = "gpu2dra properties";
 
-/// The schema of the chart that `has_switch` describes it. That of a parent only has to admit it under
-/// `global`. `None` if the schema needs no change.
-pub fn open(file: &SourceFile, has_switch: bool) -> Result<Option<Change>, yaml::Error> {
+/// `scopes` are where the schema's values hold the chart's: the root in its own schema, which describes
+/// the switch. That of a parent only has to admit it. `None` if the schema needs no change.
+pub fn open(file: &SourceFile, scopes: &BTreeSet<DataPath>) -> Result<Option<Change>, yaml::Error> {
     let documents = yaml::parse(&file.text)?;
     let Some(document) = documents.first() else { return Ok(None) };
     let old = document.value()?;
     let mut new = old.clone();
     let switch = json!({"type": "object", "description": DESCRIPTION, "properties": PLACEHOLDER});
-    if has_switch {
-        admit(&mut new, &DataPath::ROOT, SWITCH, &switch, true);
+    for scope in scopes {
+        admit(&mut new, scope, SWITCH, &switch, scope.0.is_empty());
     }
     admit(&mut new, &DataPath::ROOT, "global", &json!({"type": "object"}), false);
-    admit(&mut new, &DataPath::ROOT.keys("properties.global"), SWITCH, &switch, false);
+    admit(&mut new, &DataPath::ROOT.key("global"), SWITCH, &switch, false);
     if new == old {
         return Ok(None);
     }
@@ -36,21 +38,40 @@ pub fn open(file: &SourceFile, has_switch: bool) -> Result<Option<Change>, yaml:
     Ok(Some(Change::edit(file, edits)))
 }
 
-/// Adds a property to the schema at `at`, or to the one that it refers to, `always` or if that allows no others.
+/// Adds a property to each schema of the value at `at` that allows no others, and `always` to the first.
 fn admit(root: &mut Value, at: &DataPath, name: &str, property: &Value, always: bool) {
-    let referred = at.get(root)["$ref"].as_str().and_then(|reference| reference.strip_prefix("#/"));
-    let at = referred
-        .map_or(at.clone(), |path| path.split('/').fold(DataPath::ROOT, |at, key| at.key(key)));
-    let is_closed = ["additionalProperties", "unevaluatedProperties"]
+    let of_root = with_parts(root, vec![DataPath::ROOT]);
+    let schemas = at.0.iter().fold(of_root, |above, step| {
+        let step = DataPath(vec![step.clone()]);
+        with_parts(root, above.iter().map(|it| it.key("properties").join(&step)).collect())
+    });
+    let own = schemas
         .iter()
-        .any(|key| at.get(root)[key] == false);
-    if let Some(slot) = (is_closed || always)
-        .then(|| at.key("properties").key(name).make(root))
-        .flatten()
-        .filter(|slot| slot.is_null())
-    {
-        *slot = property.clone();
+        .find(|it| it.get(root)["$ref"].as_str().is_none_or(|it| !it.starts_with("#/")))
+        .cloned();
+    for schema in schemas {
+        let is_closed = ["additionalProperties", "unevaluatedProperties"]
+            .iter()
+            .any(|key| schema.get(root)[key] == false);
+        let slot = schema.key("properties").key(name);
+        if (is_closed || always && own.as_ref() == Some(&schema)) && slot.get(root).is_null() {
+            slot.set(root, property.clone());
+        }
     }
+}
+
+/// These schemas, and then those that they refer to or combine.
+fn with_parts(root: &Value, mut schemas: Vec<DataPath>) -> Vec<DataPath> {
+    let (mut seen, mut next) = (HashSet::<_>::from_iter(schemas.clone()), 0);
+    while let Some(at) = schemas.get(next).cloned() {
+        let reference = at.get(root)["$ref"].as_str().and_then(|it| it.strip_prefix("#/"));
+        let referred =
+            reference.map(|it| it.split('/').fold(DataPath::ROOT, |at, key| at.key(key)));
+        let combined = ["allOf.*", "anyOf.*", "oneOf.*"].iter().flat_map(|it| at.expand(root, it));
+        schemas.extend(referred.into_iter().chain(combined).filter(|it| seen.insert(it.clone())));
+        next += 1;
+    }
+    schemas
 }
 
 /// Moves a new last entry above the old one, if that one's line has no room for a comma.

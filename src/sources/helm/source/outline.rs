@@ -93,6 +93,26 @@ impl<'t> Outline<'t> {
         self.blocks(offset).last().map_or(Span::new(0, self.text.len()), Block::body)
     }
 
+    /// Whether a new document, or nothing, comes after the text from `start` to `end`.
+    pub fn document_ends_at(&self, start: usize, end: usize) -> bool {
+        let blocks = self.blocks(start);
+        let definition = blocks.first().filter(|block| block.defined_name().is_some());
+        // Another branch of a block around it does not follow it.
+        let follows = |line: &&Line| {
+            let own = self.blocks(line.start);
+            let is_alternative =
+                own.iter().zip(&blocks).any(|(a, b)| std::ptr::eq(a.node, b.node) && a != b);
+            !is_alternative
+                && own.first().filter(|block| block.defined_name().is_some()) == definition
+        };
+        let later = &self.lines[self.lines.partition_point(|line| line.start < end)..];
+        later.iter().find(follows).is_none_or(|line| {
+            line.is_separator()
+                || line.printer().is_some() && line.column().is_none_or(|column| column == 0)
+                || line.margin == 0 && matches!(line.key(), Some("apiVersion" | "kind"))
+        })
+    }
+
     pub fn line_at(&self, offset: usize) -> Option<usize> {
         let at = self.lines.partition_point(|line| line.span.end <= offset);
         self.lines.get(at).filter(|line| line.span.start <= offset).map(|_| at)
