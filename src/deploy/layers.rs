@@ -17,6 +17,7 @@ const BY_HAND: &str = "migrate this release by hand";
 const DEVICE_WORDS: [&str; 5] = ["gpu", "resource", "limits", "claim", "toleration"];
 const MAX_INDEX: usize = 1_000;
 
+#[derive(Clone)]
 pub struct LayerStack<'r> {
     reader: &'r Reader<'r>,
     pub layers: Vec<ValuesLayer>,

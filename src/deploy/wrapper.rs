@@ -48,20 +48,16 @@ pub fn releases(
         if missing.is_empty() {
             continue;
         }
-        let defaults = || {
-            let mut stack = LayerStack::new(reader);
-            if reader.repository.has(&folder.join("values.yaml")) {
-                stack.add_path(&here, folder, "values.yaml");
-            }
-            stack
-        };
+        let mut defaults = LayerStack::new(reader);
+        if reader.repository.has(&folder.join("values.yaml")) {
+            defaults.add_path(&here, folder, "values.yaml");
+        }
         let dependencies = |values: &LayerStack, outer| {
             let of = |at: &DataPath| dependency(reader, &here.join(at), values, outer);
             Vec::from_iter(missing.iter().filter_map(of))
         };
-        let own = defaults();
         for outer in installs.get(folder).map_or(&[None][..], Vec::as_slice) {
-            releases.extend(dependencies(&own, *outer));
+            releases.extend(dependencies(&defaults, *outer));
         }
         let given =
             config.settings(&folder.join("values.yaml")).values_files(reader.repository.root());
@@ -69,7 +65,7 @@ pub fn releases(
         let alone = BTreeSet::from_iter(beside.into_iter().flatten().chain(&given));
         let together = (given.len() > 1).then_some(&given[..]);
         for files in alone.into_iter().map(std::slice::from_ref).chain(together) {
-            let mut stack = defaults();
+            let mut stack = defaults.clone();
             files.iter().for_each(|file| stack.add_file(&here, file, None));
             let all = dependencies(&stack, None).into_iter();
             releases.extend(all.filter_map(|release| given_by_hand(reader, release, files)));

@@ -77,6 +77,7 @@ impl Strays<'_> {
             }
             let has_it =
                 |view: &&View| view.before.locate_value(in_root).as_ref() == Some(location);
+            let mut holders = self.views.iter().filter(has_it).peekable();
             if let Some(missing) = chart.missing.iter().find(|missing| missing.key == *key) {
                 let message = format!(
                     "this limit is for the dependency `{}`, which is not in the repository",
@@ -91,7 +92,7 @@ impl Strays<'_> {
                         plan,
                     );
                 }
-            } else if !self.views.iter().any(|view| has_it(&view))
+            } else if holders.peek().is_none()
                 || key == "global"
                     && chart.subcharts.iter().any(|subchart| !subchart.chart.is_library)
             {
@@ -106,8 +107,7 @@ impl Strays<'_> {
                 );
                 plan.findings.push(Finding::new(&EMBEDDED_LIMIT, location.clone(), message, help));
             } else {
-                let mut views = self.views.iter().filter(has_it);
-                plan.findings.extend(views.find_map(|view| self.failed_render(view, location)));
+                plan.findings.extend(holders.find_map(|view| self.failed_render(view, location)));
             }
         }
     }

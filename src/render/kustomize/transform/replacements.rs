@@ -114,12 +114,13 @@ fn read_source<'r>(
             .ok_or("a replacement would not find the field that it reads"),
         _ => Err("a replacement would not have exactly one source"),
     };
-    let data = DataPath::ROOT.key("data");
-    let generated = matches.first().filter(|_| path.0.first().is_some_and(|key| key == "data"));
-    let unread_data = generated.and_then(|it| Some(it.unknowns.at(&it.value, &data)?.why.clone()));
     let source = about.first().cloned();
     let value = read.unwrap_or_else(|why| {
         build.log.failures.push(ReplacementFailure { replacement: address.clone(), about, why });
+        let data = DataPath::ROOT.key("data");
+        let generated = matches.first().filter(|_| path.0.first().is_some_and(|key| key == "data"));
+        let unread_data =
+            generated.and_then(|it| Some(it.unknowns.at(&it.value, &data)?.why.clone()));
         let not_found = "the source of this replacement cannot be found";
         Err(unread_data.unwrap_or_else(|| build.workspace.unknown(address, not_found)))
     });

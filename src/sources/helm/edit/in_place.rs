@@ -176,12 +176,7 @@ impl<'e> InPlace<'e> {
         let root = outline.lines[pod.root].start;
         let (blocks, body) = (outline.blocks(root), outline.body(root));
         let definition = blocks.first().filter(|block| block.defined_name().is_some());
-        let is_printed_bare = |(caller, node): &(&Template, &Node)| match &node.kind {
-            _ if !Outline::new(&caller.file.text, &caller.nodes)
-                .document_ends_at(node.span.start, node.span.end) =>
-            {
-                false
-            }
+        let is_printed_bare = |node: &Node| match &node.kind {
             NodeKind::Action(_, pipeline) => {
                 let printer = Printer::of(node);
                 pipeline.variables.is_empty()
@@ -190,10 +185,16 @@ impl<'e> InPlace<'e> {
             }
             kind => matches!(kind, NodeKind::Call { .. }),
         };
-        if definition
-            .and_then(Block::defined_name)
-            .is_some_and(|name| !self.calls.callers(name).iter().all(is_printed_bare))
-        {
+        let print_whole_objects = |in_one_file: &[(&Template, &Node)]| {
+            let Template { file, nodes, .. } = in_one_file[0].0;
+            let caller = Outline::new(&file.text, nodes);
+            in_one_file.iter().all(|(_, node)| {
+                is_printed_bare(node) && caller.document_ends_at(node.span.start, node.span.end)
+            })
+        };
+        let callers = definition.and_then(Block::defined_name).map(|name| self.calls.callers(name));
+        let mut by_file = callers.unwrap_or_default().chunk_by(|a, b| std::ptr::eq(a.0, b.0));
+        if !by_file.all(print_whole_objects) {
             return Err("its template is also printed inside something else");
         }
         if outline.document_ends_at(root, body.end) {

@@ -61,7 +61,7 @@ impl PodReader<'_, '_> {
         let lifter = Lifter { outline, to: outline.lines[spec].span.end };
         let (resources, asked) = self.resources(&lifter, spec, written)?;
         let inside = outline.nodes_within(Span::new(lifter.to, outline.extent(spec).end));
-        if inside.into_iter().any(|node| self.calls.changes_values(node)) {
+        if self.calls.changes_values(&inside) {
             return Err("a template that it calls changes the values");
         }
         let tolerations = Tolerations::read(

@@ -32,18 +32,20 @@ impl<'t> Calls<'t> {
         self.callers.get(name).map_or(&[], Vec::as_slice)
     }
 
-    /// Whether a template that `node` calls, at any depth, changes in place what it is given.
-    pub fn changes_values(&self, node: &'t Node) -> bool {
+    /// Whether a template that one of `nodes` calls, at any depth, changes in place what it is given.
+    pub fn changes_values(&self, nodes: &[&'t Node]) -> bool {
         let calls = MUTATORS.map(|name| [format!("{name} ."), format!("{name} $.")]);
         let words = Vec::from_iter(calls.iter().flatten().map(String::as_str));
         let is_computed = |command: &Command| {
             command.function() == Some("include")
                 && command.arguments().first().is_some_and(|name| name.as_str().is_none())
         };
-        match node.pipelines().flat_map(Pipeline::all_commands).any(is_computed) {
-            true => self.any_has(self.definitions.keys().copied().collect(), &words),
-            false => self.reaches(node, &words),
-        }
+        let pipelines = nodes.iter().flat_map(|node| node.pipelines());
+        let called = match pipelines.flat_map(Pipeline::all_commands).any(is_computed) {
+            true => self.definitions.keys().copied().collect(),
+            false => nodes.iter().copied().flat_map(called_by).collect(),
+        };
+        self.any_has(called, &words)
     }
 
     /// Whether a template that `node` calls, at any depth, has one of `words` in its source.
